@@ -1,0 +1,177 @@
+"""The manifest: all that the launcher knows about a module's kernels.
+
+Wheels in the field hold it, so a key never changes its meaning. A reader ignores keys that it does
+not know; a change that an older reader would misread needs a new ``FORMAT``.
+"""
+
+from typing import Any, Literal, NotRequired, TypedDict
+
+FORMAT = 1
+
+# A default value: null, a bool, an integer, a list for a tuple, {"float": repr} or
+# {"complex": [repr, repr]}. An enum member is stored as its value.
+Constant = Any
+
+# An argument's position, then the index in each enclosing tuple: [2, 0] is args[2][0].
+Place = list[int]
+
+
+class Field(TypedDict):
+    name: str
+    offset: int
+    type: "Type"
+    shape: list[int]  # empty unless the field is a nested array
+
+
+class Type(TypedDict):
+    """The type of an argument, a tuple member, an array element or a record field."""
+
+    kind: Literal[
+        "bool", "int", "uint", "float", "bfloat", "complex", "datetime", "timedelta", "bytes",
+        "text", "record", "array", "tuple", "enum", "pointer", "optional", "none", "omitted",
+    ]  # fmt: skip
+    name: str  # as a signature spells it: "float32", "float32[:, ::1]"
+    size: NotRequired[int]  # bytes of one value: the kinds from bool to record
+    alignment: NotRequired[int]  # what its address must be a multiple of: the same kinds
+    unit: NotRequired[str]  # datetime, timedelta: NumPy's code, such as "ns"
+    fields: NotRequired[list[Field]]  # record, by offset
+    item: NotRequired["Type"]  # array, enum, optional, and pointer unless it is void
+    items: NotRequired[list["Type"]]  # tuple
+    ndim: NotRequired[int]  # array
+    layout: NotRequired[Literal["C", "F", "A"]]  # array
+    written: NotRequired[bool]  # array, pointer, record argument: the kernel may store to it
+    members: NotRequired[dict[str, Constant]]  # enum, whose `name` is that of its class
+    value: NotRequired[Constant]  # omitted: the default that is compiled in
+
+
+class Parameter(TypedDict):
+    """One parameter of the compiled entry point, and which part of an argument fills it.
+
+    value     a scalar or enum, the address in a pointer, or the device address of a record
+    real/imag one half of a complex number
+    present   1 unless an optional is None, in which case its other parameters are zero
+    zero      unused by the kernel
+    data, count, itemsize, extent, stride
+              of an array; `count` is its number of elements, and a stride is in bytes
+    """
+
+    place: Place
+    part: Literal[
+        "value", "real", "imag", "present", "zero", "data", "count", "itemsize", "extent", "stride"
+    ]
+    axis: NotRequired[int]  # extent, stride
+    offset: int  # in the parameter buffer
+    size: int
+
+
+class Condition(TypedDict):
+    """What a variant assumes, for the launcher to check on each launch.
+
+    disjoint    the array shares no byte with any other array or record argument
+    small       the array's extents, element count, absolute byte strides and the bytes that it
+                spans are all below 2**31; for an integer, its value is in [0, 2**31)
+    aligned     the array's address is a multiple of `bytes`
+    contiguous  the array is C-contiguous
+    small_grid  blocks times threads is below 2**31 on each axis; has no `place`
+    """
+
+    kind: Literal["disjoint", "small", "aligned", "contiguous", "small_grid"]
+    place: NotRequired[Place]
+    bytes: NotRequired[int]
+
+
+class Resources(TypedDict):
+    """What one thread, or for `shared` one block, of a cubin's kernel uses."""
+
+    registers: int
+    shared: int  # static, in bytes
+    local: int  # stack frame, in bytes
+    spills: int  # bytes of spill stores
+    max_threads: int  # the largest block that can launch
+
+
+class Image(TypedDict):
+    """One compiled form of a variant. A `cpu` image is linked in, so the bundle holds no bytes."""
+
+    architecture: str  # "sm_90", "sm_90a", "sm_100f", "compute_90", "lto_90" or "cpu"
+    sha256: str
+    size: int
+    offset: NotRequired[int]  # in the bundle's data; a NUL follows the image
+    cuda: NotRequired[list[int]]  # major and minor version of the toolkit that made it
+    isa: NotRequired[list[int]]  # PTX: its `.version`
+    resources: NotRequired[Resources]  # cubin
+
+
+class Variant(TypedDict):
+    name: str  # "general" has no conditions
+    entry: str  # the symbol in every image; unique in the module
+    conditions: list[Condition]
+    images: list[Image]
+
+
+class Raise(TypedDict):
+    """An exception of a `debug=True` kernel."""
+
+    type: str  # "module:qualified.name"
+    base: str  # its nearest built-in class, for when that module is not loaded
+    args: list[str | int | bool | None]
+    function: str | None
+    file: str | None
+    line: int | None
+
+
+class Signature(TypedDict):
+    text: str  # "(float32, float32[::1])"
+    types: list[Type]  # one for each of the kernel's arguments
+    parameters: list[Parameter]
+    variants: list[Variant]  # the first whose conditions hold runs; the last is "general"
+    cooperative: bool
+    carveout: int | None  # preferred shared memory, in percent; -1 for the driver's default
+    # Only with `debug=True`. Keyed by the code in the int32 global `<entry>__errcode__`; the
+    # thread is in `<entry>__tidx__` ... `<entry>__ctaidz__`.
+    raises: dict[str, Raise] | None
+
+
+class Argument(TypedDict):
+    name: str
+    default: NotRequired[Constant]
+
+
+class Kernel(TypedDict):
+    name: str
+    doc: str
+    file: str  # relative to the project, or to the import root of another package
+    line: int
+    origin: str | None  # its `from` setting; null when it was found through `sources`
+    arguments: list[Argument]
+    shapes: dict[str, list[str | int]]  # argument name -> a name or a fixed extent for each axis
+    over: list[str]  # for x, y, z: a name in `shapes`, or an integer argument. May be empty.
+    block: list[int] | None  # x, y, z
+    captured: dict[str, str]  # global that is frozen into the code -> its value, abridged
+    signatures: list[Signature]
+
+
+class DeviceFunction(TypedDict):
+    """A function with the C ABI, for linking into CUDA C++. Its symbol is its name."""
+
+    name: str
+    doc: str
+    file: str
+    line: int
+    arguments: list[Argument]
+    text: str
+    types: list[Type]
+    returns: Type
+    captured: dict[str, str]
+    images: list[Image]  # PTX and LTO-IR
+
+
+class Manifest(TypedDict):
+    format: int
+    module: str
+    architectures: list[str]
+    tools: dict[str, str]  # name -> version
+    options: dict[str, Any]
+    sources: dict[str, str]  # file -> SHA-256
+    kernels: dict[str, Kernel]
+    functions: dict[str, DeviceFunction]

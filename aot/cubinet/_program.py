@@ -1,0 +1,69 @@
+"""What a front end hands on: NVVM IR, and all else that decides the images made from it."""
+
+from dataclasses import dataclass
+
+from ._manifest import Condition, Parameter, Raise, Type
+
+
+@dataclass(frozen=True)
+class LinkInput:
+    """Foreign code from ``link=``, or a helper library of the front end."""
+
+    name: str
+    kind: str  # "cu", "ptx", "cubin", "fatbin", "o", "a" or "ltoir"
+    data: bytes
+    builtin: bool = False  # supplied by the front end, not by the author
+
+
+@dataclass(frozen=True)
+class Options:
+    fastmath: bool = False
+    opt: bool = True
+    debug: bool = False
+    lineinfo: bool = False
+    lto: bool = True
+    max_registers: int | None = None
+
+
+@dataclass(frozen=True)
+class Program:
+    """One entry point with all that it calls, for any architecture."""
+
+    entry: str
+    modules: tuple[str, ...]  # NVVM IR as text, with canonical names; the entry's module is first
+    options: Options = Options()
+    links: tuple[LinkInput, ...] = ()
+    include_dirs: tuple[str, ...] = ()  # for "cu" inputs
+    cooperative: bool = False
+
+
+@dataclass(frozen=True)
+class Specialization:
+    """The code of one variant."""
+
+    name: str
+    conditions: list[Condition]
+    program: Program
+
+
+@dataclass(frozen=True)
+class Advice:
+    """Something for the author to fix that does not stop the build."""
+
+    message: str
+    file: str | None = None
+    line: int | None = None
+
+
+@dataclass(frozen=True)
+class Lowered:
+    """One signature of a kernel or device function, as it leaves the front end."""
+
+    text: str
+    types: list[Type]
+    returns: Type
+    parameters: list[Parameter]
+    variants: list[Specialization]  # the general one is last
+    carveout: int | None
+    raises: dict[str, Raise] | None
+    advice: list[Advice]

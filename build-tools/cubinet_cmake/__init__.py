@@ -1,0 +1,1 @@
+"""The CMake package. It is a Python package so that scikit-build-core can find it."""

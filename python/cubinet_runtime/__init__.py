@@ -1,0 +1,1 @@
+"""The loader and launcher that every built wheel carries a copy of."""
