@@ -1,0 +1,33 @@
+"""Precompiled GPU kernels for PyTorch, CuPy and NumPy arrays."""
+
+from ._algorithms import cumsum, histogram, max, min, sum
+from ._kernels import (
+    axpy,
+    cuda,
+    matmul,
+    pairwise_distances,
+    slab_transport,
+    stencil2d,
+    stencil3d,
+    transpose,
+)
+
+#: The NumPy dtype of the `layers` of `slab_transport`.
+LAYER = [("thickness", "f8"), ("absorption", "f8"), ("scattering", "f8")]
+
+__all__ = [
+    "LAYER",
+    "axpy",
+    "cuda",
+    "cumsum",
+    "histogram",
+    "matmul",
+    "max",
+    "min",
+    "pairwise_distances",
+    "slab_transport",
+    "stencil2d",
+    "stencil3d",
+    "sum",
+    "transpose",
+]
