@@ -1,0 +1,61 @@
+"""Build the tests' native parts from the top-level CMakeLists.txt."""
+
+import fcntl
+import os
+import subprocess
+import sys
+from contextlib import contextmanager
+from pathlib import Path
+from unittest import mock
+
+ROOT = Path(__file__).parents[2]
+
+
+@contextmanager
+def building_in(directory):
+    """Hold the directory against other processes, and hide the stand-in and ASan from tools."""
+    directory.mkdir(parents=True, exist_ok=True)
+    libraries = os.environ.get("LD_LIBRARY_PATH", "").split(":")
+    outside = {
+        "LD_PRELOAD": "",
+        "LD_LIBRARY_PATH": ":".join(path for path in libraries if Path(path).name != "standin"),
+        "PATH": f"{Path(sys.executable).parent}:{os.environ['PATH']}",
+    }
+    with (directory / ".lock").open("w") as lock, mock.patch.dict(os.environ, outside):
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        yield
+
+
+def run(*command):
+    done = subprocess.run(command, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True)
+    assert done.returncode == 0, done.stdout
+    return done.stdout
+
+
+def build(*targets, sanitize=False):
+    """Bring the targets up to date, and return the build directory."""
+    directory = ROOT / "build" / f"{sys.implementation.cache_tag}{'-sanitized' * sanitize}"
+    with building_in(directory):
+        if not (directory / "build.ninja").exists():
+            settings = [f"-DPython_EXECUTABLE={sys.executable}", f"-DCUBINET_SANITIZE={sanitize}"]
+            run("cmake", "-G", "Ninja", "-S", ROOT, "-B", directory, *settings)
+        run("cmake", "--build", directory, "--target", *targets)
+    return directory
+
+
+def environment(directory, *, standin, sanitize):
+    """The variables of a process that uses what `build` has put in `directory`."""
+
+    def before(name, *paths):
+        return ":".join(filter(None, [*map(str, paths), os.environ.get(name)]))
+
+    variables = {**os.environ, "PYTHONPATH": before("PYTHONPATH", directory, ROOT / "tests")}
+    if standin:
+        variables["LD_LIBRARY_PATH"] = before("LD_LIBRARY_PATH", directory / "standin")
+    if sanitize:
+        variables["LD_PRELOAD"] = run("cc", "-print-file-name=libasan.so").strip()
+        variables["PYTHONMALLOC"] = "malloc"  # so that ASan sees Python's objects too
+        # The interpreter leaks by design; test_leaks.py measures what launches leave behind.
+        variables["ASAN_OPTIONS"] = "detect_leaks=0:allocator_may_return_null=1"
+        variables["UBSAN_OPTIONS"] = "print_stacktrace=1"
+    return variables
