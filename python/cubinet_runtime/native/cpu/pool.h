@@ -1,0 +1,27 @@
+/* Threads that help a launching thread with its work. They start on first use and then sleep. */
+#ifndef CUBINET_CPU_POOL_H
+#define CUBINET_CPU_POOL_H
+
+#include <stdint.h>
+
+#define CPU_POLL_NS 50000000
+
+typedef struct cpu_job {
+    /* Set by the caller. */
+    void (*help)(void *context); /* on each helper; returns once no work is left to claim */
+    void (*lead)(void *context); /* the same, on the calling thread */
+    void (*poll)(void *context); /* on the calling thread, now and then, while helpers finish */
+    void *context;
+    uint64_t wanted; /* the most helpers that could be of use */
+    /* The pool's own. */
+    unsigned helping;
+    struct cpu_job *next;
+} cpu_job;
+
+/* How many cores the process may use. */
+unsigned cpu_pool_cores(void);
+
+/* Never fails: with no thread to be had, the caller does all of the work. */
+void cpu_pool_run(cpu_job *job);
+
+#endif
