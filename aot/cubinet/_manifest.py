@@ -68,11 +68,13 @@ class Condition(TypedDict):
     """What a variant assumes, for the launcher to check on each launch.
 
     disjoint    the array shares no byte with any other array or record argument
-    small       the array's extents, element count, absolute byte strides and the bytes that it
-                spans are all below 2**31; for an integer, its value is in [0, 2**31)
+    small       the array's extents and element count are below 2**30, and its absolute byte strides
+                and the bytes that it spans below 2**31; an integer is in [0, 2**30)
     aligned     the array's address is a multiple of `bytes`
-    contiguous  the array is C-contiguous
-    small_grid  blocks times threads is below 2**31 on each axis; has no `place`
+    contiguous  the array has exactly the byte strides of C order, on axes of size 1 too
+    small_grid  blocks times threads is below 2**30 on each axis; has no `place`
+
+    An optional that is None meets every condition.
     """
 
     kind: Literal["disjoint", "small", "aligned", "contiguous", "small_grid"]

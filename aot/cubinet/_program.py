@@ -2,7 +2,8 @@
 
 from dataclasses import dataclass
 
-from ._manifest import Condition, Parameter, Raise, Type
+from ._declaration import Declaration
+from ._manifest import Argument, Condition, Parameter, Raise, Type
 
 
 @dataclass(frozen=True)
@@ -67,3 +68,31 @@ class Lowered:
     carveout: int | None
     raises: dict[str, Raise] | None
     advice: list[Advice]
+    linked_files: list[str]  # absolute paths of the author's `link=` files and their headers
+
+
+@dataclass(frozen=True)
+class Spec:
+    """A kernel, or an exported device function, with all of its signatures."""
+
+    name: str
+    doc: str
+    file: str
+    line: int
+    origin: str | None
+    device: bool
+    arguments: list[Argument]
+    declaration: Declaration  # without `signatures` and `types`, which hold Numba's objects
+    captured: dict[str, str]
+    signatures: list[Lowered]
+
+    def where(self, signature: str = "") -> str:
+        return f"{self.file}:{self.line}: {self.name}{signature}"
+
+
+@dataclass(frozen=True)
+class LoweredModule:
+    specs: list[Spec]
+    advice: list[Advice]
+    sources: dict[str, str]  # the project's files that were imported -> SHA-256
+    dependencies: list[str]  # absolute paths of all files whose change calls for a rebuild
