@@ -1,0 +1,66 @@
+"""The front end: from Python kernels to NVVM IR. The only package that touches Numba.
+
+This file runs in the build's own process and imports none of it. The rest runs in a process of its
+own for each module, with a clean environment, since it imports the author's code.
+"""
+
+import multiprocessing
+import os
+import subprocess
+import sys
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+
+from .._cache import Cache
+from .._errors import BuildError
+from .._program import LoweredModule
+from .._settings import ModuleSettings
+from .._workers import cause_of_death
+
+
+@dataclass(frozen=True)
+class Job:
+    root: Path
+    import_roots: tuple[Path, ...]
+    module: ModuleSettings
+    capability: tuple[int, int]  # the oldest that the code must run on
+    jobs: int
+    cache: Cache
+
+
+def lower_module(job: Job, progress: Callable[[int, int], None]) -> LoweredModule:
+    """Lower every signature of a module, telling `progress` how many are done, of how many."""
+    ours, theirs = multiprocessing.Pipe()
+    command = [sys.executable, "-P", "-m", f"{__name__}.process", str(theirs.fileno())]
+    # From "/", Numba finds no .numba_config.yaml of the user's.
+    process = subprocess.Popen(command, pass_fds=[theirs.fileno()], env=_environment(), cwd="/")
+    theirs.close()
+    try:
+        ours.send(job)
+        while isinstance(message := ours.recv(), tuple):
+            progress(*message)
+    except (EOFError, ConnectionError):
+        raise BuildError(
+            f"{job.module.name}: the worker that imports its kernels crashed "
+            f"({cause_of_death(process.wait())})."
+        ) from None
+    finally:
+        process.kill()
+        process.wait()
+        ours.close()
+    if isinstance(message, LoweredModule):
+        return message
+    raise message
+
+
+def _environment() -> dict[str, str]:
+    """The caller's environment, less all that would change the code without a trace in it."""
+    kept = {
+        name: value
+        for name, value in os.environ.items()
+        if not name.startswith("NUMBA_") and name not in ("PYTHONOPTIMIZE", "PYTHONNODEBUGRANGES")
+    }
+    if search_path := kept.get("PYTHONPATH"):
+        kept["PYTHONPATH"] = os.pathsep.join(map(os.path.abspath, search_path.split(os.pathsep)))
+    return kept | {"PYTHONHASHSEED": "0", "PYTHONUTF8": "1", "CUDA_VISIBLE_DEVICES": ""}

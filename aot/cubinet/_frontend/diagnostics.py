@@ -1,0 +1,70 @@
+"""Cut Numba's and Python's errors down to what the author needs."""
+
+import linecache
+import re
+import textwrap
+import traceback
+
+from .._errors import BuildError
+from .locations import Locations
+
+_MAX_LINES = 10
+_POSITION = re.compile(r'File "([^"]+)", line (\d+)')
+_NOISE = re.compile(r"\s*(Failed in .* pipeline|During:|Pass name:|raised from|$)")
+
+
+def import_failure(error: BaseException, what: str, locations: Locations) -> BuildError:
+    frames = [(f.filename, f.lineno or 0) for f in traceback.extract_tb(error.__traceback__)]
+    problem = f"{type(error).__name__}: {error}"
+    if isinstance(error, SyntaxError) and error.filename:
+        frames.append((error.filename, error.lineno or 0))
+        problem = f"SyntaxError: {error.msg}"
+    elif type(error).__name__ in ("CudaSupportError", "CudaDriverError", "CudaAPIError"):
+        problem = (
+            "this line needs a GPU, and a build uses none. A kernel cannot capture a device "
+            "array either: make it at run time, and pass it as an argument."
+        )
+    elif isinstance(error, ModuleNotFoundError):
+        problem += ". Add it to build-system.requires, or to 'stub' if no kernel needs it."
+    position = _innermost(frames, locations)
+    if position is None:
+        return BuildError(f"cannot load {what}: {problem}")
+    return BuildError(
+        f"{_at(position, locations)}: cannot load {what}: {problem}{_quote(position)}"
+    )
+
+
+def compile_failure(
+    error: Exception, function: str, definition: tuple[str, int], locations: Locations
+) -> BuildError:
+    """`function` is the kernel's name with its signature, and `definition` its file and line."""
+    text = re.sub(r"\x1b\[[\d;]*m", "", str(error))
+    # Numba reports a callee's error first, then each call that led to it.
+    positions = [(file, int(line)) for file, line in _POSITION.findall(text)]
+    position = _innermost(positions[::-1], locations) or definition
+    lines = [line for line in _POSITION.split(text)[0].splitlines() if not _NOISE.match(line)]
+    reason = "\n".join(lines[:_MAX_LINES]) or type(error).__name__
+    return BuildError(
+        f"{_at(position, locations)}: {function} does not compile:\n"
+        f"{textwrap.indent(reason, '  ')}{_quote(position)}"
+    )
+
+
+def _innermost(frames: list[tuple[str, int]], locations: Locations) -> tuple[str, int] | None:
+    """The last frame in the project, or failing that the last outside Numba and cubinet."""
+    foreign = [
+        frame
+        for frame in frames
+        if not re.search(r"^<|/(numba|numba_cuda|importlib|cubinet/_\w+)[/.]|contextlib", frame[0])
+    ]
+    candidates = [frame for frame in foreign if locations.in_project(frame[0])] or foreign
+    return candidates[-1] if candidates else None
+
+
+def _at(position: tuple[str, int], locations: Locations) -> str:
+    return f"{locations.portable(position[0])}:{position[1]}"
+
+
+def _quote(position: tuple[str, int]) -> str:
+    source = linecache.getline(*position).strip()
+    return f"\n  {position[1]} | {source}" if source else ""

@@ -1,0 +1,259 @@
+"""Find a module's kernels and exported device functions, and check what is declared about them."""
+
+import inspect
+import keyword
+import linecache
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from types import FunctionType, ModuleType
+from typing import Any
+
+import numpy as np
+from numba.cuda import types
+from numba.cuda.dispatcher import CUDADispatcher
+
+from .._declaration import Declaration
+from .._errors import BuildError, context, suggestion
+from .._export import declaration_of
+from .._manifest import Argument
+from .._program import Advice, Lowered, Spec
+from .._settings import KernelSettings, ModuleSettings
+from . import captures, deferring, describing, extents, signatures
+from .importing import Importer
+from .lowering import Request
+from .signatures import Signature
+
+_ADD_SIGNATURE = (
+    'Give it one, as in @cuda.jit("(f4, f4[::1])") or @cubinet.export("(f4, f4[::1])"), '
+    "or under 'signatures' in pyproject.toml."
+)
+
+
+@dataclass(frozen=True)
+class Found:
+    """A spec that still lacks its lowered signatures, and the requests that will give them."""
+
+    outline: Spec
+    requests: list[Request]
+
+    def spec(self, lowered: list[Lowered]) -> Spec:
+        return replace(self.outline, signatures=lowered)
+
+
+@dataclass(frozen=True)
+class _Candidate:
+    name: str
+    dispatcher: Any
+    file: str
+    line: int
+    settings: KernelSettings | None = None
+
+    @property
+    def where(self) -> str:
+        return f"{self.file}:{self.line}"
+
+    @property
+    def device(self) -> bool:
+        return bool(self.dispatcher.targetoptions.get("device"))
+
+    @property
+    def wanted(self) -> bool:
+        exported = self.settings is not None or declaration_of(self.dispatcher) is not None
+        return exported or (bool(self.dispatcher.declared) and not self.device)
+
+
+def find(module: ModuleSettings, importer: Importer) -> tuple[list[Found], list[Advice]]:
+    def candidate(name: str, dispatcher: Any, settings: KernelSettings | None) -> _Candidate:
+        code = dispatcher.py_func.__code__
+        file = importer.locations.portable(code.co_filename)
+        return _Candidate(name, dispatcher, file, _line_of_def(dispatcher.py_func), settings)
+
+    sources = [importer.source(path) for path in module.sources]
+    additions = {name: item for name, item in module.kernels.items() if item.origin is None}
+    candidates = [
+        candidate(name, dispatcher, additions.get(name))
+        for source in {id(source): source for source in sources}.values()
+        for name, dispatcher in _defined_in(source)
+    ]
+    for name, settings in module.kernels.items():
+        with context(f"pyproject.toml, kernel {name!r}"):
+            if settings.origin:
+                candidates.append(candidate(name, _from_origin(settings, importer), settings))
+            elif name not in (names := [item.name for item in candidates]):
+                raise BuildError(
+                    f"it has no 'from', and 'sources' lacks it. {suggestion(name, names)}"
+                )
+
+    wanted = sorted((item for item in candidates if item.wanted), key=lambda item: item.name)
+    _check_names(wanted)
+    unsigned = _unsigned(candidates, wanted)
+    if not wanted:
+        listed = "".join(f"\n  {item.where}: {item.name} has no signature" for item in unsigned)
+        files = ", ".join(importer.locations.portable(str(path)) for path in module.sources)
+        raise BuildError(
+            f"{module.name} has no kernel to compile (sources: {files or 'none'}).{listed}\n"
+            f"A kernel needs a signature. {_ADD_SIGNATURE}"
+        )
+    advice = [
+        Advice(f"{item.name} has no signature, so it is left out.", item.file, item.line)
+        for item in unsigned
+    ]
+    found = []
+    for item in wanted:
+        with context(f"{item.where}: {item.name}"):
+            found.append(_examine(item, module))
+    return found, advice
+
+
+def _defined_in(source: ModuleType) -> Iterator[tuple[str, Any]]:
+    """The dispatchers that importing `source` made, each under the name that it has there."""
+    names: dict[int, list[str]] = {}
+    for name, value in vars(source).items():
+        names.setdefault(id(value), []).append(name)
+    for dispatcher in deferring.created:
+        if dispatcher.home is vars(source):
+            own, bound = dispatcher.py_func.__name__, names.get(id(dispatcher))
+            if bound:
+                yield own if own in bound else bound[0], dispatcher
+            elif dispatcher.py_func.__qualname__ == own:  # a later definition hides it
+                yield own, dispatcher
+
+
+def _from_origin(settings: KernelSettings, importer: Importer) -> Any:
+    assert settings.origin is not None
+    value = importer.resolve(settings.origin)
+    if settings.factory:
+        with importer.reporting(repr(settings.origin)):
+            value = value(*settings.factory[0], **settings.factory[1])
+    if not isinstance(value, CUDADispatcher):
+        hint = (
+            " For a factory, give its 'args'." if callable(value) and not settings.factory else ""
+        )
+        raise BuildError(
+            f"{settings.origin} gives a {type(value).__name__}, not a @cuda.jit function.{hint}"
+        )
+    return value
+
+
+def _line_of_def(function: FunctionType) -> int:
+    """Python gives the line of the first decorator."""
+    code = function.__code__
+    following = linecache.getlines(code.co_filename)[code.co_firstlineno - 1 :]
+    offsets = (i for i, line in enumerate(following) if line.lstrip().startswith("def "))
+    return code.co_firstlineno + next(offsets, 0)
+
+
+def _check_names(wanted: list[_Candidate]) -> None:
+    seen: dict[str, _Candidate] = {}
+    for item in wanted:
+        name = item.name
+        if name in seen:
+            raise BuildError(
+                f"two kernels are named {name!r}: at {seen[name].where} and at {item.where}. "
+                "Rename one, or put them in different modules."
+            )
+        reserved = name in ("cuda", "_bind", "_runtime") or name.startswith("__")
+        if reserved or not name.isidentifier() or keyword.iskeyword(name):
+            raise BuildError(f"{item.where}: a module cannot hold a kernel named {name!r}.")
+        seen[name] = item
+
+
+def _unsigned(candidates: list[_Candidate], wanted: list[_Candidate]) -> list[_Candidate]:
+    """Kernels with no signature. Those that a compiled function calls are mere helpers."""
+    others = [item for item in candidates if not item.wanted and not item.device]
+    used = {id(item.dispatcher) for item in wanted}
+    for item in wanted if others else ():
+        used |= {id(capture.value) for capture in captures.transitive(item.dispatcher.py_func)}
+    return [item for item in others if id(item.dispatcher) not in used]
+
+
+def _examine(item: _Candidate, module: ModuleSettings) -> Found:
+    function = item.dispatcher.py_func
+    declaration = declaration_of(item.dispatcher) or Declaration()
+    if item.settings:
+        declaration = declaration.then(item.settings.declaration)
+    arguments = _arguments(function)
+    chosen = _signatures(item, declaration)
+    for signature in chosen:
+        with context(f"signature {signature.text}"):
+            described = [describing.describe(kind) for kind in signature.arguments]
+            extents.check(declaration, [argument["name"] for argument in arguments], described)
+    with deferring.globals_as_declared(item.dispatcher):
+        captured = _captured_values(function)
+    outline = Spec(
+        name=item.name,
+        doc=inspect.cleandoc(function.__doc__ or ""),
+        file=item.file,
+        line=item.line,
+        origin=item.settings.origin if item.settings else None,
+        device=item.device,
+        arguments=arguments,
+        declaration=replace(declaration, signatures=(), types={}),
+        captured=captured,
+        signatures=[],
+    )
+    optimize = module.optimize if declaration.optimize is None else declaration.optimize
+    requests = [
+        Request(item.name, outline.where(signature.text), item.dispatcher, signature, optimize)
+        for signature in chosen
+    ]
+    return Found(outline, requests)
+
+
+def _signatures(item: _Candidate, declaration: Declaration) -> list[Signature]:
+    function = item.dispatcher.py_func
+    declared = [Signature(*pair) for pair in item.dispatcher.declared]
+    declared += signatures.expand(declaration, function)
+    if not declared and function.__annotations__:
+        try:
+            declared += signatures.from_annotations(function)
+        except BuildError as error:
+            raise BuildError(f"it has no signature, and {error} {_ADD_SIGNATURE}") from None
+    if not declared:
+        raise BuildError(f"it has no signature. {_ADD_SIGNATURE}")
+    unique = {s.arguments: s for s in (signatures.complete(s, function) for s in declared)}
+    if item.device and len(unique) > 1:
+        raise BuildError(f"a C function has one signature, and this one has {len(unique)}.")
+    for signature in unique.values():
+        if not item.device and signature.returns not in (None, types.none):
+            raise BuildError(f"a kernel returns nothing, not {signature.returns}.")
+    return list(unique.values())
+
+
+def _arguments(function: FunctionType) -> list[Argument]:
+    arguments: list[Argument] = []
+    for name, parameter in inspect.signature(function).parameters.items():
+        if parameter.kind is parameter.VAR_KEYWORD or parameter.kind is parameter.VAR_POSITIONAL:
+            raise BuildError(f"Numba cannot launch a kernel that takes {parameter}.")
+        arguments.append({"name": name})
+        if parameter.default is not parameter.empty:
+            arguments[-1]["default"] = describing.constant(parameter.default)
+    return arguments
+
+
+def _captured_values(function: FunctionType) -> dict[str, str]:
+    values = {}
+    for capture in captures.transitive(function):
+        if hasattr(type(capture.value), "__cuda_array_interface__") or (
+            "__cuda_array_interface__" in getattr(capture.value, "__dict__", ())
+        ):
+            raise BuildError(
+                f"it captures the device array {capture.label!r}, whose address would mean "
+                "nothing in another process. Pass the array as an argument."
+            )
+        if (text := _abridge(capture.value)) is not None:
+            values[capture.label] = text
+    return dict(sorted(values.items()))
+
+
+def _abridge(value: Any) -> str | None:
+    """Data as short text that holds no address; None for code, types and modules."""
+    if isinstance(value, np.ndarray):
+        return f"{value.dtype} array of shape {value.shape}"
+    if isinstance(value, tuple):
+        text = f"({', '.join(_abridge(item) or '...' for item in value)})"
+    elif value is None or isinstance(value, int | float | complex | str | bytes | np.generic):
+        text = repr(value)
+    else:
+        return None
+    return text if len(text) <= 80 else text[:77] + "..."

@@ -1,0 +1,72 @@
+"""The front end's process: import a module's kernels, then lower each signature in a fork.
+
+Numba keeps counters and compiled helpers from one kernel to the next. A fork for each signature
+starts them all from one state, so that no kernel's code depends on what was compiled before it.
+"""
+
+import functools
+import os
+import signal
+import sys
+from collections.abc import Callable
+from multiprocessing.connection import Connection
+
+from .. import _toolkit, _workers
+from .._errors import BuildError
+from .._program import Lowered, LoweredModule
+from . import Job
+
+
+def main() -> None:
+    signal.signal(signal.SIGINT, signal.SIG_IGN)  # the build's process ends this one
+    connection = Connection(int(sys.argv[1]))
+    os.set_inheritable(connection.fileno(), False)
+    os.register_at_fork(after_in_child=connection.close)
+    try:
+        outcome: object = _run(connection.recv(), lambda *counts: connection.send(counts))
+    except BuildError as error:
+        outcome = error
+    sys.stdout.flush()
+    connection.send(outcome)
+
+
+def _run(job: Job, progress: Callable[[int, int], None]) -> LoweredModule:
+    _toolkit.expose_wheels()
+    from . import offline
+
+    offline.install(job.capability)
+    from . import discovery, importing, lowering
+    from .fingerprint import LoweredCache
+
+    os.chdir(job.root)
+    importer = importing.Importer(job)
+    found, advice = discovery.find(job.module, importer)
+    requests = [request for function in found for request in function.requests]
+    cache = LoweredCache(job.cache, job.capability, importer.locations)
+    lowered: list[Lowered | None] = [cache.get(request) for request in requests]
+    missing = [index for index, result in enumerate(lowered) if result is None]
+
+    def lower(request: lowering.Request) -> Lowered:
+        result = lowering.lower(request, importer.locations)
+        cache.put(request, result)
+        return result
+
+    if missing:
+        progress(len(requests) - len(missing), len(requests))
+        lowering.warm_up()
+    tasks = [
+        _workers.Task(requests[index].where, functools.partial(lower, requests[index]))
+        for index in missing
+    ]
+    for done, (index, result) in enumerate(_workers.run(tasks, job.jobs, tasks_per_worker=1), 1):
+        lowered[missing[index]] = result
+        progress(len(requests) - len(missing) + done, len(requests))
+
+    results = (result for result in lowered if result is not None)
+    specs = [function.spec([next(results) for _ in function.requests]) for function in found]
+    linked = {path for spec in specs for result in spec.signatures for path in result.linked_files}
+    return LoweredModule(specs, advice, *importer.inputs(linked))
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,204 @@
+"""From a module's settings to its manifest and images."""
+
+import functools
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from . import _architectures, _frontend, _toolkit, _workers
+from ._architectures import CPU, Architecture
+from ._cache import Cache
+from ._codegen import images, layout
+from ._codegen.images import Compiled, Skipped
+from ._errors import BuildError, context
+from ._manifest import FORMAT, DeviceFunction, Image, Kernel, Manifest, Signature
+from ._program import Advice, Lowered, LoweredModule, Program, Spec
+from ._settings import ModuleSettings, Settings
+
+Progress = Callable[[str, int, int], None]  # a stage, its steps done, and all its steps
+
+_TASKS_PER_WORKER = 400  # NVIDIA's compilers keep a little memory from each run
+
+
+@dataclass(frozen=True)
+class Module:
+    manifest: Manifest
+    code: dict[str, bytes]  # by SHA-256
+    advice: list[Advice]
+    dependencies: list[str]
+
+
+@dataclass(frozen=True)
+class _Target:
+    spec: Spec
+    signature: Lowered
+    program: Program
+    architecture: Architecture
+
+    @property
+    def where(self) -> str:
+        return f"{self.spec.where(self.signature.text)}, for {self.architecture}"
+
+
+def compile_module(
+    settings: Settings,
+    module: ModuleSettings,
+    *,
+    jobs: int | None = None,
+    progress: Progress = lambda *_: None,
+) -> Module:
+    toolkit = _toolkit.find()
+    architectures = settings.architectures or _architectures.default(toolkit.architectures)
+    _architectures.check(architectures, toolkit.architectures, "{}.{}".format(*toolkit.version))
+    jobs = jobs or _workers.default_jobs()
+    cache = Cache.open(toolkit.tools)
+    oldest = min((a.capability for a in architectures if a != CPU), default=(7, 5))
+    job = _frontend.Job(settings.root, settings.import_roots, module, oldest, jobs, cache)
+    lowered = _frontend.lower_module(job, functools.partial(progress, "Typing"))
+    return generate(module, lowered, architectures, cache, jobs, progress)
+
+
+def generate(
+    module: ModuleSettings,
+    lowered: LoweredModule,
+    architectures: tuple[Architecture, ...],
+    cache: Cache,
+    jobs: int,
+    progress: Progress = lambda *_: None,
+) -> Module:
+    """The back half: compile what a front end has lowered."""
+    targets = [
+        _Target(spec, signature, variant.program, architecture)
+        for spec in lowered.specs
+        for signature in spec.signatures
+        for variant in signature.variants
+        for architecture in _architectures_of(spec, architectures)
+    ]
+    advice = [*lowered.advice]
+    advice += [note for spec in lowered.specs for s in spec.signatures for note in s.advice]
+    by_entry: dict[str, list[Image]] = {}
+    code = {}
+    for target, result in zip(targets, _compile_all(targets, cache, jobs, progress), strict=True):
+        advice += _advice(target, result)
+        if isinstance(result, Compiled):
+            if result.parameters is not None:
+                with context(target.where):
+                    layout.check(target.signature.parameters, result.parameters)
+            by_entry.setdefault(target.program.entry, []).append(result.image)
+            code[result.image["sha256"]] = result.code
+    manifest: Manifest = {
+        "format": FORMAT,
+        "module": module.name,
+        "architectures": list(map(str, architectures)),
+        "tools": _toolkit.find().tools,
+        "options": {"optimize": module.optimize, "setup": module.setup, "stub": list(module.stub)},
+        "sources": lowered.sources,
+        "kernels": {s.name: _kernel(s, by_entry) for s in lowered.specs if not s.device},
+        "functions": {s.name: _function(s, by_entry) for s in lowered.specs if s.device},
+    }
+    return Module(manifest, code, list(dict.fromkeys(advice)), lowered.dependencies)
+
+
+def _architectures_of(spec: Spec, listed: tuple[Architecture, ...]) -> tuple[Architecture, ...]:
+    if not spec.device:
+        return tuple(a for a in listed if a != CPU or spec.declaration.cpu is not False)
+    # A device function is only ever linked, and a linker retargets it to any newer GPU.
+    numbers = [a.number for a in listed if a != CPU] or [75]
+    oldest = [Architecture(kind, min(numbers)) for kind in ("compute", "lto")]
+    return _architectures.ordered([*oldest, *(a for a in listed if a.kind in ("compute", "lto"))])
+
+
+def _compile_all(
+    targets: list[_Target], cache: Cache, jobs: int, progress: Progress
+) -> list[Compiled | Skipped]:
+    def compile_one(index: int) -> Compiled | Skipped:
+        target = targets[index]
+        with context(target.where):
+            result = images.compile_image(
+                target.program, target.architecture, cache, kernel=not target.spec.device
+            )
+        if key := keys[index]:
+            cache.put(key, result)
+        return result
+
+    keys = [images.cache_key(target.program, target.architecture) for target in targets]
+    results = [key and cache.get(key) for key in keys]
+    missing = [index for index, result in enumerate(results) if result is None]
+    tasks = [_workers.Task(targets[i].where, functools.partial(compile_one, i)) for i in missing]
+    finished = _workers.run(tasks, jobs, tasks_per_worker=_TASKS_PER_WORKER)
+    for done, (index, result) in enumerate(finished, 1):
+        results[missing[index]] = result
+        progress("Compiling", done, len(tasks))
+    return [result for result in results if result]
+
+
+def _advice(target: _Target, result: Compiled | Skipped) -> list[Advice]:
+    spec, label = target.spec, f"{target.spec.name}{target.signature.text}"
+    if isinstance(result, Skipped):
+        message = f"{spec.name} has no {target.architecture} image: {result.reason}."
+    elif "resources" in result.image and (spills := result.image["resources"]["spills"]):
+        message = (
+            f"{label} spills {spills} bytes of registers on {target.architecture}. "
+            "Keep fewer values alive, or raise max_registers or lower launch_bounds."
+        )
+    else:
+        return []
+    return [Advice(message, spec.file, spec.line)]
+
+
+def _kernel(spec: Spec, by_entry: dict[str, list[Image]]) -> Kernel:
+    declared = spec.declaration
+    return {
+        "name": spec.name,
+        "doc": spec.doc,
+        "file": spec.file,
+        "line": spec.line,
+        "origin": spec.origin,
+        "arguments": spec.arguments,
+        "shapes": declared.shapes,
+        "over": list(declared.over),
+        "block": list(declared.block) if declared.block else None,
+        "captured": spec.captured,
+        "signatures": [_signature(spec, signature, by_entry) for signature in spec.signatures],
+    }
+
+
+def _signature(spec: Spec, lowered: Lowered, by_entry: dict[str, list[Image]]) -> Signature:
+    general = lowered.variants[-1].program
+    if general.entry not in by_entry:
+        raise BuildError(
+            f"{spec.where(lowered.text)}: none of the architectures can hold it. "
+            "Add a cubin architecture, such as sm_80."
+        )
+    return {
+        "text": lowered.text,
+        "types": lowered.types,
+        "parameters": lowered.parameters,
+        "variants": [
+            {
+                "name": variant.name,
+                "entry": variant.program.entry,
+                "conditions": variant.conditions,
+                "images": by_entry[variant.program.entry],
+            }
+            for variant in lowered.variants
+        ],
+        "cooperative": general.cooperative,
+        "carveout": lowered.carveout,
+        "raises": lowered.raises,
+    }
+
+
+def _function(spec: Spec, by_entry: dict[str, list[Image]]) -> DeviceFunction:
+    (lowered,) = spec.signatures
+    return {
+        "name": spec.name,
+        "doc": spec.doc,
+        "file": spec.file,
+        "line": spec.line,
+        "arguments": spec.arguments,
+        "text": lowered.text,
+        "types": lowered.types,
+        "returns": lowered.returns,
+        "captured": spec.captured,
+        "images": by_entry[spec.name],
+    }
