@@ -1,0 +1,27 @@
+"""The `cubinet` command. Each subcommand is a module here, with `configure` and `run`."""
+
+import argparse
+import importlib
+import pkgutil
+from collections.abc import Sequence
+
+from .. import __version__, _report
+
+
+def main(argv: Sequence[str] | None = None) -> None:
+    parser = argparse.ArgumentParser(
+        prog="cubinet", description="Compile Numba CUDA kernels ahead of time."
+    )
+    parser.add_argument("--version", action="version", version=f"cubinet {__version__}")
+    commands = parser.add_subparsers(required=True, metavar="COMMAND")
+    for module in pkgutil.iter_modules(__path__):
+        if not module.name.startswith("_"):
+            command = importlib.import_module(f"{__name__}.{module.name}")
+            own = commands.add_parser(
+                module.name, help=command.__doc__, description=command.__doc__
+            )
+            own.set_defaults(run=command.run)
+            command.configure(own)
+    arguments = parser.parse_args(argv)
+    with _report.exit_on_error():
+        arguments.run(arguments)

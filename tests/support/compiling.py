@@ -1,0 +1,98 @@
+"""Compile kernels from text, for tests. Unless the text has imports, the usual ones are added."""
+
+import json
+import shutil
+import subprocess
+import sys
+import sysconfig
+import textwrap
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+from cubinet import _bundle, _embed, _pipeline, _settings
+from cubinet._cache import Cache, digest
+
+IMPORTS = "import math; import cubinet; import numpy as np; from numba import cuda, njit, types\n"
+
+
+def write_project(source, directory, architectures="sm_90", name="sample", settings=""):
+    """A project whose one module is `name`. `settings` goes into that module's table."""
+    directory = Path(directory)
+    directory.mkdir(parents=True, exist_ok=True)
+    text = textwrap.dedent(source).removeprefix("\n")
+    if "from numba" not in text:
+        text = IMPORTS + text
+    (directory / "device_code.py").write_text(text, encoding="utf-8")
+    (directory / "pyproject.toml").write_text(
+        '[build-system]\nrequires = ["cubinet"]\nbuild-backend = "cubinet.backend"\n\n'
+        f'[project]\nname = "{name.partition(".")[0]}"\nversion = "1.0"\n\n'
+        f"[tool.cubinet]\narchitectures = {json.dumps(architectures)}\n\n"
+        f'[tool.cubinet.modules."{name}"]\nsources = ["device_code.py"]\n'
+        f"{textwrap.dedent(settings)}\n",
+        encoding="utf-8",
+    )
+    return directory
+
+
+def compile_project(directory, **options):
+    settings = _settings.load(Path(directory))
+    (module,) = settings.modules.values()
+    return _pipeline.compile_module(settings, module, **options)
+
+
+def compile_source(source, directory, architectures="sm_90", name="sample", settings=""):
+    """The pipeline's `Module`: manifest, code by SHA-256, and advice."""
+    return compile_project(write_project(source, directory, architectures, name, settings))
+
+
+def compile_bundle(source, directory, architectures="sm_90", name="sample", settings=""):
+    module = compile_source(source, directory, architectures, name, settings)
+    return _bundle.pack(module.manifest, module.code)
+
+
+def build_module(source, directory, architectures="sm_90", name="sample", settings="", flags=()):
+    """Build an importable module without CMake, and return the folder to put on `sys.path`."""
+    module = compile_source(source, directory, architectures, name, settings)
+    return link_module(module, directory, flags)
+
+
+def link_module(module, directory, flags=()):
+    work, site = Path(directory, "work"), Path(directory, "site")
+    package = site.joinpath(*module.manifest["module"].split("."))
+    _embed.write(module, work, package)
+    native = _embed.runtime_directory() / "native"
+    command = [
+        shutil.which("cc"), "-std=gnu11", "-O2", "-fPIC", "-pthread", "-fvisibility=hidden",
+        "-Wall", "-Wextra", "-Werror", "-DPy_LIMITED_API=0x030B0000",
+        f"-I{sysconfig.get_path('include')}", *flags,
+    ]  # fmt: skip
+    inputs = [
+        work / "embedded.c",
+        *_launcher_objects(command, native, work),
+        f"@{work}/objects.rsp",
+    ]
+    output = package / "_runtime" / "_native.abi3.so"
+    subprocess.run(
+        [*command, f"-I{native}", "-shared", *inputs, "-ldl", "-lm", "-o", output], check=True
+    )
+    return site
+
+
+def _launcher_objects(command, native, work):
+    """The launcher is the same in every module, so its objects go through the build cache."""
+    cache = Cache.open({})
+    headers = [path.read_bytes() for path in sorted(native.rglob("*.h"))]
+
+    def build(source):
+        output = work / f"{'.'.join(source.relative_to(native).parts)}.o"
+
+        def make():
+            subprocess.run([*command, f"-I{native}", "-c", source, "-o", output], check=True)
+            return output.read_bytes()
+
+        key = digest(command, sys.version, headers, source.read_bytes())
+        output.write_bytes(cache.fetch(key, make))
+        return output
+
+    with ThreadPoolExecutor(2) as pool:
+        return list(pool.map(build, sorted(native.rglob("*.c"))))
