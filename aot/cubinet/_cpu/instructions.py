@@ -37,7 +37,7 @@ def rewrite(module: Module) -> None:
 
 def _hoist_variables(function: Function) -> None:
     """A GPU gives an `alloca` in a loop one slot. A processor would overflow its stack."""
-    variables = []
+    variables: list[str] = []
     for block in function.blocks.values():
         variables += filter(_is_variable, block)
         block[:] = [line for line in block if not _is_variable(line)]

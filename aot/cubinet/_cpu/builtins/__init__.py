@@ -10,7 +10,7 @@ from .. import text
 from . import floats, halves, integers, memory, threads
 from .body import VOID, Body, Writer
 
-_TABLES = [module.builtin for module in (threads, memory, integers, floats, halves)]
+_TABLES = (threads.builtin, memory.builtin, integers.builtin, floats.builtin, halves.builtin)
 
 # Defined by LLVM, by a later stage, or in native/cpu.
 _SUPPLIED = ("llvm.", "cubinet.", "cubinet_cpu_")
@@ -37,18 +37,20 @@ def link_into(module: Any, context: Any, program: Program) -> None:
         if function.is_declaration and not function.name.startswith(_SUPPLIED)
     ]:
         for function in missing:
-            writer = shims.get(function.name) or _find(function.name, program)
+            writer = _find(function.name) or shims.get(function.name)
+            if writer is None:
+                raise BuildError(_unsupported(function.name, program))
             body = Body(function.append_basic_block())
             result = writer(body, *function.args)
-            body.ret_void() if body.result_type == VOID else body.ret(result)
+            if body.result_type == VOID:
+                body.ret_void()
+            else:  # Numba declares some functions with no result as returning a pointer
+                body.ret(body.result_type(None) if result is None else result)
     module.link_in(text.parse(str(support), context))
 
 
-def _find(name: str, program: Program) -> Writer:
-    for table in _TABLES:
-        if writer := table.find(name):
-            return writer
-    raise BuildError(_unsupported(name, program))
+def _find(name: str) -> Writer | None:
+    return next(filter(None, (table.find(name) for table in _TABLES)), None)
 
 
 def _unsupported(name: str, program: Program) -> str:

@@ -51,12 +51,26 @@ HALF = Format(5, 10)
 _FORMATS = {"__half": HALF, "__nv_bfloat16": Format(8, 7)}
 _SCALARS = {
     **dict.fromkeys(_FORMATS, I16),
-    "bool": I8, "char": I8, "short": I16, "int": I32, "long": I64, "long long": I64,
-    "float": F32, "double": F64,
+    "bool": I8,
+    "char": I8,
+    "short": I16,
+    "int": I32,
+    "long": I64,
+    "long long": I64,
+    "float": F32,
+    "double": F64,
 }
 _OPERATORS = {
-    "+": "add", "-": "sub", "*": "mul", "/": "div",
-    "==": "eq", "!=": "neu", "<": "lt", "<=": "le", ">": "gt", ">=": "ge",
+    "+": "add",
+    "-": "sub",
+    "*": "mul",
+    "/": "div",
+    "==": "eq",
+    "!=": "neu",
+    "<": "lt",
+    "<=": "le",
+    ">": "gt",
+    ">=": "ge",
 }
 _CONVERSION = re.compile(rf"operator [\w ]+|__half|__nv_bfloat16|__\w+2\w+?(?:_{MODE})?")
 _SHIM = re.compile(r'extern "C" __device__ int\s+(\w+)\(([^)]*)\)\s*\{\s*([^;]*);')
@@ -101,7 +115,8 @@ def _write_shim(parameters: str, statement: str, b: Body, *addresses: Value) -> 
         types, addresses = types[1:], addresses[1:]
     if statement.startswith("__st"):
         types[0] = "int"  # no result
-    if any("*" not in kind and _bare(kind) not in _SCALARS for kind in types):
+    has_effect = statement.startswith(("retval", "new", "__st"))
+    if not has_effect or any("*" not in kind and _bare(kind) not in _SCALARS for kind in types):
         raise BuildError(f"the operation {name}({', '.join(types[1:])}) cannot run on a CPU")
 
     values = [
@@ -176,8 +191,7 @@ def _sign(b: Body, name: str, format_: Format, bits: Value) -> Value:
 
 @_operation(r"__h(eq|ne|lt|le|gt|ge)(u?)")
 def _compare(b: Body, name: str, unordered: str, format_: Format, *bits: Value) -> Value:
-    compare = b.fcmp_unordered if unordered else b.fcmp_ordered
-    return compare(name, *(format_.widen(b, each) for each in bits))
+    return b.fcmp_ordered((unordered or "o") + name, *(format_.widen(b, each) for each in bits))
 
 
 @_operation(r"__h(min|max)(_nan)?")
