@@ -113,6 +113,7 @@ EXPORTED void standin_inject(const char *call, CUresult status, int skip, int ti
     fault.skip = skip;
     fault.times = times;
     fault.delay_ms = delay_ms;
+    sticky = CUDA_SUCCESS;
 }
 
 static bool is_sticky(int status) {
@@ -183,6 +184,9 @@ CUresult cuInit(unsigned int flags) {
     initialised_by = getpid();
     return end(CUDA_SUCCESS);
 }
+
+/* Lets the child of a fork go on, so that a test can try many things from one state. */
+EXPORTED void standin_adopt(void) { initialised_by = getpid(); }
 
 CUresult cuDriverGetVersion(int *version) {
     BEGIN(NOTHING);

@@ -125,6 +125,7 @@ static CUresult launch(CUfunction handle, const unsigned grid[3], const unsigned
     const Image *image = function->parent->image;
     note(",\"entry\":\"%s\",\"image\":\"%s_%d\",\"shared\":%u,\"carveout\":%d", function->entry->name,
          image->ptx ? "compute" : "sm", image->capability, shared, function->carveout);
+    note(",\"library\":%zu", (size_t)function->parent);
     note(",\"grid\":[%u,%u,%u],\"block\":[%u,%u,%u]", grid[0], grid[1], grid[2], block[0], block[1],
          block[2]);
     for (int axis = 0; axis < 3; axis++) {

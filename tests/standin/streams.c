@@ -33,11 +33,14 @@ CUresult break_captures_of(const Object *context) {
     return banned ? invalidate(CUDA_ERROR_STREAM_CAPTURE_UNSUPPORTED) : CUDA_SUCCESS;
 }
 
-/* Sets `stream` to NULL for a default stream. */
+/* Both set `stream` to NULL for a default stream. */
+#define FIND_OR_DEFAULT(stream, handle) \
+    Object *stream = lookup(handle, STREAM); \
+    FORBID(!stream && handle > CU_STREAM_PER_THREAD, "not a live STREAM handle")
+
 static CUresult find_stream(CUstream handle, Object **stream) {
     *stream = lookup(handle, STREAM);
-    if (!*stream && (uintptr_t)handle > (uintptr_t)CU_STREAM_PER_THREAD)
-        return misuse("not a live STREAM handle");
+    if (!*stream && handle > CU_STREAM_PER_THREAD) return misuse("not a live STREAM handle");
     note(",\"stream\":%zu", (size_t)(handle ? handle : CU_STREAM_LEGACY));
     if (*stream ? (*stream)->blocking : handle == CU_STREAM_PER_THREAD) note(",\"blocking\":true");
     if (is_captured(*stream)) note(",\"captured\":true");
@@ -95,10 +98,16 @@ CUresult cuStreamDestroy(CUstream handle) {
 
 CUresult cuStreamGetCtx(CUstream handle, CUcontext *context) {
     BEGIN(DRIVER);
-    Object *stream = lookup(handle, STREAM);
-    FORBID(!stream && (uintptr_t)handle > (uintptr_t)CU_STREAM_PER_THREAD, "not a live STREAM handle");
+    FIND_OR_DEFAULT(stream, handle);
     REQUIRE(stream || current_context(), INVALID_CONTEXT);
     *context = (CUcontext)(stream ? stream->context : current_context());
+    return end(CUDA_SUCCESS);
+}
+
+CUresult cuStreamGetFlags(CUstream handle, unsigned int *flags) {
+    BEGIN(DRIVER);
+    FIND_OR_DEFAULT(stream, handle);
+    *flags = stream && !stream->blocking ? CU_STREAM_NON_BLOCKING : CU_STREAM_DEFAULT;
     return end(CUDA_SUCCESS);
 }
 
@@ -219,8 +228,7 @@ CUresult cuStreamEndCapture(CUstream handle, CUgraph *graph) {
 
 CUresult cuStreamIsCapturing(CUstream handle, CUstreamCaptureStatus *status) {
     BEGIN(CURRENT_CONTEXT);
-    Object *stream = lookup(handle, STREAM);
-    FORBID(!stream && (uintptr_t)handle > (uintptr_t)CU_STREAM_PER_THREAD, "not a live STREAM handle");
+    FIND_OR_DEFAULT(stream, handle);
     REQUIRE(!legacy_meets_capture(handle), STREAM_CAPTURE_IMPLICIT);
     *status = !is_captured(stream)  ? CU_STREAM_CAPTURE_STATUS_NONE
               : capture.invalidated ? CU_STREAM_CAPTURE_STATUS_INVALIDATED
