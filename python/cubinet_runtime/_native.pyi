@@ -1,0 +1,84 @@
+from collections.abc import Sequence
+from types import EllipsisType
+from typing import Any, Self, SupportsIndex
+
+from _typeshed import ReadableBuffer
+
+_Dimensions = SupportsIndex | Sequence[SupportsIndex]
+
+bundle: memoryview
+element_numbers: dict[str, int]
+
+class Launch:
+    """A kernel with its launch configuration. Call it with the kernel's arguments."""
+
+    def __call__(self, *args: Any, **kwargs: Any) -> None: ...
+
+class KernelBase:
+    def __new__(cls, plan: tuple[object, ...], /) -> Self: ...
+    def __call__(self, *args: Any, **kwargs: Any) -> None: ...
+    def __getitem__(
+        self,
+        config: tuple[_Dimensions, _Dimensions]
+        | tuple[_Dimensions, _Dimensions, Any]
+        | tuple[_Dimensions, _Dimensions, Any, SupportsIndex],
+        /,
+    ) -> Launch: ...
+    def forall(
+        self,
+        ntasks: SupportsIndex,
+        tpb: SupportsIndex = 0,
+        stream: Any = 0,
+        sharedmem: SupportsIndex = 0,
+    ) -> Launch:
+        """Configure a launch with at least `ntasks` threads, in blocks sized by occupancy."""
+
+    def _launches(self, signature: int, variant: int, /) -> int: ...
+
+class View:
+    """A base class for arrays that a launch reads without touching Python.
+
+    Strides are in bytes, `element` comes from elements.py, a `device` of -1 means host memory, and
+    a `stream` of -1 means that no stream needs ordering against the launch.
+    """
+
+    _stream: int
+    def __init__(
+        self,
+        address: int,
+        shape: tuple[int, ...],
+        strides: tuple[int, ...],
+        element: tuple[int, int],
+        device: int,
+        stream: int = -1,
+        read_only: bool = False,
+    ) -> None: ...
+    @property
+    def _address(self) -> int: ...
+    @property
+    def _device(self) -> int: ...
+    @property
+    def _read_only(self) -> bool: ...
+
+def call(name: str, /, *args: int | ReadableBuffer | EllipsisType | None) -> list[int]:
+    """Call the driver without the GIL. Returns its status, then what it wrote for each `...`."""
+
+def has(name: str, /) -> bool: ...
+def describe_status(status: int, /) -> tuple[str | None, str | None]: ...
+def enter_device(device: int, /) -> tuple[Any, int]:
+    """Make a context on `device` current (-1: any). Returns it, and how many contexts to pop."""
+
+def shape_block(threads: int, rank: int, /) -> tuple[int, int, int]: ...
+def copy_elements(
+    target: int,
+    source: ReadableBuffer,
+    offset: int,
+    itemsize: int,
+    shape: tuple[int, ...],
+    strides: tuple[int, ...],
+    /,
+) -> None:
+    """Copy an array's elements, and no byte between them, from `offset` in `source`."""
+
+def cpu_limits(entry: str, /) -> tuple[int, int, int] | None:
+    """The automatic block, largest block and static shared memory of a linked `cpu` kernel."""

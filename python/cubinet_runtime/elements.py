@@ -1,0 +1,135 @@
+"""Number the types of array elements, so that a launch compares them as integers.
+
+A numeric type has DLPack's code and bit count. Every other type gets a negative number for its
+canonical name. `from_dtype`, `from_typestr`, `from_descr` and `from_format` also give its size.
+"""
+
+from _thread import RLock
+
+from ._native import element_numbers
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from typing import Any
+
+_CODES = {"int": 0, "uint": 1, "float": 2, "bfloat": 4, "complex": 5, "bool": 6}
+_KINDS = {
+    "i": "int", "u": "uint", "f": "float", "c": "complex", "b": "bool", "M": "datetime",
+    "m": "timedelta", "S": "bytes", "U": "text",
+}  # fmt: skip
+_FORMATS = {"bhilqn": "i", "BHILQN": "u", "efd": "f", "?": "b"}
+_numbering = RLock()
+
+
+def from_manifest(type_: "dict[str, Any]") -> int:
+    """0 for a type that no array can hold."""
+    if type_["kind"] == "record":
+        fields = [
+            (field["offset"], field["name"], from_manifest(field["type"]), field["shape"])
+            for field in type_["fields"]
+        ]
+        return _record(fields, type_["size"])
+    return _simple(type_["kind"], type_["size"], type_.get("unit", "")) if "size" in type_ else 0
+
+
+def from_dtype(dtype: "Any") -> tuple[int, int]:
+    if dtype.names is not None:
+        fields = []
+        for name in dtype.names:
+            member, offset = dtype.fields[name][:2]
+            fields.append((offset, name, from_dtype(member.base)[0], member.shape))
+        return _record(fields, dtype.itemsize), dtype.itemsize
+    if dtype.kind in _KINDS and dtype.type.__module__ == "numpy":
+        return from_typestr(dtype.str)
+    if dtype.name == "bfloat16" and dtype.isnative:
+        return _simple("bfloat", 2), 2
+    return _number(str(dtype)), dtype.itemsize
+
+
+def from_typestr(typestr: str) -> tuple[int, int]:
+    order, letter = typestr[0], typestr[1]
+    digits, _, unit = typestr[2:].partition("[")
+    size = int(digits) * (4 if letter == "U" else 1)
+    if order not in "<>|=" or not 0 <= size < 2**31:
+        raise ValueError(typestr)
+    if letter not in _KINDS:
+        return _number(typestr), size
+    number = _simple(_KINDS[letter], size, unit.removesuffix("]"))
+    swapped = order == ">" and size > 1 and letter != "S"
+    return _number(f"big-endian {name_of(number)}") if swapped else number, size
+
+
+def from_descr(typestr: str, descr: "list[Any] | None") -> tuple[int, int]:
+    number, size = from_typestr(typestr)
+    if descr is not None and any(field[0] for field in descr):
+        number, described = _from_fields(descr)
+        if described != size:
+            raise ValueError(descr)
+    return number, size
+
+
+def from_format(text: str) -> tuple[int, int]:
+    """`text` is a buffer's item size, a space, and its format."""
+    size, _, format_ = text.partition(" ")
+    code = format_.lstrip("@=<>!")
+    letters = [letter for codes, letter in _FORMATS.items() if len(code) == 1 and code in codes]
+    if code in ("Zf", "Zd"):
+        letters = ["c"]
+    if not letters:
+        return _number(f"buffer format {format_!r}"), int(size)
+    return from_typestr((">" if format_[0] in ">!" else "<") + letters[0] + size)
+
+
+def name_of(number: int) -> str:
+    if number < 0:
+        return next(name for name, known in list(element_numbers.items()) if known == number)
+    lanes, code, bits = number >> 16, number >> 8 & 0xFF, number & 0xFF
+    kinds = {code: kind for kind, code in _CODES.items()}
+    name = f"{kinds[code]}{bits}" if code in kinds else f"DLPack type {code} of {bits} bits"
+    name = "bool" if name == "bool8" else name
+    return f"{name}x{lanes + 1}" if lanes else name
+
+
+def convert_time(value: "Any", number: int) -> int:
+    """The ticks of a NumPy time in another unit, which must hold it exactly."""
+    name = name_of(number)
+    if not name.startswith(type(value).__name__):
+        raise TypeError(name)
+    converted = value.astype(name)
+    if converted.astype(value.dtype).tobytes() != value.tobytes():
+        raise OverflowError(name)
+    return int(converted.astype("int64"))
+
+
+def _from_fields(descr: "list[Any]") -> tuple[int, int]:
+    fields, offset = [], 0
+    for name, type_, *rest in descr:
+        number, size = from_typestr(type_) if isinstance(type_, str) else _from_fields(type_)
+        shape = rest[0] if rest else ()
+        if name:  # the others are padding
+            fields.append((offset, name if isinstance(name, str) else name[1], number, shape))
+        for extent in shape:
+            size *= extent
+        offset += size
+    return _record(fields, offset), offset
+
+
+def _simple(kind: str, size: int, unit: str = "") -> int:
+    if kind in _CODES and 0 < size < 32:
+        return _CODES[kind] << 8 | 8 * size
+    if kind in ("datetime", "timedelta"):
+        return _number(f"{kind}64[{unit}]" if unit else f"{kind}64")
+    return _number(f"{kind}({size // 4 if kind == 'text' else size})")
+
+
+def _record(fields: "list[tuple[int, str, int, Any]]", size: int) -> int:
+    members = ", ".join(
+        f"{name!r}: {name_of(number)}{list(shape) or ''} at {offset}"
+        for offset, name, number, shape in sorted(fields, key=lambda field: field[:2])
+    )
+    return _number(f"record({members}; {size} bytes)")
+
+
+def _number(name: str) -> int:
+    with _numbering:
+        return element_numbers.setdefault(name, -1 - len(element_numbers))

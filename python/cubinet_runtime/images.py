@@ -1,0 +1,109 @@
+"""Decide which images a GPU and its driver can run, and which is best. Touches no driver."""
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Iterable, Mapping
+    from typing import Any, TypeVar
+
+    Image = TypeVar("Image", bound=Mapping[str, Any])
+
+# Tegra and other parts whose machine code is compatible with no neighbour's.
+_ISOLATED = {(5, 3), (6, 2), (7, 2), (8, 7), (8, 8), (10, 1), (11, 0)}
+_RENAMED = {(10, 1): (11, 0)}
+# PTX versions that are not numbered after their CUDA release, as ISA 8.N is after 12.N.
+_ISA_RELEASES = {(8, 6): (12, 7), (8, 7): (12, 8), (8, 8): (12, 9)}
+_DRIVERS = {
+    (12, 0): 525, (12, 1): 530, (12, 2): 535, (12, 3): 545, (12, 4): 550, (12, 5): 555,
+    (12, 6): 560, (12, 7): 565, (12, 8): 570, (12, 9): 575, (13, 0): 580, (13, 1): 590,
+}  # fmt: skip
+
+
+def choose(
+    images: "Iterable[Image]", capability: tuple[int, int], driver: int, no_jit: bool = False
+) -> "tuple[list[Image], list[tuple[Image, str]]]":
+    """The images to try, best first, and the others with the reason for each.
+
+    `driver` is the driver's CUDA version as it reports it: 12040 for 12.4.
+    """
+    usable, rejected = [], []
+    for image in images:
+        reason = _objection(image, capability, cuda_release(driver), no_jit)
+        if reason:
+            rejected.append((image, reason))
+        else:
+            usable.append(image)
+    return sorted(usable, key=_merit, reverse=True), rejected
+
+
+def why_chosen(image: "Mapping[str, Any]", capability: tuple[int, int]) -> str:
+    kind, target, _ = parse(image["architecture"])
+    if kind == "compute":
+        return f"no cubin fits {architecture_of(capability)}, so the driver compiles this PTX"
+    if _same(target, capability):
+        return "it was built for exactly this GPU"
+    return f"it is the newest cubin that {architecture_of(capability)} runs"
+
+
+def oldest_cuda(image: "Mapping[str, Any]") -> tuple[int, int]:
+    """The CUDA version of the oldest driver that loads a cubin or PTX."""
+    if "isa" in image:
+        major, minor = image["isa"]
+        return max((12, 0), _ISA_RELEASES.get((major, minor), (major + 4, minor)))
+    return max(12, image["cuda"][0]), 0
+
+
+def describe_driver(release: tuple[int, int]) -> str:
+    text = "CUDA {}.{}".format(*release)
+    return f"{text} (driver {_DRIVERS[release]})" if release in _DRIVERS else text
+
+
+def cuda_release(driver: int) -> tuple[int, int]:
+    return driver // 1000, driver % 1000 // 10
+
+
+def architecture_of(capability: tuple[int, int]) -> str:
+    return "sm_{}{}".format(*capability)
+
+
+def parse(architecture: str) -> tuple[str, tuple[int, int], str]:
+    """Split "sm_100f" into "sm", (10, 0) and "f"."""
+    kind, _, target = architecture.partition("_")
+    digits = target.rstrip("af")
+    return kind, divmod(int(digits or 0), 10), target[len(digits) :]
+
+
+def _merit(image: "Mapping[str, Any]") -> tuple[object, ...]:
+    kind, target, suffix = parse(image["architecture"])
+    return kind == "sm", _RENAMED.get(target, target), ("", "f", "a").index(suffix)
+
+
+def _same(target: tuple[int, int], capability: tuple[int, int]) -> bool:
+    return _RENAMED.get(target, target) == _RENAMED.get(capability, capability)
+
+
+def _objection(
+    image: "Mapping[str, Any]", capability: tuple[int, int], driver: tuple[int, int], no_jit: bool
+) -> str | None:
+    kind, target, suffix = parse(image["architecture"])
+    if kind == "cpu":
+        return "it runs on the processor, with host arrays only"
+    if kind not in ("sm", "compute"):
+        return "LTO-IR is for linking and cannot be launched"
+    name = architecture_of(target)
+    if not _same(target, capability):
+        if suffix == "a":
+            return f"it runs only on {name}"
+        if target > capability:
+            return f"it needs {name} or newer"
+        if kind == "sm" or suffix == "f":
+            if target in _ISOLATED:
+                return f"it runs only on {name}"
+            if target[0] != capability[0]:
+                return f"it runs only on compute capability {target[0]}.x"
+            if capability in _ISOLATED:
+                return f"{architecture_of(capability)} runs only machine code built for itself"
+    if oldest_cuda(image) > driver:
+        return f"it needs a driver for {describe_driver(oldest_cuda(image))} or newer"
+    if kind == "compute" and no_jit:
+        return "CUBINET_NO_JIT refuses PTX"
+    return None

@@ -1,0 +1,105 @@
+"""Load kernels ahead of their first launch, and say what was loaded."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from . import _native, driver, images, loader, routing
+from .contexts import Context, OnDevice
+from .kernel import Kernel
+from .refusals import name_of_place
+
+_CONDITIONS = {
+    "disjoint": "{} overlaps no other argument",
+    "small": "{} is small enough for 32-bit indices",
+    "aligned": "{} is aligned to {bytes} bytes",
+    "contiguous": "{} is C-contiguous",
+    "small_grid": "the grid is small enough for 32-bit indices",
+}
+
+
+def load_all(kernels: Sequence[Kernel], device: int | None) -> None:
+    for kernel in kernels:
+        if not isinstance(kernel, Kernel):
+            raise TypeError(f"preload() takes this module's kernels, not {kernel!r}.")
+    if device is None and all(routing.uses_cpu(kernel._module) for kernel in kernels):
+        return  # code for the CPU is linked in
+    with OnDevice(device) as context:
+        for kernel in kernels:
+            for index, signature in enumerate(kernel._entry["signatures"]):
+                for variant in range(len(signature["variants"])):
+                    loader.load(kernel, index, variant, context)
+
+
+def describe(kernel: Kernel, device: int | None) -> list[dict[str, Any]]:
+    indices = range(len(kernel.signatures))
+    if device is None and routing.runs_on_cpu(kernel):
+        return [_signature(kernel, index, None) for index in indices]
+    with OnDevice(device) as context:
+        return [_signature(kernel, index, context) for index in indices]
+
+
+def _signature(kernel: Kernel, index: int, context: Context | None) -> dict[str, Any]:
+    signature = kernel._entry["signatures"][index]
+    variants = []
+    for position, variant in enumerate(signature["variants"]):
+        if context is None:
+            choice, usage = _on_cpu(kernel, variant)
+        else:
+            choice, usage = _on_gpu(loader.load(kernel, index, position, context), context)
+        rank = max(1, len(kernel._entry["over"]))
+        usage["block"] = tuple(kernel._entry["block"] or _native.shape_block(usage["block"], rank))
+        variants.append(
+            {
+                "name": variant["name"],
+                "conditions": [_condition(kernel, each) for each in variant["conditions"]],
+                **usage,
+                "launches": kernel._launches(index, position),
+            }
+        )
+    return {
+        "signature": signature["text"],
+        **choice,
+        **usage,
+        "cooperative": signature["cooperative"],
+        "variants": variants,
+    }
+
+
+def _condition(kernel: Kernel, condition: dict[str, Any]) -> str:
+    subject = name_of_place(kernel, condition["place"]) if "place" in condition else ""
+    return _CONDITIONS.get(condition["kind"], condition["kind"]).format(subject, **condition)
+
+
+def _on_gpu(function: loader.Function, context: Context) -> tuple[dict[str, Any], dict[str, Any]]:
+    choice = {
+        "device": str(context),
+        "reason": images.why_chosen(function.image, context.capability),
+        "rejected": {image["architecture"]: reason for image, reason in function.rejected},
+    }
+    _, threads = driver.call(
+        "cuOccupancyMaxPotentialBlockSize", ..., ..., function.handle, None, 0, function.max_threads
+    )
+    return choice, {
+        "image": function.image["architecture"],
+        "registers": function.attribute(loader.REGISTERS),
+        "shared": function.attribute(loader.STATIC_SHARED),
+        "local": function.attribute(loader.LOCAL),
+        "max_threads": function.max_threads,
+        "block": threads,
+    }
+
+
+def _on_cpu(kernel: Kernel, variant: dict[str, Any]) -> tuple[dict[str, Any], dict[str, Any]]:
+    limits = _native.cpu_limits(variant["entry"])
+    if limits is None and not variant["conditions"]:
+        raise routing.no_cpu_code(kernel)
+    threads, max_threads, shared = limits or (0, 0, 0)
+    reason = "CUBINET_DEVICE asks for it" if routing.forced_device() else "no GPU can be used"
+    return {"device": "cpu", "reason": reason, "rejected": {}}, {
+        "image": limits and "cpu",
+        "registers": None,
+        "shared": shared,
+        "local": None,
+        "max_threads": max_threads,
+        "block": threads,
+    }

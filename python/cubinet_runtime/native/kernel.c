@@ -1,0 +1,66 @@
+/* The base class of kernels: the three ways to launch. kernel.py adds the rest. */
+#include "launcher.h"
+
+static PyObject *kernel_new(PyTypeObject *type, PyObject *args, PyObject *Py_UNUSED(kwargs))
+{
+    PyObject *plan;
+    if (!PyArg_ParseTuple(args, "O!", &PyTuple_Type, &plan))
+        return NULL;
+    PyObject *self = PyType_GenericAlloc(type, 0);
+    if (self && read_plan((Kernel *)self, plan) < 0)
+        Py_CLEAR(self);
+    return self;
+}
+
+static void kernel_dealloc(PyObject *self)
+{
+    free_plan((Kernel *)self);
+    free_instance(self);
+}
+
+static PyObject *kernel_call(PyObject *self, PyObject *args, PyObject *kwargs)
+{
+    static const Config from_over = {.size = {1, 1, 1}};
+    Kernel *kernel = (Kernel *)self;
+    if (UNLIKELY(kernel->over_count == 0)) {
+        refuse_config(kernel, "no_config", "()");
+        return NULL;
+    }
+    return launch(kernel, &from_over, args, kwargs);
+}
+
+static PyObject *kernel_launches(PyObject *self, PyObject *args)
+{
+    const Kernel *kernel = (const Kernel *)self;
+    int signature, variant;
+    if (!PyArg_ParseTuple(args, "ii", &signature, &variant))
+        return NULL;
+    if (signature < 0 || signature >= kernel->signature_count || variant < 0 ||
+        variant >= kernel->signatures[signature].variant_count)
+        return PyErr_Format(PyExc_IndexError, "no such variant");
+    return PyLong_FromUnsignedLongLong(kernel->signatures[signature].variants[variant].launches);
+}
+
+static PyMethodDef kernel_methods[] = {
+    {"forall", (PyCFunction)(void (*)(void))configure_forall, METH_VARARGS | METH_KEYWORDS,
+     "forall($self, /, ntasks, tpb=0, stream=0, sharedmem=0)\n--\n\n"
+     "Configure a launch with at least `ntasks` threads, in blocks sized by occupancy."},
+    {"_launches", kernel_launches, METH_VARARGS, NULL},
+    {NULL, NULL, 0, NULL},
+};
+
+static PyType_Slot kernel_slots[] = {
+    {Py_tp_new, kernel_new},
+    {Py_tp_dealloc, kernel_dealloc},
+    {Py_tp_call, kernel_call},
+    {Py_mp_subscript, configure},
+    {Py_tp_methods, kernel_methods},
+    {0, NULL},
+};
+
+PyType_Spec kernel_spec = {
+    .name = "cubinet.KernelBase",
+    .basicsize = sizeof(Kernel),
+    .flags = Py_TPFLAGS_DEFAULT | Py_TPFLAGS_BASETYPE,
+    .slots = kernel_slots,
+};

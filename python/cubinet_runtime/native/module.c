@@ -1,0 +1,103 @@
+/* The extension module. _native.pyi describes what it offers. */
+#include "launcher.h"
+
+extern const unsigned char cubinet_bundle[];
+extern const size_t cubinet_bundle_size;
+
+Names names;
+PyTypeObject *kernel_type, *launch_type, *reader_type, *view_type;
+
+/* The numbers of element types. Here, because they must last as long as the caches that use them. */
+static PyObject *element_numbers;
+
+void free_instance(PyObject *self)
+{
+    PyTypeObject *type = Py_TYPE(self);
+    ((freefunc)PyType_GetSlot(type, Py_tp_free))(self);
+    Py_DECREF((PyObject *)type);
+}
+
+static PyObject *enter_from_python(PyObject *Py_UNUSED(module), PyObject *args)
+{
+    int device, pushed = 0;
+    if (!PyArg_ParseTuple(args, "i", &device) || open_driver() < 0)
+        return NULL;
+    Context *context = enter_device(device, &pushed);
+    PyObject *answer = context ? Py_BuildValue("(Oi)", context->object, pushed) : NULL;
+    if (!answer)
+        leave_contexts(pushed, -1);
+    return answer;
+}
+
+static PyObject *shape_from_python(PyObject *Py_UNUSED(module), PyObject *args)
+{
+    unsigned threads, block[3];
+    int rank;
+    if (!PyArg_ParseTuple(args, "Ii", &threads, &rank))
+        return NULL;
+    const uint64_t large[3] = {MAX_THREADS, MAX_THREADS, rank > 2 ? MAX_THREADS : 1};
+    shape_block(Py_MAX(threads, 1), rank, large, block);
+    return Py_BuildValue("(III)", block[0], block[1], block[2]);
+}
+
+static PyMethodDef functions[] = {
+    {"call", (PyCFunction)(void (*)(void))call_driver, METH_FASTCALL, NULL},
+    {"has", driver_has, METH_O, NULL},
+    {"describe_status", describe_status, METH_O, NULL},
+    {"enter_device", enter_from_python, METH_VARARGS, NULL},
+    {"shape_block", shape_from_python, METH_VARARGS, NULL},
+    {"copy_elements", copy_elements, METH_VARARGS, NULL},
+    {"cpu_limits", processor_limits, METH_O, NULL},
+    {NULL, NULL, 0, NULL},
+};
+
+static int make_globals(void)
+{
+#define INTERN(name)                                                                              \
+    if (!(names.name = PyUnicode_InternFromString(#name)))                                        \
+        return -1;
+    NAMES(INTERN)
+#undef INTERN
+    bool made = (kernel_type = (PyTypeObject *)PyType_FromSpec(&kernel_spec)) &&
+                (launch_type = (PyTypeObject *)PyType_FromSpec(&launch_spec)) &&
+                (reader_type = (PyTypeObject *)PyType_FromSpec(&reader_spec)) &&
+                (view_type = (PyTypeObject *)PyType_FromSpec(&view_spec)) &&
+                (element_numbers = PyDict_New());
+    return made ? 0 : -1;
+}
+
+static int execute(PyObject *module)
+{
+    if (!element_numbers && make_globals() < 0)
+        return -1;
+    PyObject *package = PyObject_GetAttrString(module, "__package__");
+    if (!package)
+        return -1;
+    Py_XDECREF(package_name);
+    package_name = package;
+
+    PyObject *bundle =
+        PyMemoryView_FromMemory((char *)cubinet_bundle, (Py_ssize_t)cubinet_bundle_size, PyBUF_READ);
+    bool failed = PyModule_AddObjectRef(module, "bundle", bundle) < 0 ||
+                  PyModule_AddObjectRef(module, "element_numbers", element_numbers) < 0 ||
+                  PyModule_AddType(module, kernel_type) < 0 ||
+                  PyModule_AddType(module, launch_type) < 0 ||
+                  PyModule_AddType(module, view_type) < 0;
+    Py_XDECREF(bundle);
+    return failed ? -1 : 0;
+}
+
+static PyModuleDef_Slot slots[] = {{Py_mod_exec, execute}, {0, NULL}};
+
+static PyModuleDef definition = {
+    PyModuleDef_HEAD_INIT,
+    .m_name = "_native",
+    .m_doc = "The launcher, and the bundle of compiled kernels.",
+    .m_methods = functions,
+    .m_slots = slots,
+};
+
+PyMODINIT_FUNC PyInit__native(void)
+{
+    return PyModuleDef_Init(&definition);
+}

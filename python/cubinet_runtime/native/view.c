@@ -1,0 +1,103 @@
+/* View: a base class for arrays whose description is fixed, so that a launch only copies it. */
+#include "launcher.h"
+
+#include <structmember.h>
+
+typedef struct {
+    PyObject_HEAD
+    unsigned long long address;
+    long long element;
+    long long itemsize;
+    long long stream; /* -1 for none */
+    int device;       /* -1 for host memory */
+    int ndim;
+    char read_only;
+    int64_t *dimensions; /* the shape, then the strides */
+} View;
+
+int read_view(Call *call, Value *value, PyObject *object)
+{
+    const View *view = (const View *)object;
+    if (!view->dimensions)
+        return 0;
+    if (begin_array(call, value, view->ndim) < 0)
+        return -1;
+    Array *array = &value->array;
+    for (int i = 0; i < 2 * view->ndim; i++)
+        array->shape[i] = view->dimensions[i];
+    value->element = view->element;
+    array->data = view->address;
+    array->itemsize = view->itemsize;
+    array->on_host = view->device < 0;
+    array->device = view->device < 0 ? ANY_DEVICE : view->device;
+    array->access = view->read_only ? READ_ONLY : WRITABLE;
+    array->has_stream = view->stream >= 0 && !array->on_host;
+    array->stream = stream_from_handle((uint64_t)view->stream);
+    return measure_array(call, value, true);
+}
+
+static int view_init(PyObject *self, PyObject *args, PyObject *kwargs)
+{
+    static char *keywords[] = {"address", "shape",  "strides",   "element",
+                               "device",  "stream", "read_only", NULL};
+    View *view = (View *)self;
+    PyObject *shape, *strides;
+    int read_only = 0;
+    view->stream = -1;
+    if (!PyArg_ParseTupleAndKeywords(args, kwargs, "KO!O!(LL)i|Lp", keywords, &view->address,
+                                     &PyTuple_Type, &shape, &PyTuple_Type, &strides, &view->element,
+                                     &view->itemsize, &view->device, &view->stream, &read_only))
+        return -1;
+    Py_ssize_t ndim = PyTuple_Size(shape);
+    if (ndim > MAX_RANK || PyTuple_Size(strides) != ndim) {
+        PyErr_Format(PyExc_ValueError, "an array has one stride for each of at most %d axes",
+                     MAX_RANK);
+        return -1;
+    }
+    int64_t *dimensions = PyMem_Malloc(2 * (size_t)ndim * sizeof *dimensions);
+    if (!dimensions) {
+        PyErr_NoMemory();
+        return -1;
+    }
+    for (Py_ssize_t i = 0; i < 2 * ndim; i++) {
+        dimensions[i] = PyLong_AsLongLong(PyTuple_GetItem(i < ndim ? shape : strides, i % ndim));
+        if (dimensions[i] == -1 && PyErr_Occurred()) {
+            PyMem_Free(dimensions);
+            return -1;
+        }
+    }
+    PyMem_Free(view->dimensions);
+    view->dimensions = dimensions;
+    view->ndim = (int)ndim;
+    view->read_only = (char)read_only;
+    return 0;
+}
+
+static void view_dealloc(PyObject *self)
+{
+    PyMem_Free(((View *)self)->dimensions);
+    free_instance(self);
+}
+
+static PyMemberDef view_members[] = {
+    {"_address", T_ULONGLONG, offsetof(View, address), READONLY, NULL},
+    {"_device", T_INT, offsetof(View, device), READONLY, NULL},
+    {"_stream", T_LONGLONG, offsetof(View, stream), 0, NULL},
+    {"_read_only", T_BOOL, offsetof(View, read_only), READONLY, NULL},
+    {NULL, 0, 0, 0, NULL},
+};
+
+static PyType_Slot view_slots[] = {
+    {Py_tp_new, PyType_GenericNew},
+    {Py_tp_init, view_init},
+    {Py_tp_dealloc, view_dealloc},
+    {Py_tp_members, view_members},
+    {0, NULL},
+};
+
+PyType_Spec view_spec = {
+    .name = "cubinet.View",
+    .basicsize = sizeof(View),
+    .flags = Py_TPFLAGS_DEFAULT | Py_TPFLAGS_BASETYPE,
+    .slots = view_slots,
+};

@@ -1,0 +1,184 @@
+"""Word the errors of a launch that is refused before anything runs. C names the reason."""
+
+import reprlib
+import string
+from collections.abc import Sequence
+
+from .kernel import Kernel
+from .plan import extents_of
+
+_WRITTEN = "{argument} is written by the kernel, but"
+_REASONS: dict[str, tuple[type[Exception], str]] = {
+    # The configuration. Where Numba has the same error, the class and the key words are its own.
+    "no_config": (
+        ValueError,
+        "Kernel launch configuration was not specified. Write {kernel}[grid, block](...) or "
+        "{kernel}.forall(n)(...), or declare `over` for the kernel.",
+    ),
+    "config_count": (
+        ValueError,
+        "the brackets must specify at least the griddim and blockdim, and at most a stream and "
+        "shared memory as well, but they hold {0} item(s).",
+    ),
+    "not_sizes": (TypeError, "{0} must be a sequence of integers, got {1!r}, or be one integer."),
+    "dimension_count": (ValueError, "{0} must be a sequence of 1, 2 or 3 integers, got {1!r}."),
+    "not_integer": (TypeError, "{0} must be an integer, not {1!r}."),
+    "negative_tasks": (ValueError, "Can't create ForAll with negative task count: {0!r}."),
+    "grid_range": (ValueError, "the grid {0!r} is out of range: {1} must be from 0 to {2}."),
+    "block_range": (
+        ValueError,
+        "the block {0!r} is out of range: a block has from 1 to {1} threads, at most {2} in z.",
+    ),
+    "wrong_block": (ValueError, "the kernel needs the block {1}, not {0!r}."),
+    "shared_range": (ValueError, "{0!r} is not a possible number of bytes of shared memory."),
+    "not_stream": (
+        TypeError,
+        "{0!r} is not a stream. Give a handle as an integer, a PyTorch, CuPy or Numba stream, or "
+        "an object with __cuda_stream__.",
+    ),
+    "stream_range": (ValueError, "{0!r} is not the handle of a stream."),
+    # The argument list
+    "too_many": (TypeError, "it takes {0} argument(s), but {1} were given."),
+    "missing": (TypeError, "argument '{0}' is missing."),
+    "given_twice": (TypeError, "got multiple values for argument '{0}'."),
+    "unknown_keyword": (TypeError, "got an unexpected keyword argument '{0}'."),
+    "huge_tuple": (TypeError, "{argument} has over {0} members or {1} levels of tuples."),
+    # Reading an array
+    "rank": (TypeError, "{argument} has {0} axes, but the limit is {1}."),
+    "impossible_shape": (ValueError, "{argument} has a negative or impossibly large size."),
+    "no_data": (
+        ValueError,
+        "{argument} has elements but no memory: its data pointer is null, as a fake tensor's is.",
+    ),
+    "foreign_device": (TypeError, "{argument} is on a device of DLPack type {0}, not CUDA's."),
+    "dlpack_version": (BufferError, "{argument} exports DLPack version {0}; only {1} is known."),
+    "bad_capsule": (TypeError, "{argument} exported {0!r}, not an unused DLPack capsule."),
+    "interface_type": (TypeError, "the __cuda_array_interface__ of {argument} is {0}, not a dict."),
+    "malformed_interface": (
+        TypeError,
+        "the __cuda_array_interface__ of {argument} has no valid '{0}'.",
+    ),
+    "masked": (TypeError, "{argument} has a mask, which the kernel would ignore."),
+    "negative_bit": (
+        ValueError,
+        "{argument} is negated lazily, so its memory has the wrong sign. Pass its resolve_neg().",
+    ),
+    "conjugate_bit": (
+        ValueError,
+        "{argument} is conjugated lazily, so its memory is not. Pass its resolve_conj().",
+    ),
+    "requires_grad": (
+        ValueError,
+        "{argument} has requires_grad set, but autograd cannot see through a kernel. Pass its "
+        "detach(), or launch under torch.no_grad() or in a torch.autograd.Function.",
+    ),
+    # Checking an array
+    "misaligned": (
+        ValueError,
+        "{argument} is misaligned: its address ({0:#x}) and strides must be multiples of {1}.",
+    ),
+    "read_only": (ValueError, f"{_WRITTEN} it is read-only."),
+    "immutable": (ValueError, f"{_WRITTEN} a JAX array is read-only. JAX arrays serve as inputs."),
+    "copied": (ValueError, f"{_WRITTEN} its library exported a copy, so the result would be lost."),
+    "broadcast": (ValueError, f"{_WRITTEN} it is broadcast: a stride is 0, so elements coincide."),
+    "cpu_tensor": (
+        TypeError,
+        "{argument} is a tensor on the CPU, but the launch is on a GPU. Pass its cuda(), or its "
+        "numpy() to have it copied there and back.",
+    ),
+    "not_device_memory": (
+        ValueError,
+        "{argument} is at {0:#x}, which is not CUDA memory. Has it been freed?",
+    ),
+    "foreign_stream": (
+        ValueError,
+        "the stream is on device {0}, but the arrays are on device {1}.",
+    ),
+    # The limits of the kernel and the device
+    "block_limit": (
+        ValueError,
+        "a block of {0} threads is too large: the kernel's registers or launch bounds allow {1}.",
+    ),
+    "shared_limit": (
+        ValueError,
+        "{0} bytes of dynamic shared memory are too many: here the kernel's limit is {1}.",
+    ),
+    "nothing_fits": (
+        ValueError,
+        "no block fits on this GPU with {0} bytes of dynamic shared memory.",
+    ),
+    "automatic_grid": (
+        ValueError,
+        "covering {0} threads in {1} takes {2} blocks, but a grid's limit is {3}.",
+    ),
+    "cooperative_grid": (
+        ValueError,
+        "the cooperative grid {0} is too large: at most {1} blocks of {2} threads run at once.",
+    ),
+    "cpu_limit": (ValueError, "{0}."),
+    "deadlock": (RuntimeError, "block {0} is stuck at a barrier that can never complete: {1}."),
+}
+
+
+class _Wording(string.Formatter):
+    def convert_field(self, value: object, conversion: str | None) -> object:
+        return abridged(value) if conversion == "r" else value
+
+
+def name_of_place(kernel: Kernel, place: Sequence[int]) -> str:
+    """An argument or a member of one, such as "pair[0]"."""
+    name: str = kernel._entry["arguments"][place[0]]["name"]
+    return name + "".join(f"[{index}]" for index in place[1:])
+
+
+def refusal(kernel: Kernel, place: list[int], reason: str, details: Sequence[object]) -> Exception:
+    cls, template = _REASONS[reason]
+    argument = f"argument '{name_of_place(kernel, place)}'" if place else ""
+    text = _Wording().format(template, *details, argument=argument, kernel=kernel.__name__)
+    return cls(f"{kernel.__name__}(): {text}")
+
+
+def annotate(kernel: Kernel, place: list[int], error: BaseException) -> None:
+    note = f"while reading argument '{name_of_place(kernel, place)}' of {kernel.__name__}()"
+    if note not in getattr(error, "__notes__", ()):  # a producer may raise one object many times
+        error.add_note(note)
+
+
+def mixed_devices(
+    kernel: Kernel, first: list[int], first_device: int, second: list[int], second_device: int
+) -> Exception:
+    return ValueError(
+        f"{kernel.__name__}(): argument '{name_of_place(kernel, first)}' is on device "
+        f"{first_device}, but '{name_of_place(kernel, second)}' is on device {second_device}."
+    )
+
+
+def wrong_extent(kernel: Kernel, index: int, size: int, source: int, wanted: int) -> Exception:
+    extents = extents_of(kernel._entry)
+
+    def spell(position: int, axis: int, _: object) -> str:
+        name = name_of_place(kernel, [position])
+        return f"argument '{name}'" if axis < 0 else f"axis {axis} of argument '{name}'"
+
+    cause = f"it must be {wanted}"
+    if source >= 0:
+        cause = f"{extents[index][2]} is {wanted}, from {spell(*extents[source])}"
+    shapes = ", ".join(
+        f"{name}: ({', '.join(map(str, shape))})" for name, shape in kernel._entry["shapes"].items()
+    )
+    return ValueError(
+        f"{kernel.__name__}(): {spell(*extents[index])} is {size}, but {cause}.\n  shapes: {shapes}"
+    )
+
+
+def no_extent(kernel: Kernel, axis: int) -> Exception:
+    return ValueError(
+        f"{kernel.__name__}(): the launch covers '{kernel._entry['over'][axis]}', which these "
+        "arguments make negative or leave without a value."
+    )
+
+
+def abridged(value: object) -> str:
+    if isinstance(value, int) and value.bit_length() > 128:
+        return f"an integer of {value.bit_length()} bits"  # str() refuses the largest
+    return reprlib.repr(value)

@@ -1,0 +1,108 @@
+"""Copy a launch's host arrays to the GPU, and those that the kernel may write back again."""
+
+from . import _native, driver
+
+_ALIGNMENT = 256  # a copy keeps its address modulo this, and so its alignment
+
+
+class HostArray:
+    """`start` and `end` bound the bytes that it spans; `address` is that of its first element."""
+
+    def __init__(
+        self,
+        start: int,
+        end: int,
+        address: int,
+        written: bool,
+        itemsize: int,
+        shape: tuple[int, ...],
+        strides: tuple[int, ...],
+    ) -> None:
+        self.start, self.end, self.address, self.written = start, end, address, written
+        self.itemsize, self.shape, self.strides = itemsize, shape, strides
+        self.shift = 0  # from a host address to the offset of its copy in the allocation
+
+    def has_gaps(self) -> bool:
+        covered = self.itemsize
+        for stride, extent in sorted(zip(map(abs, self.strides), self.shape, strict=True)):
+            if extent > 1 and stride > covered:
+                return True
+            covered += stride * (extent - 1)
+        return False
+
+
+class Transfer(driver.Undoing):
+    """The copies of one launch, in one allocation. Arrays that overlap still do on the GPU."""
+
+    def __init__(self, arrays: list[HostArray], stream: int) -> None:
+        self.arrays = arrays
+        self.stream = stream
+        self.base = 0
+        self._spans: list[list[int]] = []  # start, end, shift
+        self._size = 0
+        for array in sorted(arrays, key=lambda array: array.start):
+            if not self._spans or array.start >= self._spans[-1][1]:
+                offset = self._size + (array.start - self._size) % _ALIGNMENT
+                self._spans.append([array.start, array.end, offset - array.start])
+            span = self._spans[-1]
+            span[1] = max(span[1], array.end)
+            array.shift = span[2]
+            self._size = span[1] + span[2]
+
+    def copy_in(self) -> None:
+        with driver.CaptureRelaxed():
+            self.base = driver.get("cuMemAlloc_v2", ..., self._size)
+        for start, end, shift in self._spans:
+            target = self.base + start + shift
+            driver.call("cuMemcpyHtoDAsync_v2", target, start, end - start, self.stream)
+
+    def finish(self, launched: bool) -> None:
+        if self.base:
+            with self, driver.CaptureRelaxed():
+                self._copy_out([array for array in self.arrays if array.written and launched])
+
+    def _copy_out(self, written: list[HostArray]) -> None:
+        # The bytes between a strided array's elements belong to others, maybe to other threads.
+        scattered = []
+        try:
+            for array in written:
+                size = array.end - array.start
+                target: int | bytearray = array.start
+                if array.has_gaps():
+                    target = bytearray(size)
+                    scattered.append((array, target))
+                source = self.base + array.start + array.shift
+                driver.call("cuMemcpyDtoHAsync_v2", target, source, size, self.stream)
+        finally:
+            driver.call("cuStreamSynchronize", self.stream)
+        for array, copy in scattered:
+            first = array.address - array.start
+            _native.copy_elements(
+                array.address, copy, first, array.itemsize, array.shape, array.strides
+            )
+
+    def __enter__(self) -> None:
+        pass
+
+    def undo(self) -> None:
+        with driver.CaptureRelaxed():
+            driver.call("cuMemFree_v2", self.base)
+
+
+def stage(
+    described: list[tuple[int, int, int, bool, int, tuple[int, ...], tuple[int, ...]]], stream: int
+) -> tuple[object, ...]:
+    """A transfer to finish after the launch, then the address of each array's copy."""
+    transfer = Transfer([HostArray(*array) for array in described], stream)
+    if described:
+        if driver.is_capturing(stream):
+            from .errors import during_capture
+
+            raise during_capture("Host arrays cannot be copied", "Pass device arrays.")
+        try:
+            transfer.copy_in()
+        except BaseException as failure:
+            if transfer.base:
+                transfer.__exit__(failure)
+            raise
+    return transfer, *(transfer.base + each.address + each.shift for each in transfer.arrays)
