@@ -52,7 +52,10 @@ def compile_module(
     jobs = jobs or _workers.default_jobs()
     cache = Cache.open(toolkit.tools)
     oldest = min((a.capability for a in architectures if a != CPU), default=(7, 5))
-    job = _frontend.Job(settings.root, settings.import_roots, module, oldest, jobs, cache)
+    job = _frontend.Job(
+        settings.root, settings.import_roots, module, oldest, jobs, cache,
+        architectures, tuple(settings.modules),
+    )  # fmt: skip
     lowered = _frontend.lower_module(job, functools.partial(progress, "Typing"))
     return generate(module, lowered, architectures, cache, jobs, progress)
 

@@ -20,7 +20,7 @@ def write_project(source, directory, architectures="sm_90", name="sample", setti
     directory = Path(directory)
     directory.mkdir(parents=True, exist_ok=True)
     text = textwrap.dedent(source).removeprefix("\n")
-    if "from numba" not in text:
+    if "from numba import" not in text:
         text = IMPORTS + text
     (directory / "device_code.py").write_text(text, encoding="utf-8")
     (directory / "pyproject.toml").write_text(

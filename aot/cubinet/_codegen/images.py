@@ -115,7 +115,8 @@ def _machine_code_in(program: Program) -> str | None:
 def _link(
     program: Program, architecture: Architecture, inputs: Sequence[LinkInput], extra: list[str]
 ) -> tuple[bytes, str]:
-    options = [f"-arch=sm_{architecture.number}{architecture.suffix}", *extra]
+    # A hit in the cache of an installed driver would come without the report of resources.
+    options = [f"-arch=sm_{architecture.number}{architecture.suffix}", "-no-cache", *extra]
     if any(item.kind == "ltoir" for item in inputs):
         options.append("-lto")
     if program.options.max_registers:

@@ -9,9 +9,10 @@ import os
 import subprocess
 import sys
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
+from .._architectures import Architecture
 from .._cache import Cache
 from .._errors import BuildError
 from .._program import LoweredModule
@@ -27,6 +28,13 @@ class Job:
     capability: tuple[int, int]  # the oldest that the code must run on
     jobs: int
     cache: Cache
+    architectures: tuple[Architecture, ...] = ()
+    extensions: tuple[str, ...] = ()  # every module that the project builds
+    answers: dict[str, int] = field(default_factory=dict)  # see guessing.py
+
+
+class RetryError(BuildError):
+    """The author's code imports only with other answers from its stubs, which `args` holds."""
 
 
 def lower_module(job: Job, progress: Callable[[int, int], None]) -> LoweredModule:
@@ -51,6 +59,8 @@ def lower_module(job: Job, progress: Callable[[int, int], None]) -> LoweredModul
         ours.close()
     if isinstance(message, LoweredModule):
         return message
+    if isinstance(message, RetryError):
+        return lower_module(replace(job, answers=message.args[0]), progress)
     raise message
 
 

@@ -218,11 +218,11 @@ def _numba_is_extended() -> bool:
         return True
     return any(
         isinstance(part, FunctionType) and not captures.from_toolchain(part)
-        for part in _registered_code()
+        for part in registered_code()
     )
 
 
-def _registered_code() -> Iterator[object]:
+def registered_code() -> Iterator[object]:
     for registry in gc.get_objects():
         kind = type(registry)
         if kind.__name__ not in ("Registry", "RewriteRegistry") or not captures.from_toolchain(
