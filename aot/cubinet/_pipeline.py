@@ -1,6 +1,7 @@
 """From a module's settings to its manifest and images."""
 
 import functools
+import os
 from collections.abc import Callable
 from dataclasses import dataclass
 
@@ -114,6 +115,7 @@ def _compile_all(
     targets: list[_Target], cache: Cache, jobs: int, progress: Progress
 ) -> list[Compiled | Skipped]:
     def compile_one(index: int) -> Compiled | Skipped:
+        os.chdir("/")  # debug information holds the worker's folder
         target = targets[index]
         with context(target.where):
             result = images.compile_image(

@@ -74,7 +74,8 @@ def test_parameters_follow_numbas_layout(module):
         ([0], "value", 0, 1), ([1], "value", 2, 2), ([2], "real", 4, 4), ([2], "imag", 8, 4),
         ([3, 0], "value", 12, 2), ([3, 1, 0], "value", 14, 1), ([3, 1, 1], "value", 15, 1),
         ([4], "value", 16, 8), ([5], "value", 24, 8), ([6], "zero", 32, 8),
-        ([7], "value", 40, 4), ([7], "present", 44, 1), ([8], "value", 48, 8), ([9], "value", 56, 8),
+        ([7], "value", 40, 4), ([7], "present", 44, 1), ([8], "value", 48, 8),
+        ([9], "value", 56, 8),
     ]  # fmt: skip
     parts = [part for _, part, _, _ in found[14:]]
     assert parts == ["zero", "zero", "count", "itemsize", "data", *["extent"] * 2, *["stride"] * 2]

@@ -1,5 +1,6 @@
 """Images depend on the kernel's code and the toolchain, and on nothing else."""
 
+import json
 import os
 
 import pytest
@@ -55,6 +56,10 @@ def build(source, directory, jobs):
         return compile_project(write_project(source, directory, ARCHITECTURES), jobs=jobs)
 
 
+def listing(module):
+    return json.dumps(module.manifest, indent=1).splitlines()
+
+
 @pytest.fixture(scope="module")
 def reference(tmp_path_factory):
     return build(KERNELS, tmp_path_factory.mktemp("reference"), jobs=1)
@@ -73,7 +78,7 @@ def test_the_same_bytes_whatever_the_surroundings(reference, tmp_path, monkeypat
     bundle = _bundle.pack(reference.manifest, reference.code)
     for _ in ("cold", "warm"):
         other = build(KERNELS, directory, jobs=3)
-        assert other.manifest == reference.manifest
+        assert listing(other) == listing(reference)
         assert _bundle.pack(other.manifest, other.code) == bundle
     for folder in (tmp_path.parent, os.__file__.rpartition("/")[0], "site-packages"):
         assert os.fsencode(folder) not in bundle
