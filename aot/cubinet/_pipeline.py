@@ -34,6 +34,7 @@ class _Target:
     signature: Lowered
     program: Program
     architecture: Architecture
+    triple: str | None
 
     @property
     def where(self) -> str:
@@ -58,7 +59,7 @@ def compile_module(
         architectures, tuple(settings.modules),
     )  # fmt: skip
     lowered = _frontend.lower_module(job, functools.partial(progress, "Typing"))
-    return generate(module, lowered, architectures, cache, jobs, progress)
+    return generate(module, lowered, architectures, cache, jobs, progress, settings.cpu_triple)
 
 
 def generate(
@@ -68,10 +69,11 @@ def generate(
     cache: Cache,
     jobs: int,
     progress: Progress = lambda *_: None,
+    cpu_triple: str | None = None,
 ) -> Module:
     """The back half: compile what a front end has lowered."""
     targets = [
-        _Target(spec, signature, variant.program, architecture)
+        _Target(spec, signature, variant.program, architecture, cpu_triple)
         for spec in lowered.specs
         for signature in spec.signatures
         for variant in signature.variants
@@ -119,13 +121,17 @@ def _compile_all(
         target = targets[index]
         with context(target.where):
             result = images.compile_image(
-                target.program, target.architecture, cache, kernel=not target.spec.device
+                target.program,
+                target.architecture,
+                cache,
+                kernel=not target.spec.device,
+                triple=target.triple,
             )
         if key := keys[index]:
             cache.put(key, result)
         return result
 
-    keys = [images.cache_key(target.program, target.architecture) for target in targets]
+    keys = [images.cache_key(t.program, t.architecture, t.triple) for t in targets]
     results = [key and cache.get(key) for key in keys]
     missing = [index for index, result in enumerate(results) if result is None]
     tasks = [_workers.Task(targets[i].where, functools.partial(compile_one, i)) for i in missing]

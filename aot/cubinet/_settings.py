@@ -38,6 +38,7 @@ class Settings:
     architectures: tuple[Architecture, ...] | None = None  # None leaves it to the toolkit
     modules: dict[str, ModuleSettings] = field(default_factory=dict)
     import_roots: tuple[Path, ...] = ()  # where the project's own packages are
+    cpu_triple: str | None = None  # the platform of `cpu` code, if it is not this one
 
 
 def load(root: Path, architectures: str | None = None) -> Settings:

@@ -31,20 +31,29 @@ class Skipped:
     reason: str
 
 
-def cache_key(program: Program, architecture: Architecture) -> str | None:
+def cache_key(
+    program: Program, architecture: Architecture, triple: str | None = None
+) -> str | None:
     """None when the author's C++ includes headers, whose contents the program does not hold."""
     if any(i.kind == "cu" and not i.builtin and b"include" in i.data for i in program.links):
         return None
-    return digest("image", replace(program, include_dirs=()), architecture)
+    return digest(
+        "image", replace(program, include_dirs=()), architecture, architecture == CPU and triple
+    )
 
 
 def compile_image(
-    program: Program, architecture: Architecture, cache: Cache, *, kernel: bool
+    program: Program,
+    architecture: Architecture,
+    cache: Cache,
+    *,
+    kernel: bool,
+    triple: str | None = None,
 ) -> Compiled | Skipped:
     image: Image = {"architecture": str(architecture), "sha256": "", "size": 0}
     parameters = None
     if architecture == CPU:
-        code = _cpu_object(program)
+        code = _cpu_object(program, triple)
     elif architecture.kind == "sm":
         code, log = _cubin(program, architecture, cache)
         parameters = layout.cubin_parameters(code, program.entry)
@@ -64,11 +73,11 @@ def compile_image(
     return Compiled(image, code, parameters)
 
 
-def _cpu_object(program: Program) -> bytes:
+def _cpu_object(program: Program, triple: str | None) -> bytes:
     from .._cpu import compile_object
 
     try:
-        return compile_object(program)
+        return compile_object(program, triple)
     except BuildError as error:
         raise BuildError(
             f"{error}\nTo build it for the GPU alone, set cpu=False in cubinet.export, "
