@@ -55,6 +55,7 @@ def tvm_ffi_saxpy(work):
     toolkit = Path(shutil.which("nvcc")).resolve().parents[1]
     (work / "saxpy.cu").write_text(CUDA_SOURCE)
     subprocess.run(["nvcc", "-cubin", f"-arch={architecture()}", "saxpy.cu"], cwd=work, check=True)
+    ctypes.CDLL("libcuda.so.1", ctypes.RTLD_GLOBAL)  # a toolkit may have no stub to link against
     return cpp.load_inline(
         "saxpy",
         cpp_sources=(HERE / "tvm_saxpy.cc").read_text(),
@@ -62,7 +63,6 @@ def tvm_ffi_saxpy(work):
         embed_cubin={"image": (work / "saxpy.cubin").read_bytes()},
         extra_cflags=["-DTVM_FFI_CUBIN_LAUNCHER_USE_DRIVER_API=1"],  # the faster of its two ways
         extra_include_paths=[str(toolkit / "include")],
-        extra_ldflags=[f"-L{toolkit}/lib64/stubs", "-Wl,--no-as-needed", "-lcuda"],
         build_directory=str(work / "tvm"),
     ).saxpy
 
