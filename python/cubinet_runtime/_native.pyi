@@ -80,5 +80,32 @@ def copy_elements(
 ) -> None:
     """Copy an array's elements, and no byte between them, from `offset` in `source`."""
 
+def copy_strided(
+    to: int,
+    from_: int,
+    run: int,
+    extents: tuple[int, ...],
+    to_strides: tuple[int, ...],
+    from_strides: tuple[int, ...],
+    /,
+) -> None:
+    """Copy runs of bytes between host addresses. The first axis is the innermost."""
+
+def address_of(buffer: ReadableBuffer, /) -> int:
+    """The address of its first element."""
+
+def export_tensor(
+    owner: object,
+    address: int,
+    device: tuple[int, int],
+    code_and_bits: tuple[int, int],
+    shape: tuple[int, ...],
+    strides: tuple[int, ...],
+    versioned: bool,
+    flags: int,
+    /,
+) -> object:
+    """A DLPack capsule that keeps `owner` alive. Strides count elements."""
+
 def cpu_limits(entry: str, /) -> tuple[int, int, int] | None:
     """The automatic block, largest block and static shared memory of a linked `cpu` kernel."""

@@ -47,6 +47,10 @@ def recipe_for(cls: type) -> tuple[object, ...]:
     exchange = getattr(cls, "__dlpack_c_exchange_api__", None)
     if issubclass(cls, _native.View):
         return VIEW, 0, None
+    if hasattr(cls, "__cubinet_array__"):
+        from .host.importing import from_other_wheel
+
+        return UNWRAP, 0, None, from_other_wheel
     if ("torch", "Tensor") in bases:
         return TORCH, 0, exchange, *_torch_helpers(cls)
     if ("cupy", "ndarray") in bases:

@@ -6,8 +6,16 @@ from . import cuda
 from .kernel import Kernel
 from .module import Module
 
+served: Module  # each module carries its own copy of this package
+
 
 def namespace_for(module: Module) -> ModuleType:
+    global served
+    served = module
+
+    def find(name: str) -> object:
+        return vars(namespace).setdefault(name, getattr(cuda, name))
+
     def preload(*kernels: Kernel, device: int | None = None) -> None:
         names = () if kernels else module.bundle.index["kernels"]
         cuda.preload(*kernels, *(_kernel(module, name) for name in names), device=device)
@@ -17,7 +25,7 @@ def namespace_for(module: Module) -> ModuleType:
     vars(namespace).update(
         preload=preload,
         __all__=cuda.__all__,
-        __getattr__=lambda name: getattr(cuda, name),
+        __getattr__=find,
         __dir__=lambda: list(cuda.__all__),
     )
     return namespace

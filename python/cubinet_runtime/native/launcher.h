@@ -302,6 +302,11 @@ int export_remaining(Call *call);
 extern PyType_Spec view_spec;
 int read_view(Call *call, Value *value, PyObject *object);
 
+/* export.c */
+PyObject *export_tensor(PyObject *module, PyObject *args);
+PyObject *address_of(PyObject *module, PyObject *object);
+PyObject *copy_strided(PyObject *module, PyObject *args);
+
 /* plan.c */
 int read_plan(Kernel *kernel, PyObject *plan);
 void free_plan(Kernel *kernel);

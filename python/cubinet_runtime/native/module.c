@@ -47,6 +47,9 @@ static PyMethodDef functions[] = {
     {"enter_device", enter_from_python, METH_VARARGS, NULL},
     {"shape_block", shape_from_python, METH_VARARGS, NULL},
     {"copy_elements", copy_elements, METH_VARARGS, NULL},
+    {"export_tensor", export_tensor, METH_VARARGS, NULL},
+    {"address_of", address_of, METH_O, NULL},
+    {"copy_strided", copy_strided, METH_VARARGS, NULL},
     {"cpu_limits", processor_limits, METH_O, NULL},
     {NULL, NULL, 0, NULL},
 };

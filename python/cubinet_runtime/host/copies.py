@@ -1,0 +1,216 @@
+"""Copy elements between any two layouts, on the host or on devices.
+
+The driver copies runs of bytes and evenly spaced rows of them. What is neither is rearranged on
+the host, in a staging buffer.
+"""
+
+from __future__ import annotations
+
+import itertools
+import math
+import struct
+
+from .. import _native, driver
+from ..contexts import OnDevice
+from . import streams
+from .layout import Layout
+from .memory import Block
+from .places import HOST
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from .array import DeviceNDArray
+
+_MAX_PITCH = 2**31 - 1
+_BYTES_PER_CALL = 1 << 16  # a round trip of these over the bus takes as long as a driver call
+_HOST_MEMORY, _DEVICE_MEMORY = 1, 2
+# CUDA_MEMCPY2D: x, y, kind, host, device, array, pitch of source and target; width; height.
+ROWS = struct.Struct("@" + "NNiPQPN" * 2 + "NN")
+
+
+class _Plan:
+    """Two layouts of one shape as runs of bytes, along axes of (extent, to stride, from stride)."""
+
+    def __init__(self, target: Layout, source: Layout) -> None:
+        target, source = _sorted_like(target, source)
+        self.to, self.from_ = target.address, source.address
+        axes = [(target.itemsize, 1, 1)]
+        for extent, to, from_ in zip(target.shape, target.strides, source.strides, strict=True):
+            inner, inner_to, inner_from = axes[-1]
+            if (to, from_) == (inner * inner_to, inner * inner_from):
+                axes[-1] = (inner * extent, inner_to, inner_from)
+            else:
+                axes.append((extent, to, from_))
+        self.run, self.axes = axes[0][0], axes[1:]
+
+    def rows(self) -> tuple[tuple[int, int, int], list[tuple[int, int, int]]]:
+        """The longest axis that one driver call can cover, and the others."""
+        fit = [a for a in self.axes if all(self.run <= pitch <= _MAX_PITCH for pitch in a[1:])]
+        rows = max(fit, default=(1, 0, 0))
+        others = list(self.axes)
+        if fit:
+            others.remove(rows)
+        return rows, others
+
+    def run_on_host(self) -> None:
+        extents, to, from_ = (tuple(axis[i] for axis in self.axes) for i in range(3))
+        _native.copy_strided(self.to, self.from_, self.run, extents, to, from_)
+
+    def enqueue(self, stream: int, to_kind: int, from_kind: int) -> None:
+        (height, to_pitch, from_pitch), others = self.rows()
+        for index in itertools.product(*(range(axis[0]) for axis in others)):
+            to = self.to + sum(i * axis[1] for i, axis in zip(index, others, strict=True))
+            from_ = self.from_ + sum(i * axis[2] for i, axis in zip(index, others, strict=True))
+            if height == 1:
+                driver.call("cuMemcpyAsync", to, from_, self.run, stream)
+            else:
+                source = 0, 0, from_kind, from_, from_, 0, from_pitch
+                target = 0, 0, to_kind, to, to, 0, to_pitch
+                rows = ROWS.pack(*source, *target, self.run, height)
+                driver.call("cuMemcpy2DAsync_v2", rows, stream)
+
+
+def copy(target: DeviceNDArray, source: DeviceNDArray, stream: int) -> None:
+    """Copy `source`, broadcast, into `target`. With stream 0, wait until that is done."""
+    if target._read_only:
+        raise ValueError("the array to copy into is read-only.")
+    to, from_ = _distinct(target._layout, source._layout.broadcast_to(target.shape))
+    if not to.size:
+        return
+    devices = {array._device for array in (target, source)} - {HOST}
+    if not devices:
+        _on_host(to, from_)
+    elif len(devices) == 2:
+        _between_devices(target, to, source, from_, stream)
+    else:
+        others = {array._stream for array in (target, source) if array._device != HOST}
+        with OnDevice(*devices):
+            for other in others:
+                streams.order(other, stream)
+            if source._device == HOST:
+                _upload(to, from_, stream)
+            elif target._device == HOST:
+                _download(to, from_, stream)
+            else:
+                _on_device(to, from_, stream)
+            for other in others:
+                streams.order(stream, other)
+            if not stream:
+                driver.call("cuStreamSynchronize", stream)
+
+
+def _distinct(to: Layout, from_: Layout) -> tuple[Layout, Layout]:
+    """Leave out the axes along which both repeat one element."""
+    core = to.core()
+    if core.shape == to.shape:
+        return to, from_
+    axes = list(zip(core.shape, to.shape, from_.strides, strict=True))
+    if to.size and any(kept != extent and stride for kept, extent, stride in axes):
+        raise ValueError("the array to copy into is broadcast, so it cannot hold distinct values.")
+    return core, from_.with_axes([(kept, stride) for kept, _, stride in axes])
+
+
+def _sorted_like(leader: Layout, follower: Layout) -> tuple[Layout, Layout]:
+    """The same pairs of elements, with the leader's strides positive and rising."""
+    axes = [axis for axis, extent in enumerate(leader.shape) if extent > 1]
+    axes.sort(key=lambda axis: abs(leader.strides[axis]))
+
+    def arrange(layout: Layout) -> Layout:
+        arranged, offset = [], 0
+        for axis in axes:
+            extent, stride = layout.shape[axis], layout.strides[axis]
+            if leader.strides[axis] < 0:
+                offset, stride = offset + (extent - 1) * stride, -stride
+            arranged.append((extent, stride))
+        return layout.with_axes(arranged, offset)
+
+    return arrange(leader), arrange(follower)
+
+
+def _staging(like: Layout) -> tuple[Layout, Block]:
+    """Host memory for the distinct elements of a layout. The block must outlive its use."""
+    packed = like.core().repacked()
+    block = Block(None, packed.bounds()[1])
+    return packed.at(block.address), block
+
+
+def _overlap(first: Layout, second: Layout) -> bool:
+    lows, highs = zip(first.bounds(), second.bounds(), strict=True)
+    return bool(max(lows) < min(highs))
+
+
+def _on_host(to: Layout, from_: Layout) -> None:
+    if _overlap(to, from_):
+        stage, _block = _staging(from_)
+        _Plan(stage, from_.core()).run_on_host()
+        from_ = stage.broadcast_to(to.shape)
+    _Plan(to, from_).run_on_host()
+
+
+def _upload(to: Layout, from_: Layout, stream: int) -> None:
+    to, from_ = _sorted_like(to, from_)
+    if from_.is_contiguous("F"):
+        _Plan(to, from_).enqueue(stream, _DEVICE_MEMORY, _HOST_MEMORY)
+    elif not any(from_.strides) and to.is_contiguous("F"):
+        _fill(to, from_.address, stream)
+    else:
+        stage, _block = _staging(to)
+        _Plan(stage, from_).run_on_host()
+        _Plan(to, stage).enqueue(stream, _DEVICE_MEMORY, _HOST_MEMORY)
+        driver.call("cuStreamSynchronize", stream)
+
+
+def _fill(to: Layout, value: int, stream: int) -> None:
+    """Send one element, and double it on the device."""
+    done, size = to.itemsize, to.itemsize * to.size
+    driver.call("cuMemcpyAsync", to.address, value, done, stream)
+    while done < size:
+        driver.call("cuMemcpyAsync", to.address + done, to.address, min(done, size - done), stream)
+        done *= 2
+
+
+def _download(to: Layout, from_: Layout, stream: int) -> None:
+    from_, to = _sorted_like(from_, to)
+    if to.is_contiguous("F") and all(from_.strides):
+        _Plan(to, from_).enqueue(stream, _HOST_MEMORY, _DEVICE_MEMORY)
+    else:
+        stage, _block = _staging(from_)
+        _Plan(stage, from_.core()).enqueue(stream, _HOST_MEMORY, _DEVICE_MEMORY)
+        driver.call("cuStreamSynchronize", stream)
+        _Plan(to, stage.broadcast_to(to.shape)).run_on_host()
+
+
+def _fetch(from_: Layout, stream: int) -> tuple[Layout, Block]:
+    stage, block = _staging(from_)
+    _download(stage, from_.core(), stream)
+    driver.call("cuStreamSynchronize", stream)
+    return stage.broadcast_to(from_.shape), block
+
+
+def _on_device(to: Layout, from_: Layout, stream: int) -> None:
+    plan = _Plan(to, from_)
+    calls = math.prod(axis[0] for axis in plan.rows()[1])
+    if calls <= 1 + to.size * to.itemsize // _BYTES_PER_CALL and not _overlap(to, from_):
+        plan.enqueue(stream, _DEVICE_MEMORY, _DEVICE_MEMORY)
+    else:
+        stage, _block = _fetch(from_, stream)
+        _upload(to, stage, stream)
+        driver.call("cuStreamSynchronize", stream)
+
+
+def _between_devices(
+    target: DeviceNDArray, to: Layout, source: DeviceNDArray, from_: Layout, stream: int
+) -> None:
+    """The host waits on both sides, since a stream belongs to one device."""
+    plan = _Plan(to, from_)
+    with OnDevice(source._device):
+        driver.call("cuStreamSynchronize", source._stream)
+        if plan.axes:
+            from_, _block = _fetch(from_, source._stream)
+    with OnDevice(target._device):
+        streams.order(target._stream, stream)
+        if plan.axes:
+            _upload(to, from_, stream)
+        else:
+            plan.enqueue(stream, _DEVICE_MEMORY, _DEVICE_MEMORY)
+        driver.call("cuStreamSynchronize", stream)

@@ -1,0 +1,125 @@
+"""See other libraries' arrays, on a device or on the host, as ours. None of them is copied."""
+
+from __future__ import annotations
+
+import sys
+
+from .. import _native, driver
+from . import array, places, streams
+from .dtypes import ElementType
+from .layout import Layout, requested
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Mapping
+    from typing import Any
+
+_POINTER_DEVICE = 9
+_INVALID_VALUE = 1
+
+
+def on_device(given: Any) -> array.DeviceNDArray | None:
+    """`given`, if it is an array of this wheel or another, or has the CUDA Array Interface."""
+    if isinstance(given, array.DeviceNDArray):
+        return given
+    if hasattr(given, "__cubinet_array__"):
+        return from_other_wheel(given)
+    interface = getattr(given, "__cuda_array_interface__", None)
+    return None if interface is None else from_interface(interface, given)
+
+
+def existing(given: Any) -> array.DeviceNDArray | None:
+    """`given`, if it is an array anywhere."""
+    found = on_device(given)
+    return _in_host_memory(given) if found is None else found
+
+
+def _in_host_memory(given: Any) -> array.DeviceNDArray | None:
+    numpy = sys.modules.get("numpy")
+    if numpy and isinstance(given, numpy.ndarray | numpy.generic):
+        return _from_numpy(numpy.asarray(given))
+    try:
+        buffer = memoryview(given)
+    except TypeError:
+        return None
+    if type_ := ElementType.of_buffer(buffer):
+        return _on_host(buffer, type_, buffer.readonly)
+    import numpy as needed
+
+    return _from_numpy(needed.asarray(buffer))
+
+
+def converted(given: Any, type_: ElementType | None = None) -> array.DeviceNDArray:
+    """`given`, or what NumPy makes of it. Host memory is converted to `type_`."""
+    if (found := on_device(given)) is not None:
+        return found
+    found = None if type_ and isinstance(given, bytes) else _in_host_memory(given)
+    if found is not None and (type_ is None or found._type.number == type_.number):
+        return found
+    import numpy
+
+    return _from_numpy(numpy.asarray(given, type_ and type_.dtype))
+
+
+def from_other_wheel(given: Any) -> array.DeviceNDArray:
+    facts = given.__cubinet_array__()
+    type_ = ElementType(facts["dtype"])
+    layout = Layout(facts["address"], facts["shape"], facts["strides"], type_.size)
+    return array.DeviceNDArray(
+        layout, type_, facts["device"], given, facts["stream"], facts["read_only"]
+    )
+
+
+def from_interface(interface: Mapping[str, Any], owner: Any) -> array.DeviceNDArray:
+    if missing := {"shape", "typestr", "data"} - interface.keys():
+        raise TypeError(f"the CUDA Array Interface lacks {', '.join(map(repr, sorted(missing)))}.")
+    if interface.get("mask") is not None:
+        raise NotImplementedError("masked arrays are not supported.")
+    for flag, remedy in (("is_neg", "resolve_neg"), ("is_conj", "resolve_conj")):
+        # PyTorch exports the raw memory of such a tensor.
+        if hasattr(owner, remedy) and getattr(owner, flag)():
+            raise ValueError(f"the tensor's memory does not hold its values: call {remedy}().")
+    type_ = _interface_type(interface, owner)
+    address, read_only = interface["data"]
+    layout = requested(interface["shape"], interface.get("strides"), type_.size, "C").at(address)
+    context = places.current()
+    if context is None:
+        raise ValueError("the array is on a GPU, but this module runs on the CPU.")
+    device = _device_of(address) if layout.size else context.device
+    handle = interface.get("stream")
+    stream = 0 if handle in (None, streams.LEGACY) else streams.external_stream(handle)
+    return array.DeviceNDArray(layout, type_, device, owner, stream, read_only)
+
+
+def _interface_type(interface: Mapping[str, Any], owner: Any) -> ElementType:
+    plain = ElementType(interface["typestr"])
+    if plain.typestr[1] != "V":
+        return plain
+    # Numba gives no `descr` for its records, and bfloat16 has no typestr of its own.
+    import numpy
+
+    if (
+        isinstance(getattr(owner, "dtype", None), numpy.dtype)
+        and owner.dtype.itemsize == plain.size
+    ):
+        return ElementType(owner.dtype)
+    if "descr" in interface:
+        return ElementType(numpy.lib.format.descr_to_dtype(interface["descr"]))
+    return plain
+
+
+def _device_of(address: int) -> int:
+    status, device = _native.call("cuPointerGetAttribute", ..., _POINTER_DEVICE, address)
+    if status == _INVALID_VALUE:
+        raise ValueError(f"the array's address, {address:#x}, is not memory that CUDA knows.")
+    driver.check("cuPointerGetAttribute", status)
+    return device
+
+
+def _from_numpy(given: Any) -> array.DeviceNDArray:
+    return _on_host(given, ElementType(given.dtype), not given.flags.writeable)
+
+
+def _on_host(given: Any, type_: ElementType, read_only: bool) -> array.DeviceNDArray:
+    layout = Layout(_native.address_of(given), given.shape, given.strides, type_.size)
+    return array.DeviceNDArray(layout, type_, places.HOST, given, 0, read_only)

@@ -1,0 +1,26 @@
+"""Where new arrays and streams go: into the thread's context, or with `cpu` into host memory."""
+
+from __future__ import annotations
+
+from .. import _native, namespace, routing
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from ..contexts import Context
+
+HOST = -1  # as a device number
+
+
+def uses_cpu() -> bool:
+    return routing.uses_cpu(namespace.served)
+
+
+def current() -> Context | None:
+    """The thread's context, or None on the CPU.
+
+    A thread without one gets the primary context of device 0 and keeps it, as under Numba.
+    """
+    if uses_cpu():
+        return None
+    context: Context = _native.enter_device(-1)[0]
+    return context
