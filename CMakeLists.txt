@@ -13,6 +13,8 @@ if(CUBINET_SANITIZE)
   add_link_options(-fsanitize=address,undefined)
 endif()
 
-find_package(Python 3.11 REQUIRED COMPONENTS Interpreter Development.SABIModule)
+find_package(cubinet CONFIG REQUIRED PATHS "${PROJECT_SOURCE_DIR}/build-tools/cubinet_cmake"
+             NO_DEFAULT_PATH)
+cubinet_add_module(cubinet_kernels._kernels PROJECT kernels)
 
 add_subdirectory(tests)

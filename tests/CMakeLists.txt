@@ -11,4 +11,17 @@ set_target_properties(standin PROPERTIES
 target_link_options(standin PRIVATE -pthread)
 
 Python_add_library(producer MODULE USE_SABI 3.11 WITH_SOABI support/producer.c)
-set_target_properties(producer PROPERTIES LIBRARY_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}")
+set_target_properties(producer PROPERTIES LIBRARY_OUTPUT_DIRECTORY modules)
+
+# Compiles only if the launcher's own declarations agree with those headers.
+add_library(declarations OBJECT runtime/declarations.c)
+
+cubinet_add_module(launch_kernels
+  SOURCES runtime/kernels/arguments.py runtime/kernels/launching.py
+  ARCHITECTURES sm_80 sm_90 compute_75 cpu
+  PROJECT runtime/kernels)
+
+# In this repository the compiler changes too.
+file(GLOB_RECURSE compiler "${PROJECT_SOURCE_DIR}/aot/*.py")
+add_custom_command(APPEND DEPENDS ${compiler}
+  OUTPUT "${CMAKE_CURRENT_BINARY_DIR}/cubinet/launch_kernels/embedded.c")

@@ -41,6 +41,7 @@ def pytest_configure(config):
         directory = tempfile.TemporaryDirectory(prefix="cubinet-tests-")
         config.add_cleanup(directory.cleanup)
         os.environ[SHARED_DIRECTORY] = directory.name
+        os.environ.setdefault("CUBINET_CACHE_DIR", f"{directory.name}/cache")
 
 
 def pytest_sessionfinish(session):
@@ -111,7 +112,7 @@ def pytest_runtest_protocol(item, nextitem):
 
 
 @pytest.fixture(scope="session")
-def build_once():
+def build_once(pytestconfig):
     """`build_once(name, make)` gives `make(directory)`, which runs once for all processes of a run.
 
     An isolated test sets up even its session fixtures anew, so it builds through this.
@@ -123,7 +124,10 @@ def build_once():
         with native.building_in(directory):
             if not result.exists():
                 work = Path(tempfile.mkdtemp(dir=directory))
-                result.write_bytes(pickle.dumps(make(work)))
+                # NVRTC starts whatever driver it finds, and an isolated test needs it untouched.
+                isolated = pytestconfig.option.serve_on is not None
+                made = isolation.in_a_fork(lambda: make(work)) if isolated else make(work)
+                result.write_bytes(pickle.dumps(made))
         return pickle.loads(result.read_bytes())
 
     return build

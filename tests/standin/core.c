@@ -194,6 +194,13 @@ CUresult cuDriverGetVersion(int *version) {
     return end(CUDA_SUCCESS);
 }
 
+/* NVRTC calls this in any libcuda.so.1 that it finds, without checking that it is there. */
+CUresult cuGetExportTable(const void **table, const CUuuid *id) {
+    (void)id;
+    *table = NULL;
+    return CUDA_ERROR_NOT_SUPPORTED;
+}
+
 CUresult cuGetErrorName(CUresult status, const char **name) {
 #define NAMED(error) case CUDA_ERROR_##error: *name = "CUDA_ERROR_" #error; return CUDA_SUCCESS
     switch (status) {

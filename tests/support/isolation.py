@@ -11,6 +11,7 @@ import signal
 import socket
 import subprocess
 import sys
+import traceback
 from multiprocessing.connection import Connection
 
 import pytest
@@ -89,6 +90,25 @@ def serve(session, descriptor):
         status = os.waitstatus_to_exitcode(os.waitpid(child, 0)[1])
         output = capture.read_global_capture()
         connection.send(reports or f"The test's process died ({status}).\n{output.out}{output.err}")
+
+
+def in_a_fork(function):
+    """`function()`, worked out in a copy of this process, which leaves this one as it was."""
+    results, sender = multiprocessing.Pipe(duplex=False)
+    if (child := os.fork()) == 0:
+        try:
+            sender.send((function(), None))
+        except BaseException:
+            sender.send((None, traceback.format_exc()))
+        finally:
+            os._exit(0)
+    sender.close()
+    try:
+        result, failure = results.recv()
+    finally:
+        os.waitpid(child, 0)
+    assert failure is None, failure
+    return result
 
 
 def _run_here(item):

@@ -35,12 +35,16 @@ def run(*command):
 def build(*targets, sanitize=False):
     """Bring the targets up to date, and return the build directory."""
     directory = ROOT / "build" / f"{sys.implementation.cache_tag}{'-sanitized' * sanitize}"
-    with building_in(directory):
-        if not (directory / "build.ninja").exists():
-            settings = [f"-DPython_EXECUTABLE={sys.executable}", f"-DCUBINET_SANITIZE={sanitize}"]
-            run("cmake", "-G", "Ninja", "-S", ROOT, "-B", directory, *settings)
+    cache = {"CUBINET_CACHE_DIR": str(ROOT / "build" / "cache")}  # shared with the sanitized build
+    with building_in(directory), mock.patch.dict(os.environ, cache):
+        settings = [f"-DPython_EXECUTABLE={sys.executable}", f"-DCUBINET_SANITIZE={sanitize}"]
+        run("cmake", "-G", "Ninja", "-S", ROOT, "-B", directory, *settings)
         run("cmake", "--build", directory, "--target", *targets)
     return directory
+
+
+def modules_in(directory):
+    return directory / "tests" / "modules"
 
 
 def environment(directory, *, standin, sanitize):
@@ -49,7 +53,9 @@ def environment(directory, *, standin, sanitize):
     def before(name, *paths):
         return ":".join(filter(None, [*map(str, paths), os.environ.get(name)]))
 
-    variables = {**os.environ, "PYTHONPATH": before("PYTHONPATH", directory, ROOT / "tests")}
+    variables = dict(os.environ)
+    variables["PYTHONPATH"] = before("PYTHONPATH", modules_in(directory), ROOT / "tests")
+    variables.pop("PYTHONDONTWRITEBYTECODE", None)  # or each test would compile the loader
     if standin:
         variables["LD_LIBRARY_PATH"] = before("LD_LIBRARY_PATH", directory / "standin")
     if sanitize:
