@@ -1,11 +1,23 @@
 """The command that `cubinet_add_module` runs at build time."""
 
 import argparse
+import glob
+import os
+import platform
+import re
+import sys
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
-from . import _architectures, _embed, _report, _settings
+from . import _architectures, _embed, _precompiled, _report, _settings
 from ._errors import BuildError, context, suggestion
+from ._pipeline import compile_module
+from ._settings import ModuleSettings, Settings
+
+# Variables through which the backend speaks to this command, across a project's own CMake.
+ERROR_FILE = "_CUBINET_ERROR_FILE"  # takes the error, for the backend to print after CMake's
+PRECOMPILED_DIRECTORY = "_CUBINET_PRECOMPILED_DIRECTORY"  # takes what a precompiled sdist carries
 
 
 def main() -> None:
@@ -14,21 +26,56 @@ def main() -> None:
     parser.add_argument("--project", type=Path, required=True)
     parser.add_argument("--work", type=Path, required=True)
     parser.add_argument("--package", type=Path, required=True)
+    parser.add_argument("--machine", required=True)
+    parser.add_argument("--configured-architectures", default="")
     parser.add_argument("--source", action="append", default=[])
     parser.add_argument("--architecture", action="append")
     arguments = parser.parse_args()
+    os.dup2(sys.stderr.fileno(), sys.stdout.fileno())  # what the author's code prints stays visible
     with _report.exit_on_error():
-        settings, module = _settings_for(arguments)
-        compiled = _report.compile_and_report(settings, module, None)
-        _embed.write(compiled, arguments.work, arguments.package)
+        try:
+            _run(arguments)
+        except BuildError as error:
+            if ERROR_FILE not in os.environ:
+                raise
+            with open(os.environ[ERROR_FILE], "a", encoding="utf-8", errors="replace") as file:
+                print(error, file=file)
+            raise SystemExit(1) from None
+
+
+def _run(arguments: argparse.Namespace) -> None:
+    root, work = arguments.project, arguments.work
+    (work / "started").touch()
+    if not _settings.architectures_from_environment():
+        os.environ["CUBINET_ARCHITECTURES"] = arguments.configured_architectures
+    listed = [path for path in [root / "pyproject.toml"] if path.exists()]
+    pyproject = _settings.read_pyproject(root) if listed else {}
+    settings, module = _settings_for(arguments, pyproject)
+
+    compiled = _report.compile_and_report(_for_machine(settings, arguments.machine), module, None)
+    _embed.write(compiled, work, arguments.package)
+    inputs = [*listed, *_searched_folders(root, pyproject, module), *_tool_files()]
+    _embed.write_depfile(
+        work / "embedded.d", work / "embedded.c", [*compiled.dependencies, *inputs]
+    )
+    # So that a file which was saved during this run calls for another.
+    os.utime(work / "embedded.c", ns=((work / "started").stat().st_mtime_ns,) * 2)
+
+    if directory := os.environ.get(PRECOMPILED_DIRECTORY):
+        by_machine = {"any": compiled}
+        if "cpu" in compiled.manifest["architectures"]:
+            by_machine = {
+                machine: compile_module(_for_machine(settings, machine), module)
+                for machine in _precompiled.MACHINES
+            }
+        _precompiled.write_module(by_machine, Path(directory))
 
 
 def _settings_for(
-    arguments: argparse.Namespace,
-) -> tuple[_settings.Settings, _settings.ModuleSettings]:
+    arguments: argparse.Namespace, pyproject: dict[str, Any]
+) -> tuple[Settings, ModuleSettings]:
     """The project's settings, with the CMake function's keywords laid over them."""
     root, name = arguments.project, arguments.module
-    pyproject = _settings.read_pyproject(root) if (root / "pyproject.toml").exists() else {}
     settings = _settings.parse(root, pyproject)
     with context(f"cubinet_add_module({name})"):
         _settings.check_module_name(name)
@@ -39,9 +86,48 @@ def _settings_for(
                 "it has no SOURCES, and pyproject.toml has no table for it. "
                 + suggestion(name, settings.modules)
             )
-        module = settings.modules.get(name, _settings.ModuleSettings(name))
-        sources = (*module.sources, *_settings.find_sources(root, arguments.source))
+        module = settings.modules.get(name, ModuleSettings(name))
+        # Relative to the project, which may lie behind a symbolic link.
+        given = [os.path.relpath(source, root) for source in arguments.source]
+        sources = (*module.sources, *_settings.find_sources(settings.root, given))
+    for folder in settings.import_roots:
+        own = folder.joinpath(*name.split("."), "__init__.py")
+        if own.is_file() and own.read_bytes().strip():
+            raise BuildError(
+                f"the module {name} would replace {own.relative_to(folder)}, which the project "
+                f'has written itself. Give it another name, such as "{name}._kernels".'
+            )
     return settings, replace(module, sources=tuple(dict.fromkeys(sources)))
+
+
+def _for_machine(settings: Settings, machine: str) -> Settings:
+    if machine == platform.machine():
+        return settings
+    return replace(settings, cpu_triple=f"{machine.replace('ppc', 'powerpc')}-unknown-linux-gnu")
+
+
+def _searched_folders(root: Path, pyproject: dict[str, Any], module: ModuleSettings) -> list[Path]:
+    """The folders in which a new file could match a pattern of `sources`."""
+    table = pyproject.get("tool", {}).get("cubinet", {}).get("modules", {}).get(module.name, {})
+    patterns = table.get("sources", [])
+    return [
+        folder
+        for pattern in ([patterns] if isinstance(patterns, str) else patterns)
+        if re.search(r"[*?[]", pattern)
+        for folder in _folders_matching(root, Path(pattern.replace("\\", "/")).parent)
+    ]
+
+
+def _folders_matching(root: Path, pattern: Path) -> list[Path]:
+    if not re.search(r"[*?[]", str(pattern)):
+        return [root / pattern]
+    found = (root / name for name in glob.glob(f"{pattern}/", root_dir=root, recursive=True))
+    own = [folder for folder in found if folder.name != "__pycache__"]
+    return [*_folders_matching(root, pattern.parent), *own]
+
+
+def _tool_files() -> list[Path]:
+    return [*Path(__file__).parent.rglob("*.py"), *_embed.runtime_files()]
 
 
 if __name__ == "__main__":

@@ -1,38 +1,83 @@
-"""Build a project's wheel in this environment, through the backend that the project names."""
+"""Build a project's wheel or precompiled sdist in this environment, without CMake's chatter."""
 
-import contextlib
-import importlib
 import os
+import re
 import sys
 import sysconfig
 import tempfile
+from collections.abc import Iterator, Mapping
+from contextlib import chdir, contextmanager, redirect_stdout
 from pathlib import Path
 from unittest import mock
 
-from . import _settings
+from scikit_build_core.build import build_sdist
 
-_QUIET = {"logging.level": "ERROR", "cmake.define.CMAKE_MESSAGE_LOG_LEVEL": "WARNING"}
-_QUIET |= {"cmake.define.CMAKE_INSTALL_MESSAGE": "NEVER"}
+from . import _precompiled, _report, _settings, _skbuild
+from ._cmake_step import PRECOMPILED_DIRECTORY
 
 
-def build(root: Path, out: Path, architectures: str | None, jobs: int | None) -> Path:
-    pyproject = _settings.read_pyproject(root)
-    _settings.parse(root, pyproject, architectures)  # a mistake here should not wait for CMake
-    # A project with its own CMakeLists.txt names scikit-build-core.
-    named = pyproject.get("build-system", {}).get("build-backend")
-    backend = named if named == "scikit_build_core.build" else "cubinet.backend"
-    environment = {
+def build(
+    root: Path,
+    out: Path,
+    architectures: str | None,
+    jobs: int | None,
+    config_settings: Mapping[str, str] | None = None,
+) -> Path:
+    folder = out.absolute()
+    with _building(root, architectures, jobs):
+        return out / _skbuild.Project("wheel", config_settings).build_wheel(folder).name
+
+
+def build_precompiled_sdist(
+    root: Path, out: Path, architectures: str | None, jobs: int | None
+) -> Path:
+    folder = out.absolute()
+    with _building(root, architectures, jobs), tempfile.TemporaryDirectory() as name:
+        work, modules = Path(name), Path(name, "modules")
+        # Only a run of the project's CMake tells which modules it has, and from which sources.
+        with mock.patch.dict(os.environ, {PRECOMPILED_DIRECTORY: str(modules)}):
+            _skbuild.Project("wheel").build_wheel(work)
+        project = _skbuild.Project("sdist")
+        sdist = str(project.call(build_sdist, name))
+        with _skbuild.scratch_in(folder) as scratch:
+            _precompiled.convert(work / sdist, modules, project.own_cmake, scratch / sdist)
+            (scratch / sdist).replace(folder / sdist)
+    return out / sdist
+
+
+@contextmanager
+def _building(root: Path, architectures: str | None, jobs: int | None) -> Iterator[None]:
+    _settings.parse(root, _settings.read_pyproject(root), architectures)  # names --arch in errors
+    variables = {
         "CUBINET_ARCHITECTURES": architectures,
         "CUBINET_JOBS": jobs and str(jobs),
         # CMake and Ninja from this environment, which need not be activated.
         "PATH": os.pathsep.join([sysconfig.get_path("scripts"), *os.get_exec_path()]),
     }
-    out.mkdir(parents=True, exist_ok=True)
-    with tempfile.TemporaryDirectory(dir=out.absolute(), prefix=".partial-") as scratch:
-        with (
-            contextlib.chdir(root),
-            contextlib.redirect_stdout(sys.stderr),
-            mock.patch.dict(os.environ, {name: text for name, text in environment.items() if text}),
-        ):
-            name: str = importlib.import_module(backend).build_wheel(scratch, dict(_QUIET))
-        return Path(scratch, name).replace(out / name)
+    # These are relative to where the user is, and the build runs elsewhere.
+    for name in ("CUBINET_CACHE_DIR", "PYTHONPATH"):
+        paths = filter(None, os.environ.get(name, "").split(os.pathsep))
+        variables[name] = os.pathsep.join(os.path.abspath(os.path.expanduser(p)) for p in paths)
+    chosen = {name: text for name, text in variables.items() if text}
+    with mock.patch.dict(os.environ, chosen), chdir(root), _output_withheld():
+        yield
+
+
+@contextmanager
+def _output_withheld() -> Iterator[None]:
+    """Keep the tools' standard output back, unless it holds the reason for a failure."""
+    with tempfile.TemporaryFile("a+", encoding="utf-8", errors="replace", buffering=1) as log:
+        sys.stdout.flush()
+        original = os.dup(1)
+        os.dup2(log.fileno(), 1)
+        try:
+            with redirect_stdout(log):
+                yield
+        except _skbuild.ToolFailure:
+            log.seek(0)
+            lines = (line for line in log if not re.match(r"\[[\d /%]+\] |-- |\*\*\* ", line))
+            sys.stderr.write(_report.printable("".join(lines)))
+            raise
+        finally:
+            os.dup2(original, 1)
+            os.close(original)

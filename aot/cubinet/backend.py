@@ -1,13 +1,14 @@
-"""The PEP 517 backend for projects with no CMakeLists.txt: scikit-build-core, with ours."""
+"""The PEP 517 backend: scikit-build-core, with defaults that give a publishable wheel.
 
-from collections.abc import Callable
-from importlib import resources
+It brings its own CMake project, unless the project has one that uses cubinet.
+"""
+
 from pathlib import Path
 from typing import Any
 
-from scikit_build_core import build as _scikit_build
+from scikit_build_core import build as _hooks
 
-from . import _report, _settings
+from . import _report, _skbuild
 
 __all__ = [
     "build_editable",
@@ -16,71 +17,57 @@ __all__ = [
     "get_requires_for_build_editable",
     "get_requires_for_build_sdist",
     "get_requires_for_build_wheel",
-    "prepare_metadata_for_build_editable",
-    "prepare_metadata_for_build_wheel",
 ]
 
-_ConfigSettings = dict[str, Any] | None
+_Settings = dict[str, Any] | None
 
 
-def _call(hook: Callable[..., Any], config_settings: _ConfigSettings, **arguments: Any) -> Any:
+def _call(hook: Any, state: _skbuild.State, settings: _Settings, *arguments: str) -> Any:
     with _report.exit_on_error():
-        settings = _settings.load(Path.cwd())
-    cmake = Path(str(resources.files("cubinet_cmake").joinpath("__init__.py"))).parent
-    ours = {
-        "cmake.source-dir": str(cmake / "project"),
-        "cmake.version": ">=3.26",
-        "cmake.define.CUBINET_PROJECT": str(settings.root),
-        "cmake.define.CUBINET_MODULES": ";".join(settings.modules),
-        "wheel.py-api": "cp311",
-        "wheel.reproducible": "true",
-    }
-    return hook(config_settings=ours | (config_settings or {}), **arguments)
+        return _skbuild.Project(state, settings).call(hook, *arguments)
 
 
 def build_wheel(
-    wheel_directory: str,
-    config_settings: _ConfigSettings = None,
-    metadata_directory: str | None = None,
+    wheel_directory: str, config_settings: _Settings = None, metadata_directory: str | None = None
 ) -> str:
-    directories = {"wheel_directory": wheel_directory, "metadata_directory": metadata_directory}
-    return str(_call(_scikit_build.build_wheel, config_settings, **directories))
+    with _report.exit_on_error():
+        return _skbuild.Project("wheel", config_settings).build_wheel(Path(wheel_directory)).name
 
 
 def build_editable(
-    wheel_directory: str,
-    config_settings: _ConfigSettings = None,
-    metadata_directory: str | None = None,
+    wheel_directory: str, config_settings: _Settings = None, metadata_directory: str | None = None
 ) -> str:
-    directories = {"wheel_directory": wheel_directory, "metadata_directory": metadata_directory}
-    return str(_call(_scikit_build.build_editable, config_settings, **directories))
+    return str(_call(_hooks.build_editable, "editable", config_settings, wheel_directory))
 
 
-def build_sdist(sdist_directory: str, config_settings: _ConfigSettings = None) -> str:
-    return str(_call(_scikit_build.build_sdist, config_settings, sdist_directory=sdist_directory))
+def build_sdist(sdist_directory: str, config_settings: _Settings = None) -> str:
+    return str(_call(_hooks.build_sdist, "sdist", config_settings, sdist_directory))
 
 
-def get_requires_for_build_wheel(config_settings: _ConfigSettings = None) -> list[str]:
-    return list(_call(_scikit_build.get_requires_for_build_wheel, config_settings))
+def get_requires_for_build_wheel(config_settings: _Settings = None) -> list[str]:
+    return list(_call(_hooks.get_requires_for_build_wheel, "wheel", config_settings))
 
 
-def get_requires_for_build_editable(config_settings: _ConfigSettings = None) -> list[str]:
-    return list(_call(_scikit_build.get_requires_for_build_editable, config_settings))
+def get_requires_for_build_editable(config_settings: _Settings = None) -> list[str]:
+    return list(_call(_hooks.get_requires_for_build_editable, "editable", config_settings))
 
 
-def get_requires_for_build_sdist(config_settings: _ConfigSettings = None) -> list[str]:
-    return list(_call(_scikit_build.get_requires_for_build_sdist, config_settings))
+def get_requires_for_build_sdist(config_settings: _Settings = None) -> list[str]:
+    return list(_call(_hooks.get_requires_for_build_sdist, "sdist", config_settings))
 
 
-def prepare_metadata_for_build_wheel(
-    metadata_directory: str, config_settings: _ConfigSettings = None
-) -> str:
-    hook = _scikit_build.prepare_metadata_for_build_wheel
-    return str(_call(hook, config_settings, metadata_directory=metadata_directory))
+# scikit-build-core withholds these from a project whose metadata depends on how the build goes.
+if hasattr(_hooks, "prepare_metadata_for_build_wheel"):
+    __all__ += ["prepare_metadata_for_build_editable", "prepare_metadata_for_build_wheel"]
 
+    def prepare_metadata_for_build_wheel(
+        metadata_directory: str, config_settings: _Settings = None
+    ) -> str:
+        hook = _hooks.prepare_metadata_for_build_wheel
+        return str(_call(hook, "metadata_wheel", config_settings, metadata_directory))
 
-def prepare_metadata_for_build_editable(
-    metadata_directory: str, config_settings: _ConfigSettings = None
-) -> str:
-    hook = _scikit_build.prepare_metadata_for_build_editable
-    return str(_call(hook, config_settings, metadata_directory=metadata_directory))
+    def prepare_metadata_for_build_editable(
+        metadata_directory: str, config_settings: _Settings = None
+    ) -> str:
+        hook = _hooks.prepare_metadata_for_build_editable
+        return str(_call(hook, "metadata_editable", config_settings, metadata_directory))

@@ -6,15 +6,22 @@ cubinet_add_module(<name>
 
 Compiles the kernels of the Python module <name>, and installs it as a package. The extension's
 target is <name> too. In the build tree the package is under ${CMAKE_CURRENT_BINARY_DIR}/modules.
+
+A precompiled sdist carries a copy of this package, with each module's finished images in modules/.
 ]]
 
-if(CMAKE_VERSION VERSION_LESS 3.26)
-  message(FATAL_ERROR "cubinet needs CMake 3.26 or newer, and this is ${CMAKE_VERSION}.")
+if(CMAKE_VERSION VERSION_LESS 3.21)
+  message(FATAL_ERROR "cubinet needs CMake 3.21 or newer, and this is ${CMAKE_VERSION}.")
 endif()
-cmake_policy(VERSION 3.26...4.1)
+cmake_policy(VERSION 3.21...4.1)
 
-include(CMakeFindDependencyMacro)
-find_dependency(Python 3.11 COMPONENTS Interpreter Development.SABIModule)
+if(NOT Python_EXECUTABLE)
+  find_package(Python 3.11 REQUIRED COMPONENTS Interpreter)
+endif()
+# Global, so that the function also works in a folder that did not find the package itself.
+set_property(GLOBAL PROPERTY cubinet_python "${Python_EXECUTABLE}")
+
+include("${CMAKE_CURRENT_LIST_DIR}/launcher.cmake")
 
 function(cubinet_add_module name)
   cmake_parse_arguments(PARSE_ARGV 1 arg "" "PROJECT" "SOURCES;ARCHITECTURES")
@@ -30,55 +37,78 @@ function(cubinet_add_module name)
   endif()
   cmake_path(ABSOLUTE_PATH arg_PROJECT NORMALIZE)
 
-  execute_process(
-    COMMAND "${Python_EXECUTABLE}" -P -c "import cubinet_runtime; print(cubinet_runtime.__file__)"
-    OUTPUT_VARIABLE runtime OUTPUT_STRIP_TRAILING_WHITESPACE COMMAND_ERROR_IS_FATAL ANY)
-  cmake_path(GET runtime PARENT_PATH runtime)
-  file(GLOB_RECURSE launcher "${runtime}/native/*.c")
-  file(GLOB_RECURSE inputs "${runtime}/*.py" "${runtime}/*.pyi")
-  if(EXISTS "${arg_PROJECT}/pyproject.toml")
-    list(APPEND inputs "${arg_PROJECT}/pyproject.toml")
+  set(target "${name}")
+  if(NOT name MATCHES "^[A-Za-z0-9_.]+$" OR name MATCHES "^(all|clean|help|install|package|test)$")
+    string(MAKE_C_IDENTIFIER "cubinet_${name}" target)  # CMake refuses these as names of targets
+    string(MD5 digest "${name}")
+    string(APPEND target "_${digest}")
   endif()
-
   string(REPLACE "." "/" folder "${name}")
   set(work "${CMAKE_CURRENT_BINARY_DIR}/cubinet/${name}")
   set(package "${CMAKE_CURRENT_BINARY_DIR}/modules/${folder}")
+
+  _cubinet_target_machine(machine)
+  add_library(${target} MODULE)
+  if(IS_DIRECTORY "${CMAKE_CURRENT_FUNCTION_LIST_DIR}/modules")
+    _cubinet_take_precompiled()
+  else()
+    _cubinet_compile_kernels()
+  endif()
+  set_target_properties(${target} PROPERTIES
+    PREFIX "" OUTPUT_NAME _native SUFFIX .abi3.so DEBUG_POSTFIX ""
+    LIBRARY_OUTPUT_DIRECTORY "$<1:${package}/_runtime>")
+  _cubinet_link_launcher(${target})
+
+  # A module's name is absolute, whatever wheel.install-dir says.
+  set(destination "${folder}")
+  if(DEFINED SKBUILD_PLATLIB_DIR)
+    set(destination "${SKBUILD_PLATLIB_DIR}/${folder}")
+  endif()
+  install(DIRECTORY "${package}/" DESTINATION "${destination}" FILES_MATCHING
+          PATTERN "*.py" PATTERN "*.pyi" PATTERN "py.typed" PATTERN "__pycache__" EXCLUDE)
+  install(TARGETS ${target} LIBRARY DESTINATION "${destination}/_runtime")
+endfunction()
+
+# This function and the next are parts of cubinet_add_module, and read its variables.
+function(_cubinet_compile_kernels)
   list(TRANSFORM arg_ARCHITECTURES PREPEND "--architecture=" OUTPUT_VARIABLE options)
   foreach(source IN LISTS arg_SOURCES)
     cmake_path(ABSOLUTE_PATH source NORMALIZE)
     list(APPEND options "--source=${source}")
   endforeach()
-  # The variable decides the images, so a build tree that is used again must see it change.
-  file(CONFIGURE OUTPUT "${work}/environment" CONTENT "$ENV{CUBINET_ARCHITECTURES}" @ONLY)
+  string(REGEX REPLACE "[; \t\r\n]+" "," configured "$ENV{CUBINET_ARCHITECTURES}")
 
+  # A kernel can capture what no list of files covers, such as a variable of the environment. So
+  # each configuring, and with it each wheel, asks the compiler anew; its cache makes that quick.
+  file(WRITE "${work}/configured" "")
+
+  get_property(python GLOBAL PROPERTY cubinet_python)
   add_custom_command(
     OUTPUT "${work}/embedded.c"
     BYPRODUCTS "${work}/objects.rsp"
-    COMMAND "${Python_EXECUTABLE}" -P -m cubinet._cmake_step "--module=${name}"
-            "--project=${arg_PROJECT}" "--work=${work}" "--package=${package}" ${options}
-    DEPENDS ${inputs} "${work}/environment"
+    COMMAND "${python}" -P -m cubinet._cmake_step "--module=${name}" "--project=${arg_PROJECT}"
+            "--work=${work}" "--package=${package}" "--machine=${machine}"
+            "--configured-architectures=${configured}" ${options}
+    DEPENDS "${work}/configured"
     DEPFILE "${work}/embedded.d"
     COMMENT "Compiling the kernels of ${name}"
     USES_TERMINAL VERBATIM)
+  target_sources(${target} PRIVATE "${work}/embedded.c")
+  target_link_options(${target} PRIVATE "@${work}/objects.rsp")
+endfunction()
 
-  # Target names are ASCII, and module names need not be.
-  string(REGEX REPLACE "[^A-Za-z0-9_.]" "_" target "${name}")
-  add_library(${target} MODULE "${work}/embedded.c" ${launcher})
-  set_target_properties(${target} PROPERTIES
-    PREFIX "" OUTPUT_NAME _native SUFFIX .abi3.so
-    LIBRARY_OUTPUT_DIRECTORY "$<1:${package}/_runtime>"
-    C_STANDARD 11 C_VISIBILITY_PRESET hidden)
-  target_include_directories(${target} PRIVATE "${runtime}/native")
-  target_compile_definitions(${target} PRIVATE Py_LIMITED_API=0x030B0000)
-  target_compile_options(${target} PRIVATE
-    -pthread -ffunction-sections -fdata-sections
-    "-ffile-prefix-map=${runtime}=cubinet_runtime" "-ffile-prefix-map=${work}=.")
-  target_link_options(${target} PRIVATE
-    -pthread "@${work}/objects.rsp" -Wl,--gc-sections -Wl,-z,noexecstack
-    "SHELL:-Xlinker \"--version-script=${CMAKE_CURRENT_FUNCTION_LIST_DIR}/exports.map\"")
-  target_link_libraries(${target} PRIVATE Python::SABIModule ${CMAKE_DL_LIBS} m)
-
-  install(DIRECTORY "${package}/" DESTINATION "${folder}" FILES_MATCHING
-          PATTERN "*.py" PATTERN "*.pyi" PATTERN "py.typed" PATTERN "__pycache__" EXCLUDE)
-  install(TARGETS ${target} LIBRARY DESTINATION "${folder}/_runtime")
+function(_cubinet_take_precompiled)
+  set(module "${CMAKE_CURRENT_FUNCTION_LIST_DIR}/modules/${name}")
+  if(IS_DIRECTORY "${module}/any")
+    set(machine any)
+  elseif(NOT IS_DIRECTORY "${module}/${machine}")
+    message(FATAL_ERROR "This sdist has no precompiled ${name} for ${machine}. Its `cpu` code is "
+                        "for x86_64, aarch64 and ppc64le; any other host needs an sdist without it.")
+  endif()
+  file(COPY "${module}/package/" DESTINATION "${package}")
+  _cubinet_files(objects "${module}/${machine}" "*.o")
+  list(TRANSFORM objects PREPEND "${module}/${machine}/")
+  target_sources(${target} PRIVATE "${module}/${machine}/embedded.c")
+  target_include_directories(${target} PRIVATE "${module}")  # for .incbin
+  target_link_options(${target} PRIVATE ${objects})
 endfunction()

@@ -3,7 +3,6 @@
 import argparse
 from pathlib import Path
 
-from .. import _wheel
 from . import _options
 
 
@@ -14,8 +13,16 @@ def configure(parser: argparse.ArgumentParser) -> None:
     )
     _options.add_architectures(parser)
     _options.add_jobs(parser)
+    parser.add_argument(
+        "--precompiled-sdist",
+        action="store_true",
+        help="instead, an sdist with the finished images, which builds without cubinet",
+    )
 
 
 def run(arguments: argparse.Namespace) -> None:
+    from .. import _wheel  # scikit-build-core would slow the start of every other command
+
     out = arguments.out or arguments.project / "dist"
-    print(_wheel.build(arguments.project, out, arguments.arch, arguments.jobs))
+    build = _wheel.build_precompiled_sdist if arguments.precompiled_sdist else _wheel.build
+    print(build(arguments.project, out, arguments.arch, arguments.jobs))

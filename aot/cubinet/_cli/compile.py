@@ -2,9 +2,11 @@
 
 import argparse
 import json
+from contextlib import suppress
 from pathlib import Path
 
 from .. import _bundle, _header, _report, _settings
+from .._manifest import Image, Manifest
 from .._pipeline import Module
 from . import _options
 
@@ -34,13 +36,21 @@ def run(arguments: argparse.Namespace) -> None:
 def _write(module: Module, folder: Path) -> None:
     folder.mkdir(parents=True, exist_ok=True)
     listing = folder / "manifest.json"
-    if listing.is_file():  # the images of a kernel that is gone must not pass for current ones
-        for suffix in _SUFFIXES.values():
-            for stale in folder.glob(f"*.*.{suffix}"):
-                stale.unlink()
-    for entry, image in _bundle.images_of(module.manifest):
-        architecture = image["architecture"]
-        name = f"{entry}.{architecture}.{_SUFFIXES[architecture.partition('_')[0]]}"
+    # The images of a kernel that is gone must not pass for current ones. Other files are not ours.
+    with suppress(FileNotFoundError, ValueError, LookupError, TypeError):
+        earlier = _files(json.loads(listing.read_bytes()))
+        for path in folder.iterdir():
+            if path.name in earlier:
+                path.unlink()
+    for name, image in _files(module.manifest).items():
         (folder / name).write_bytes(module.code[image["sha256"]])
     listing.write_text(json.dumps(module.manifest, indent=1) + "\n", encoding="utf-8")
     (folder / "kernels.h").write_text(_header.render(module.manifest), encoding="utf-8")
+
+
+def _files(manifest: Manifest) -> dict[str, Image]:
+    files = {}
+    for entry, image in _bundle.images_of(manifest):
+        architecture = image["architecture"]
+        files[f"{entry}.{architecture}.{_SUFFIXES[architecture.partition('_')[0]]}"] = image
+    return files

@@ -1,0 +1,183 @@
+"""Run scikit-build-core on the project in the current folder, with cubinet's defaults."""
+
+import io
+import os
+import platform
+import re
+import sys
+import sysconfig
+import tempfile
+import tomllib
+import zipfile
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager, redirect_stderr
+from pathlib import Path
+from typing import IO, Any, Literal
+from unittest import mock
+
+from scikit_build_core import build as hooks
+from scikit_build_core.builder.wheel_tag import WheelTag
+from scikit_build_core.errors import CMakeNotFoundError, NinjaNotFoundError
+from scikit_build_core.settings.skbuild_read_settings import SettingsReader
+
+from . import _archive, _embed, _manylinux, _report, _settings, _workers
+from ._cache import Cache
+from ._cmake_step import ERROR_FILE
+from ._errors import BuildError
+
+State = Literal["sdist", "wheel", "editable", "metadata_wheel", "metadata_editable"]
+
+
+class ToolFailure(BuildError):
+    """CMake or scikit-build-core has failed, and has said why itself."""
+
+
+class Project:
+    def __init__(self, state: State, given: Mapping[str, Any] | None = None) -> None:
+        if sysconfig.get_config_var("Py_GIL_DISABLED"):
+            raise BuildError(
+                "this Python is free-threaded, and has no stable ABI (abi3), which cubinet's "
+                "wheels use. Build and run them with a Python that has the GIL."
+            )
+        root = Path.cwd()
+        pyproject = _settings.read_pyproject(root)
+        self._given = dict(given or {})
+        self._reader = _read_settings(pyproject, self._given, state)
+        self.own_cmake = self._has_own_cmake(pyproject)
+        self.settings = _settings.parse(root, pyproject) if self.own_cmake else _settings.load(root)
+        self._config = {"wheel.reproducible": "true"} if self._leaves("wheel.reproducible") else {}
+        if state == "sdist":
+            self._given |= self._sdist_excludes()
+        if not self.own_cmake:
+            self._use_our_cmake(state)
+        elif self._leaves("cmake.version") and self._leaves("minimum-version"):
+            self._config["cmake.version"] = ">=3.21"
+
+        self._machine = sysconfig.get_platform().removeprefix("linux-")
+        glibc = platform.libc_ver()[0] == "glibc"
+        self._claims = glibc and self._machine in _manylinux.MACHINES and self._leaves("wheel.tags")
+        if self._claims and state.endswith("wheel"):
+            self._set_platform(_manylinux.platform_tag(self._machine))
+
+    def call(self, hook: Callable[..., Any], *arguments: str) -> Any:
+        with tempfile.NamedTemporaryFile("r", encoding="utf-8") as errors:
+            # Make, which serves where there is no Ninja, would use one core.
+            variables = {"CMAKE_BUILD_PARALLEL_LEVEL": str(_workers.default_jobs()), **os.environ}
+            with (
+                mock.patch.dict(os.environ, variables | {ERROR_FILE: errors.name}),
+                mock.patch.object(tomllib, "load", _load_toml),
+                _reported(errors),
+            ):
+                return hook(*arguments, config_settings=self._config | self._given)
+
+    def build_wheel(self, out: Path) -> Path:
+        with scratch_in(out) as scratch, tempfile.TemporaryDirectory() as build:
+            if self._leaves("build-dir"):  # kept for the second pass, if there is one
+                self._config["build-dir"] = build.replace("{", "{{").replace("}", "}}")
+            wheel = scratch / str(self.call(hooks.build_wheel, str(scratch)))
+            self._check_modules(wheel)
+            if self._claims and (objections := _manylinux.objections(wheel, self._machine)):
+                _report._say(
+                    "warning",
+                    "bold yellow",
+                    f"the wheel is tagged linux_{self._machine}, for this system only, because "
+                    f"{'; '.join(objections)}. `auditwheel repair` may find it a manylinux tag.",
+                )
+                self._set_platform(f"linux_{self._machine}")
+                wheel = scratch / str(self.call(hooks.build_wheel, str(scratch)))
+            return wheel.replace(out / wheel.name)
+
+    def _leaves(self, key: str) -> bool:
+        """Whether the project, its builder and the environment all leave a setting unset."""
+        return not self._reader.sources.has_item(*key.replace("-", "_").split("."), is_dict=False)
+
+    def _has_own_cmake(self, pyproject: Mapping[str, Any]) -> bool:
+        listfile = Path("CMakeLists.txt")
+        return (
+            pyproject.get("build-system", {}).get("build-backend") == "scikit_build_core.build"
+            or not self._leaves("cmake.source-dir")
+            or (listfile.is_file() and b"cubinet" in listfile.read_bytes())
+        )
+
+    def _use_our_cmake(self, state: State) -> None:
+        theirs = self._reader.settings
+        if state == "editable" and theirs.editable.mode == "inplace":
+            raise BuildError(
+                'editable.mode = "inplace" needs a CMakeLists.txt of the project\'s own. Remove it.'
+            )
+        if self._leaves("wheel.py-api"):
+            self._config["wheel.py-api"] = "cp311"
+        elif not re.fullmatch(r"(cp3(1[1-9]|[2-9]\d))?", theirs.wheel.py_api):
+            raise BuildError(
+                f"wheel.py-api is {theirs.wheel.py_api!r}, but the extension needs CPython 3.11 "
+                'or newer. Remove it, or write "cp311".'
+            )
+        self._config |= {
+            "cmake.source-dir": str(_embed.package_directory("cubinet_cmake") / "project"),
+            "cmake.define.CUBINET_PROJECT": str(self.settings.root),
+            "cmake.define.CUBINET_MODULES": ";".join(self.settings.modules),
+            "cmake.define.CUBINET_LAUNCHER_CACHE": f"{Cache.open({}).directory}/launcher",
+        }
+
+    def _sdist_excludes(self) -> dict[str, list[str]]:
+        """Earlier builds and environments, which would make the sdist depend on its past."""
+        environments = sorted(marker.parent.name for marker in Path().glob("*/pyvenv.cfg"))
+        ours = [f"/{folder}/" for folder in ("dist", *environments)]
+        return {"sdist.exclude": [*ours, *self._reader.settings.sdist.exclude]}
+
+    def _set_platform(self, name: str) -> None:
+        api = self._config.get("wheel.py-api", self._reader.settings.wheel.py_api)
+        tag = WheelTag.compute_best([], api)
+        self._config["wheel.tags"] = ";".join(f"{each}-{tag.abi}-{name}" for each in tag.pyvers)
+
+    def _check_modules(self, wheel: Path) -> None:
+        with zipfile.ZipFile(wheel) as archive:
+            names = set(archive.namelist())
+        for module in self.settings.modules:
+            if module.replace(".", "/") + _archive.EXTENSION not in names:
+                raise BuildError(
+                    f"the wheel would lack the extension of {module}. A project's own "
+                    f"CMakeLists.txt must call cubinet_add_module({module}), and wheel.exclude, "
+                    "wheel.cmake and install.components must let it through."
+                )
+
+
+@contextmanager
+def scratch_in(out: Path) -> Iterator[Path]:
+    """A folder from which a finished file moves to `out` in one step."""
+    out.mkdir(parents=True, exist_ok=True)
+    with tempfile.TemporaryDirectory(dir=out.absolute(), prefix=".partial-") as scratch:
+        yield Path(scratch)
+
+
+def _read_settings(
+    pyproject: dict[str, Any], given: dict[str, Any], state: State
+) -> SettingsReader:
+    """The project's own choices. The warnings are dropped: they do not allow for our defaults."""
+    with _reported(), io.StringIO() as said:
+        try:
+            with redirect_stderr(said):
+                return SettingsReader(pyproject, given, state=state)
+        except SystemExit:
+            sys.stderr.write(said.getvalue())
+            raise
+
+
+def _load_toml(file: IO[bytes]) -> dict[str, Any]:
+    return tomllib.loads(file.read().decode("utf-8-sig"))  # as some editors save it
+
+
+@contextmanager
+def _reported(step_errors: IO[str] | None = None) -> Iterator[None]:
+    """Turn each way in which scikit-build-core gives up into a BuildError."""
+    try:
+        yield
+    except SystemExit:
+        if message := step_errors and step_errors.read().strip():
+            raise BuildError(message) from None
+        raise ToolFailure("the build failed, for the reason above.") from None
+    except (CMakeNotFoundError, NinjaNotFoundError) as error:
+        raise BuildError(f"{error}. Install them:\n  pip install cmake ninja") from None
+    except Exception as error:  # it has no one class for a mistake in pyproject.toml
+        causes = getattr(error, "exceptions", [error])
+        raise BuildError(f"scikit-build-core: {'; '.join(map(str, causes))}") from None
