@@ -42,6 +42,7 @@ def compile_object(program: Program, triple: str | None = None) -> bytes:
     storage.pass_context(module, kernel.layout)
     if module.users_of({abi.SUSPEND}):
         entry.add_coroutine(module, kernel)
+        waits.inline_polls(module)
         inlined = text.parse(str(module))
         machine.run(inlined, "always_inliner", "global_dead_code_eliminate", "instruction_namer")
         module = text.split(inlined)

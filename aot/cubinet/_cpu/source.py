@@ -57,7 +57,7 @@ def _for_host(source: str) -> str:
         if node := re.match(r"!(\d+) =", line):
             nodes[node[1]] = line
         elif not re.match(r'!|target |@"?llvm\.used|(declare|\s+call) void @"?llvm\.dbg\.', line):
-            code.append(line if line.startswith("@") else _instruction_for_host(line))
+            code.append(_line_for_host(line))
 
     # Keep the metadata that helps the optimiser. Debug information is in NVVM's older dialect.
     wanted = re.findall(r"!(\d+)", "\n".join(line for line in code if not line.startswith("@")))
@@ -68,7 +68,9 @@ def _for_host(source: str) -> str:
     return "\n".join(code)
 
 
-def _instruction_for_host(line: str) -> str:
+def _line_for_host(line: str) -> str:
+    if line.startswith("@"):  # may hold the user's text
+        return re.sub(r", !dbg !\d+$", "", line.rstrip())
     # Under their own names, LLVM would upgrade NVVM's intrinsics, differently in each version.
     line = re.sub(r'@("?)llvm\.nvvm\.', r"@\1nvvm.", line)
     return re.sub(r",? !dbg !\d+", "", line)

@@ -15,6 +15,17 @@ _POLLS = re.compile(r"= (atomicrmw|cmpxchg|load atomic|load volatile) |^fence ")
 _ROUNDS_BEFORE_PAUSE = 4096
 
 
+def inline_polls(module: Module) -> None:
+    """Only a loop that is part of the coroutine can be made to pause."""
+    polling = {
+        name
+        for name, function in module.functions.items()
+        if any(map(_POLLS.search, function.instructions()))
+    }
+    for name in polling | module.users_of(polling):
+        module.functions[name].attributes = "nounwind alwaysinline"
+
+
 def lower(module: Module) -> None:
     if module.users_of({abi.SUSPEND}) - {COROUTINE, "step", "frame_size"}:
         raise BuildError("a barrier or warp operation in a recursive function cannot run on a CPU")

@@ -59,8 +59,11 @@ def _intrinsic(b: Body, name: str, *arguments: Value) -> Value:
 
 
 @builtin(r"__nv_f(min|max)f?")
-def _extreme(b: Body, which: str, left: Value, right: Value) -> Value:
-    return b.intrinsic(f"{which}num", left, right)
+def extreme(b: Body, which: str, left: Value, right: Value) -> Value:
+    """A GPU puts -0 below +0, where LLVM may return either."""
+    bits = (b.bitcast(value, I32 if value.type == F32 else I64) for value in (left, right))
+    tie = b.bitcast(b.or_(*bits) if which == "min" else b.and_(*bits), left.type)
+    return b.select(b.fcmp_ordered("==", left, right), tie, b.intrinsic(f"{which}num", left, right))
 
 
 @builtin(rf"__nv_(?:fast_|f(?=rsqrt_rn))?({_IN_RUNTIME})(?:f|_rn)?")

@@ -197,7 +197,7 @@ def _compare(b: Body, name: str, unordered: str, format_: Format, *bits: Value) 
 @_operation(r"__h(min|max)(_nan)?")
 def _extreme(b: Body, which: str, keep_nan: str | None, format_: Format, *bits: Value) -> Value:
     left, right = (format_.widen(b, each) for each in bits)
-    result = b.intrinsic(f"{which}num", left, right)
+    result = floats.extreme(b, which, left, right)
     if keep_nan:
         result = b.select(b.fcmp_unordered("uno", left, right), F32(math.nan), result)
     return format_.narrow(b, result)

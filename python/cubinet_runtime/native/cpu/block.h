@@ -19,8 +19,9 @@ typedef struct {
 } cpu_warp;
 
 /* Holds one block at a time, so memory does not depend on the size of the grid. */
-typedef struct {
+typedef struct cpu_slot {
     cpu_block block;
+    struct cpu_slot *next; /* for its owner to use */
     const cubinet_cpu_kernel *kernel;
     cpu_progress progress;
     uint32_t thread_count;

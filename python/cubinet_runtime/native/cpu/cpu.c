@@ -18,6 +18,7 @@ enum {
     MAX_RESIDENT = 1 << 18, /* about what a large GPU holds */
     THREADS_PER_CLAIM = 1 << 14,
     CLAIMS_PER_CORE = 16,
+    PAUSES_PER_TURN = 8,
 };
 
 /* From the generated source, sorted by entry. Weak, since a module may have no such table. */
@@ -31,13 +32,14 @@ typedef struct {
     cubinet_cpu_fault *fault;
     uint64_t blocks;
     uint64_t blocks_per_claim;
-    cpu_slot *own;       /* the launching thread's */
+    cpu_slot *first;     /* for the launching thread, which frees it */
     cpu_slot **resident; /* instead, for a cooperative kernel: one for each block */
     int64_t next_poll;
     bool interrupted;
     cpu_raised raised;
     atomic_bool stopped;
     atomic_bool stuck;
+    atomic_uint parked;
     _Alignas(64) atomic_uint_fast64_t unclaimed; /* the first such block; on its own cache line */
 } grid;
 
@@ -115,68 +117,98 @@ static bool report_stuck(grid *run, const cpu_slot *slot) {
     return true;
 }
 
+/* Run a block until it is done, waits for the grid, or has done nothing but poll for a while. */
 static void advance(grid *run, cpu_slot *slot, bool leads) {
-    /* A block that polls in a cooperative grid makes way, as it may be waiting for a later one. */
-    cpu_progress progress;
-    do {
-        progress = cpu_slot_advance(slot);
+    for (unsigned pauses = 0; pauses < PAUSES_PER_TURN && !run->stopped;) {
+        cpu_progress progress = cpu_slot_advance(slot);
         if (leads) poll_launcher(run);
-    } while (!run->stopped &&
-             (progress == BLOCK_READY || (progress == BLOCK_POLLING && run->resident == NULL)));
-    if (progress == BLOCK_STUCK && report_stuck(run, slot)) {
-        cpu_slot_explain(slot, run->fault->detail, sizeof run->fault->detail);
-    }
-}
-
-/* Blocks start in order, so one that waits for an earlier one always gets its answer. */
-static void claim_blocks(grid *run, cpu_slot *own, bool leads) {
-    while (!run->stopped) {
-        uint64_t position = atomic_fetch_add(&run->unclaimed, run->blocks_per_claim);
-        if (position >= run->blocks) return;
-        uint64_t end = least(position + run->blocks_per_claim, run->blocks);
-        for (; position < end && !run->stopped; position++) {
-            cpu_slot *slot = run->resident != NULL ? run->resident[position] : own;
-            if (run->resident == NULL) cpu_slot_start(slot, position);
-            if (slot->progress == BLOCK_READY || slot->progress == BLOCK_POLLING) {
-                advance(run, slot, leads);
-            }
+        if (progress == BLOCK_STUCK && report_stuck(run, slot)) {
+            cpu_slot_explain(slot, run->fault->detail, sizeof run->fault->detail);
         }
+        if (progress != BLOCK_READY && progress != BLOCK_POLLING) return;
+        pauses = progress == BLOCK_POLLING ? pauses + 1 : 0;
     }
 }
 
-static void lead(void *context) {
-    grid *run = context;
-    claim_blocks(run, run->own, true);
-}
-
-static void help(void *context) {
-    grid *run = context;
-    if (run->resident != NULL) {
-        claim_blocks(run, NULL, false);
-    } else if (run->unclaimed < run->blocks) {
-        cpu_slot *slot = cpu_slot_new(run->kernel, run->launch, &run->raised);
-        if (slot != NULL) claim_blocks(run, slot, false);
-        free(slot);
+/* The position of this thread's next block. Blocks start in order, as they do on a GPU. */
+static bool claim(grid *run, uint64_t *position, uint64_t *end) {
+    if (++*position >= *end) {
+        *position = atomic_fetch_add(&run->unclaimed, run->blocks_per_claim);
+        *end = least(*position + run->blocks_per_claim, run->blocks);
     }
+    return *position < *end && !run->stopped;
 }
 
-static void sweep(grid *run) {
+static void sweep(grid *run, void (*work)(void *run, bool leads)) {
     run->unclaimed = 0;
     cpu_pool_run(&(cpu_job){
-        .help = help,
-        .lead = lead,
+        .work = work,
         .poll = poll_launcher,
         .context = run,
         .wanted = run->blocks - 1,
     });
 }
 
+/* Give each parked block a turn, and free those that have ended. */
+static void revisit(grid *run, cpu_slot **parked, bool leads) {
+    while (*parked != NULL) {
+        cpu_slot *slot = *parked;
+        advance(run, slot, leads);
+        if (slot->progress == BLOCK_POLLING && !run->stopped) {
+            parked = &slot->next;
+        } else {
+            *parked = slot->next;
+            run->parked--;
+            free(slot);
+        }
+    }
+}
+
+/* A block that keeps polling may be waiting for one that has not started, as in a hand-written
+ * grid barrier. It is parked to make way, up to as many blocks as a GPU would hold at once. */
+static void work_independently(void *context, bool leads) {
+    grid *run = context;
+    if (!leads && run->unclaimed >= run->blocks) return;
+    cpu_slot *slot = leads ? run->first : cpu_slot_new(run->kernel, run->launch, &run->raised);
+    cpu_slot *parked = NULL;
+    uint64_t position = 0, end = 0;
+    while (slot != NULL && claim(run, &position, &end)) {
+        cpu_slot_start(slot, position);
+        advance(run, slot, leads);
+        while (slot->progress == BLOCK_POLLING && !run->stopped) {
+            bool fits = run->parked < MAX_RESIDENT / slot->thread_count;
+            cpu_slot *fresh = fits ? cpu_slot_new(run->kernel, run->launch, &run->raised) : NULL;
+            if (fresh != NULL) {
+                run->parked++;
+                slot->next = parked;
+                parked = slot;
+                slot = fresh;
+            } else {
+                revisit(run, &parked, leads);
+                advance(run, slot, leads);
+            }
+        }
+    }
+    free(slot);
+    while (parked != NULL) revisit(run, &parked, leads);
+}
+
 static bool run_independent(grid *run) {
-    run->own = cpu_slot_new(run->kernel, run->launch, &run->raised);
-    if (run->own == NULL) return false;
-    sweep(run);
-    free(run->own);
+    run->first = cpu_slot_new(run->kernel, run->launch, &run->raised);
+    if (run->first == NULL) return false;
+    sweep(run, work_independently);
     return true;
+}
+
+static void work_on_resident(void *context, bool leads) {
+    grid *run = context;
+    uint64_t position = 0, end = 0;
+    while (claim(run, &position, &end)) {
+        cpu_slot *slot = run->resident[position];
+        if (slot->progress == BLOCK_READY || slot->progress == BLOCK_POLLING) {
+            advance(run, slot, leads);
+        }
+    }
 }
 
 /* After a sweep of a cooperative grid: whether another is needed. */
@@ -210,7 +242,7 @@ static bool run_cooperative(grid *run) {
         cpu_slot_start(run->resident[made], made);
     }
     if (made == run->blocks) {
-        do sweep(run);
+        do sweep(run, work_on_resident);
         while (!run->stopped && pass_grid_barrier(run));
     }
     for (uint64_t i = 0; i < made; i++) free(run->resident[i]);

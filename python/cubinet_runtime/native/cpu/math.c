@@ -103,6 +103,11 @@ double cubinet_cpu_erfcinv(double q) {
     return q < 0.5 ? invert_tail(q) : cubinet_cpu_erfinv(1 - q);
 }
 
-double cubinet_cpu_normcdf(double x) { return erfc(-x * M_SQRT1_2) / 2; }
+double cubinet_cpu_normcdf(double x) {
+    if (!(-40 < x && x < -1)) return erfc(-x * M_SQRT1_2) / 2;
+    /* In the tail, erfc would magnify the rounding of its argument. erfcx does not. */
+    double square = x * x;
+    return cubinet_cpu_erfcx(-x * M_SQRT1_2) * (1 - fma(x, x, -square) / 2) * exp(-square / 2) / 2;
+}
 
-double cubinet_cpu_normcdfinv(double p) { return -M_SQRT2 * cubinet_cpu_erfcinv(2 * p); }
+double cubinet_cpu_normcdfinv(double p) { return 0 - M_SQRT2 * cubinet_cpu_erfcinv(2 * p); }

@@ -67,7 +67,7 @@ static void *serve(void *unused) {
             pthread_cond_signal(&posted);
             pthread_cond_signal(&posted);
         }
-        job->help(job->context);
+        job->work(job->context, false);
         pthread_mutex_lock(&lock);
         job->wanted = 0;
         if (--job->helping == 0) pthread_cond_broadcast(&finished);
@@ -111,7 +111,7 @@ void cpu_pool_run(cpu_job *job) {
     unsigned spare = cpu_pool_cores() - 1;
     if (job->wanted > spare) job->wanted = spare;
     if (job->wanted == 0) {
-        job->lead(job->context);
+        job->work(job->context, true);
         return;
     }
     pthread_mutex_lock(&lock);
@@ -122,7 +122,7 @@ void cpu_pool_run(cpu_job *job) {
     pthread_mutex_unlock(&lock);
     pthread_cond_signal(&posted);
 
-    job->lead(job->context);
+    job->work(job->context, true);
 
     pthread_mutex_lock(&lock);
     cpu_job **link = &jobs;

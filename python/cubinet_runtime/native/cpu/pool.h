@@ -2,14 +2,14 @@
 #ifndef CUBINET_CPU_POOL_H
 #define CUBINET_CPU_POOL_H
 
+#include <stdbool.h>
 #include <stdint.h>
 
 #define CPU_POLL_NS 50000000
 
 typedef struct cpu_job {
-    /* Set by the caller. */
-    void (*help)(void *context); /* on each helper; returns once no work is left to claim */
-    void (*lead)(void *context); /* the same, on the calling thread */
+    /* Runs on the calling thread, which `leads`, and on helpers, until no work is left to claim. */
+    void (*work)(void *context, bool leads);
     void (*poll)(void *context); /* on the calling thread, now and then, while helpers finish */
     void *context;
     uint64_t wanted; /* the most helpers that could be of use */
