@@ -3,7 +3,9 @@
 import os
 import re
 from collections.abc import Sequence
+from dataclasses import replace
 
+from .._program import Program
 from .locations import Locations
 
 # llvmlite quotes every name and escapes quotes inside strings, so this finds each whole.
@@ -48,6 +50,13 @@ def rename(
         return f'{match[1]}"{names.get(match[2], match[2])}"' if match[1] else match[0]
 
     return tuple(_clean_debug_info(_QUOTED.sub(renamed, texts[i]), locations) for i in order)
+
+
+def move(program: Program, entry: str) -> Program:
+    """A program with canonical names, under another entry."""
+    prefix = re.compile(rf'(@|linkageName: )"{re.escape(program.entry)}(?=[_"])')
+    modules = tuple(prefix.sub(rf'\1"{entry}', module) for module in program.modules)
+    return replace(program, entry=entry, modules=modules)
 
 
 def _role(name: str, functions: dict[str, int]) -> str:

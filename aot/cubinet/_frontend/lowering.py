@@ -2,7 +2,7 @@
 
 import hashlib
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from llvmlite import ir
@@ -15,7 +15,17 @@ from numba.cuda.cudadrv import nvvm
 from .. import _writes
 from .._errors import BuildError, context
 from .._program import Lowered, Options, Program, Specialization
-from . import c_abi, canonical, deferring, describing, diagnostics, linking, raising
+from . import (
+    advice,
+    c_abi,
+    canonical,
+    deferring,
+    describing,
+    diagnostics,
+    linking,
+    optimize,
+    raising,
+)
 from .locations import Locations
 from .signatures import Signature
 
@@ -56,7 +66,12 @@ def warm_up() -> None:
 
 def lower(request: Request, locations: Locations) -> Lowered:
     settings = request.dispatcher.targetoptions
-    with raising.one_table() as exceptions:
+    options = _options(request)
+    # Code that is to be debugged stays as it was written.
+    optimizing = request.optimize and options.opt and not options.debug
+    if optimizing:
+        optimize.install()
+    with raising.one_table() as exceptions, advice.watching() as findings:
         result = _compile(request, locations)
     with context(request.where):
         arguments = [describing.describe(kind) for kind in request.signature.arguments]
@@ -65,18 +80,32 @@ def lower(request: Request, locations: Locations) -> Lowered:
         if request.device:
             c_abi.check(request.name, arguments, returns)
         general, linked_files = _program(request, result, request.entry, locations)
+        promised = ([], []) if request.device else (arguments, parameters)
+        optimizer = optimize.Optimizer(general, *promised) if optimizing else None
+        general = optimizer.general if optimizer else general
         _writes.mark(arguments, parameters, general)
+        fast = optimizer.fast() if optimizer else None
+    variants = [Specialization("general", [], general)]
+    if fast:
+        program = canonical.move(fast.program, f"{request.entry}_{fast.name}")
+        variants.insert(0, replace(fast, program=program))
     carveout = settings.get("shared_memory_carveout")
-    raises = general.options.debug and not request.device
+    raises = options.debug and not request.device
     return Lowered(
         text=request.signature.text,
         types=arguments,
         returns=returns,
         parameters=parameters,
-        variants=[Specialization("general", [], general)],
+        variants=variants,
         carveout=_CARVEOUTS[carveout.lower()] if isinstance(carveout, str) else carveout,
         raises=raising.describe(exceptions, locations) if raises else None,
-        advice=[],
+        advice=findings.advice(
+            request.name,
+            request.signature.arguments,
+            locations,
+            debug=options.debug,
+            device=request.device,
+        ),
         linked_files=linked_files,
     )
 

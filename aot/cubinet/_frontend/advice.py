@@ -1,0 +1,135 @@
+"""What only the author can fix, found while Numba lowers the kernel and all that it calls."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+from unittest import mock
+
+import numba
+from numba import cuda
+from numba.cuda import types
+from numba.cuda.core import ir, ir_utils
+from numba.cuda.lowering import CUDALower
+
+from .._program import Advice
+from .locations import Locations
+
+_NUMBA = (Path(numba.__file__).parent, Path(cuda.__file__).parent)
+_DOUBLE = (types.float64, types.complex128)
+_SINGLE = (types.float32, types.complex64)
+_OPERATIONS = ("binop", "inplace_binop", "call")
+
+_PROMOTION = (
+    "{name} computes in float64 here, though its arrays are float32, and most GPUs are far slower "
+    "at that. A bare 0.5, an int64 or a float64 argument does it: write float32(0.5)."
+)
+_SILENT = (
+    "{name} has a raise or assert here that nobody will see: without debug=True it only stops "
+    "the thread, and the launch succeeds."
+)
+_SILENT_IN_FUNCTION = (
+    "{name} has a raise or assert here that nobody will see: an exported device function "
+    "returns zero instead."
+)
+
+Line = tuple[str, int]
+
+
+class Findings:
+    def __init__(self) -> None:
+        self._promotions: set[Line] = set()
+        self._raises: set[Line] = set()
+
+    def note(self, lower: Any, statement: Any) -> None:
+        if isinstance(statement, ir.staticraise_types + ir.dynamicraise_types):
+            self._raises.add((statement.loc.filename, statement.loc.line))
+        elif isinstance(statement, ir.assign_types) and _computes_double(lower, statement):
+            self._promotions.add((statement.loc.filename, statement.loc.line))
+
+    def advice(
+        self,
+        name: str,
+        arguments: tuple[Any, ...],
+        locations: Locations,
+        *,
+        debug: bool,
+        device: bool,
+    ) -> list[Advice]:
+        notes = [(line, _PROMOTION) for line in self._promotions if _is_float32(arguments)]
+        if device or not debug:
+            notes += [(line, _SILENT_IN_FUNCTION if device else _SILENT) for line in self._raises]
+        return [
+            Advice(message.format(name=name), locations.portable(file), line)
+            for (file, line), message in sorted(notes)
+            if _is_authors(file)
+        ]
+
+
+@contextmanager
+def watching() -> Iterator[Findings]:
+    findings, lower_statement = Findings(), CUDALower.lower_inst
+
+    def watch(lower: Any, statement: Any) -> None:
+        findings.note(lower, statement)
+        lower_statement(lower, statement)
+
+    with mock.patch.object(CUDALower, "lower_inst", watch):
+        yield findings
+
+
+def _is_authors(file: str) -> bool:
+    return not file.startswith("<") and not any(map(Path(file).is_relative_to, _NUMBA))
+
+
+def _is_float32(arguments: tuple[Any, ...]) -> bool:
+    """Whether all floating-point arrays are of single precision. Integers may be indices."""
+    elements = set(_elements(arguments))
+    return any(kind in elements for kind in _SINGLE) and not any(
+        kind in elements for kind in _DOUBLE
+    )
+
+
+def _elements(kinds: Any) -> Iterator[Any]:
+    for kind in kinds:
+        if isinstance(kind, types.BaseTuple):
+            yield from _elements(kind)
+        elif isinstance(kind, types.Optional):
+            yield from _elements([kind.type])
+        elif isinstance(kind, types.Array):
+            yield kind.dtype
+
+
+def _computes_double(lower: Any, assignment: Any) -> bool:
+    value = assignment.value
+    signature = lower.fndesc.calltypes.get(value) if _is_operation(value) else None
+    if signature is None or signature.return_type not in _DOUBLE:
+        return False
+    # A cast computes nothing, and a device function answers for its own lines.
+    callee = lower.typeof(value.func.name) if value.op == "call" else None
+    if isinstance(callee, types.NumberClass | types.Dispatcher):
+        return False
+    return not _is_constant(lower.func_ir, value)
+
+
+def _is_operation(value: Any) -> bool:
+    return isinstance(value, ir.expr_types) and value.op in _OPERATIONS
+
+
+def _is_constant(function: Any, value: Any) -> bool:
+    """Such as `2 * math.pi`, which the compiler works out."""
+    pending, seen = [value], set[str]()
+    while pending:
+        value = pending.pop()
+        if isinstance(value, ir.const_types + ir.global_types + ir.freevar_types):
+            continue
+        if not (_is_operation(value) or getattr(value, "op", None) in ("getattr", "unary")):
+            return False
+        if value.op == "getattr" and value.attr in ("x", "y", "z", "laneid"):  # a thread's position
+            return False
+        if value.op == "call" and not value.args:
+            return False
+        names = {variable.name for variable in value.list_vars()} - seen
+        seen |= names
+        pending += (ir_utils.guard(ir_utils.get_definition, function, name) for name in names)
+    return True
