@@ -83,8 +83,9 @@ def generate(
     advice += [note for spec in lowered.specs for s in spec.signatures for note in s.advice]
     by_entry: dict[str, list[Image]] = {}
     code = {}
-    for target, result in zip(targets, _compile_all(targets, cache, jobs, progress), strict=True):
-        advice += _advice(target, result)
+    results = list(zip(targets, _compile_all(targets, cache, jobs, progress), strict=True))
+    advice += _advice(results)
+    for target, result in results:
         if isinstance(result, Compiled):
             if result.parameters is not None:
                 with context(target.where):
@@ -142,18 +143,25 @@ def _compile_all(
     return [result for result in results if result]
 
 
-def _advice(target: _Target, result: Compiled | Skipped) -> list[Advice]:
-    spec, label = target.spec, f"{target.spec.name}{target.signature.text}"
-    if isinstance(result, Skipped):
-        message = f"{spec.name} has no {target.architecture} image: {result.reason}."
-    elif "resources" in result.image and (spills := result.image["resources"]["spills"]):
+def _advice(results: list[tuple[_Target, Compiled | Skipped]]) -> list[Advice]:
+    advice = []
+    spills: dict[tuple[str, str, int], dict[Architecture, int]] = {}
+    for target, result in results:
+        spec = target.spec
+        if isinstance(result, Skipped):
+            message = f"{spec.name} has no {target.architecture} image: {result.reason}."
+            advice.append(Advice(message, spec.file, spec.line))
+        elif "resources" in result.image and (size := result.image["resources"]["spills"]):
+            key = f"{spec.name}{target.signature.text}", spec.file, spec.line
+            sizes = spills.setdefault(key, {})
+            sizes[target.architecture] = max(size, sizes.get(target.architecture, 0))
+    for (label, file, line), sizes in spills.items():
         message = (
-            f"{label} spills {spills} bytes of registers on {target.architecture}. "
-            "Keep fewer values alive, or raise max_registers or lower launch_bounds."
+            f"{label} spills up to {max(sizes.values())} bytes of registers to memory on "
+            f"{', '.join(map(str, sizes))}. Keep fewer values alive, or allow more registers."
         )
-    else:
-        return []
-    return [Advice(message, spec.file, spec.line)]
+        advice.append(Advice(message, file, line))
+    return advice
 
 
 def _kernel(spec: Spec, by_entry: dict[str, list[Image]]) -> Kernel:

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator
 from contextlib import contextmanager
+from typing import TYPE_CHECKING
 
 from rich import box, filesize
 from rich.console import Console
@@ -11,8 +12,10 @@ from rich.table import Table
 
 from ._errors import BuildError
 from ._manifest import Image, Manifest
-from ._pipeline import Module, compile_module
 from ._settings import ModuleSettings, Settings
+
+if TYPE_CHECKING:
+    from ._pipeline import Module
 
 
 def console(*, stderr: bool = True) -> Console:
@@ -36,7 +39,9 @@ def exit_on_error() -> Iterator[None]:
         raise SystemExit(130) from None
 
 
-def compile_and_report(settings: Settings, module: ModuleSettings, jobs: int | None) -> Module:
+def compile_and_report(settings: Settings, module: ModuleSettings, jobs: int | None) -> "Module":
+    from ._pipeline import compile_module  # slow to import, and most callers only report
+
     terminal = console()
     columns = TextColumn("{task.description}", markup=False), BarColumn(), MofNCompleteColumn()
     # It draws only when told to, because a refresh thread would not survive the workers' forks.
@@ -59,9 +64,13 @@ def compile_and_report(settings: Settings, module: ModuleSettings, jobs: int | N
         compiled = compile_module(settings, module, jobs=jobs, progress=progress)
     for note in compiled.advice:
         place = ":".join(str(part) for part in (note.file, note.line) if part)
-        _say("warning", "bold yellow", f"{place}: {note.message}" if place else note.message)
+        warn(f"{place}: {note.message}" if place else note.message)
     terminal.print(_summary(compiled.manifest))
     return compiled
+
+
+def warn(message: str) -> None:
+    _say("warning", "bold yellow", message)
 
 
 def _say(label: str, style: str, message: str) -> None:

@@ -79,6 +79,12 @@ def test_grid_sync_is_cooperative_and_says_why_it_has_no_ptx(module):
     assert any("grid_sync has no compute_90 image" in note.message for note in module.advice)
 
 
+def test_spills_are_reported_once_for_all_architectures(module):
+    (note,) = [note for note in module.advice if "spills" in note.message]
+    assert re.match(rf"few_registers.* spills up to \d+ bytes .* {OLDEST}, sm_120", note.message)
+    assert SOURCE.splitlines()[note.line - 1].startswith("def few_registers")
+
+
 def test_a_device_function_and_its_kernel_raise_under_different_codes(module):
     table = signature(module, "raises")["raises"].values()
     found = {(entry["base"], entry["function"], *entry["args"]) for entry in table}

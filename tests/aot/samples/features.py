@@ -118,7 +118,14 @@ def fast(x, out):
 @cuda.jit(SIGNATURE, max_registers=24, lto=False)
 def few_registers(x, out):
     i = cuda.grid(1)
-    out[i] = math.sin(np.float64(x[i])) + math.lgamma(np.float64(x[i]) + 1)
+    sums = cuda.local.array(32, np.float32)
+    for k in range(32):
+        sums[k] = x[k]
+    for step in range(x.size):
+        for k in range(32):
+            sums[k] = max(sums[k], sums[31 - k] - x[step])
+    for k in range(32):
+        out[i] += sums[k]
 
 
 @cuda.jit(SIGNATURE, launch_bounds=(128, 2), lineinfo=True, shared_memory_carveout="MaxL1")
