@@ -17,4 +17,5 @@ find_package(cubinet CONFIG REQUIRED PATHS "${PROJECT_SOURCE_DIR}/build-tools/cu
              NO_DEFAULT_PATH)
 cubinet_add_module(cubinet_kernels._kernels PROJECT kernels)
 
+find_package(Python 3.11 REQUIRED COMPONENTS Interpreter Development.SABIModule)
 add_subdirectory(tests)
