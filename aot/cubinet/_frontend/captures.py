@@ -3,9 +3,10 @@
 import builtins
 import dis
 import functools
+import sys
 from collections.abc import Iterator, MutableMapping
-from dataclasses import dataclass
-from types import CellType, CodeType, FunctionType, ModuleType
+from dataclasses import dataclass, replace
+from types import CellType, CodeType, FrameType, FunctionType, ModuleType
 from typing import Any
 
 
@@ -15,6 +16,7 @@ class Capture:
     holder: MutableMapping[str, Any] | CellType
     name: str
     value: Any
+    user: str = ""  # the function that names it
 
     def rebind(self, value: Any) -> None:
         if isinstance(self.holder, CellType):
@@ -55,7 +57,7 @@ def direct(function: FunctionType) -> list[Capture]:
                 break
             label = f"{capture.label}.{attribute}"
             capture = Capture(label, vars(module), attribute, getattr(module, attribute))
-        found[capture.label] = capture
+        found[capture.label] = replace(capture, user=function.__name__)
     return list(found.values())
 
 
@@ -83,6 +85,12 @@ def from_toolchain(value: object) -> bool:
     return module.partition(".")[0] in (
         "numba", "numpy", "llvmlite", "cuda", "builtins", "math", "cmath", "operator", "_operator",
     )  # fmt: skip
+
+
+def is_machinery(frame: FrameType) -> bool:
+    """Whether a frame runs Python's library or the compiler, which probe any object they meet."""
+    package = frame.f_globals.get("__name__", "").partition(".")[0]
+    return package in sys.stdlib_module_names or package in ("numba", "typing_extensions")
 
 
 @functools.cache

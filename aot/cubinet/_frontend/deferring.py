@@ -17,12 +17,15 @@ from numba.cuda.core import targetconfig, typeinfer
 from numba.cuda.dispatcher import CUDADispatcher
 
 from . import captures
+from .stubbing import Stub, explain
 
 created: list["DeferredDispatcher"] = []
 
 
 class DeferredDispatcher(CUDADispatcher):  # type: ignore[misc]
     def __init__(self, *args: Any, **kwargs: Any) -> None:
+        if isinstance(args[0], Stub):
+            raise TypeError(f"the function for @cuda.jit comes from {explain(args[0])}")
         super().__init__(*args, **kwargs)
         self.declared: list[tuple[tuple[Any, ...], Any]] = []  # argument types, return type
         self.frozen: list[captures.Capture] = []
@@ -37,7 +40,8 @@ class DeferredDispatcher(CUDADispatcher):  # type: ignore[misc]
         self._declare(sig, None)
 
     def compile_device(self, args: tuple[Any, ...], return_type: Any = None) -> Any:
-        if targetconfig.ConfigStack():  # a caller is being compiled
+        # Either a caller is being compiled, or @vectorize wants the type of the result.
+        if targetconfig.ConfigStack() or sys._getframe(2).f_code.co_name == "_compile_core":
             return super().compile_device(args, return_type)
         self._pending = True
         return self._declare(args, return_type)

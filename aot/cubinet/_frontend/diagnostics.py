@@ -13,19 +13,25 @@ _POSITION = re.compile(r'File "([^"]+)", line (\d+)')
 _NOISE = re.compile(r"\s*(Failed in .* pipeline|During:|Pass name:|raised from|$)")
 
 
+def import_problem(error: BaseException) -> tuple[str, str]:
+    """What went wrong, and what to do about it."""
+    if isinstance(error, SyntaxError):
+        return f"SyntaxError: {error.msg}", ""
+    if type(error).__name__ in ("CudaSupportError", "CudaDriverError", "CudaAPIError"):
+        return (
+            "this line needs a GPU, and a build uses none",
+            ". A kernel cannot capture a device array either: make it at run time, and pass it "
+            "as an argument.",
+        )
+    hint = ". Add it to build-system.requires, or to 'stub' if no kernel needs it."
+    return f"{type(error).__name__}: {error}", hint * isinstance(error, ModuleNotFoundError)
+
+
 def import_failure(error: BaseException, what: str, locations: Locations) -> BuildError:
     frames = [(f.filename, f.lineno or 0) for f in traceback.extract_tb(error.__traceback__)]
-    problem = f"{type(error).__name__}: {error}"
     if isinstance(error, SyntaxError) and error.filename:
         frames.append((error.filename, error.lineno or 0))
-        problem = f"SyntaxError: {error.msg}"
-    elif type(error).__name__ in ("CudaSupportError", "CudaDriverError", "CudaAPIError"):
-        problem = (
-            "this line needs a GPU, and a build uses none. A kernel cannot capture a device "
-            "array either: make it at run time, and pass it as an argument."
-        )
-    elif isinstance(error, ModuleNotFoundError):
-        problem += ". Add it to build-system.requires, or to 'stub' if no kernel needs it."
+    problem = "".join(import_problem(error))
     position = _innermost(frames, locations)
     if position is None:
         return BuildError(f"cannot load {what}: {problem}")

@@ -1,16 +1,16 @@
 """Find a module's kernels and exported device functions, and check what is declared about them."""
 
+import functools
 import inspect
 import keyword
 import linecache
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from types import FunctionType, ModuleType
 from typing import Any
 
-import numpy as np
 from numba.cuda import types
-from numba.cuda.dispatcher import CUDADispatcher
 
 from .._declaration import Declaration
 from .._errors import BuildError, context, suggestion
@@ -18,7 +18,7 @@ from .._export import declaration_of
 from .._manifest import Argument
 from .._program import Advice, Lowered, Spec
 from .._settings import KernelSettings, ModuleSettings
-from . import captures, deferring, describing, extents, signatures
+from . import captures, deferring, describing, extents, freezing, guessing, origins, portraits, signatures, steering
 from .importing import Importer
 from .lowering import Request
 from .signatures import Signature
@@ -57,12 +57,72 @@ class _Candidate:
         return bool(self.dispatcher.targetoptions.get("device"))
 
     @property
+    def declaration(self) -> Declaration:
+        own = declaration_of(self.dispatcher) or Declaration()
+        return own.then(self.settings.declaration) if self.settings else own
+
+    @property
     def wanted(self) -> bool:
         exported = self.settings is not None or declaration_of(self.dispatcher) is not None
         return exported or (bool(self.dispatcher.declared) and not self.device)
 
 
 def find(module: ModuleSettings, importer: Importer) -> tuple[list[Found], list[Advice]]:
+    survey = functools.partial(_survey, module, importer)
+    with steering.rehearsals(survey, importer.job.jobs, importer.locations) as rehearsals:
+        try:
+            importer.run_setup()
+            candidates = _candidates(module, importer)
+            wanted, advice = _select(candidates, module, importer)
+        except BuildError:
+            rehearsals.look_for_better_answers()
+            raise
+        for item in wanted:
+            with context(f"{item.where}: {item.name}"):
+                freezing.refuse_stubs(item.dispatcher)
+            if guessing.handed_over:
+                advice += freezing.changed_by_stubs(item.name, item.dispatcher, importer.locations)
+        found = []
+        for item in wanted:
+            with context(f"{item.where}: {item.name}"):
+                found.append(_examine(item, module))
+        if guessing.made:
+            advice += rehearsals.compare(_portraits(wanted))
+    guessing.seal()
+    return found, importer.finder.advice + advice
+
+
+def _survey(module: ModuleSettings, importer: Importer) -> tuple[steering.Portraits, bool]:
+    """A rehearsal of `find`. Kernels that are missing with other answers do not hide the rest."""
+    found: list[_Candidate] = []
+    own = {name: item for name, item in module.kernels.items() if item.origin is None}
+    parts = [replace(module, kernels=own)] + [
+        replace(module, sources=(), kernels={name: item})
+        for name, item in module.kernels.items()
+        if item.origin
+    ]
+    with suppress(BuildError):
+        importer.run_setup()
+        for part in parts.copy():
+            with suppress(BuildError):
+                found += [item for item in _candidates(part, importer) if item.wanted]
+                parts.remove(part)
+    return _portraits(found), bool(found) and not parts
+
+
+def _portraits(wanted: list[_Candidate]) -> steering.Portraits:
+    extensions = portraits.of_extensions() if wanted else {}
+    described = {}
+    for item in wanted:
+        texts = []
+        with suppress(BuildError):
+            texts = [signature.text for signature in _signatures(item, item.declaration)]
+        texts.append(repr(replace(item.declaration, signatures=(), types={})))
+        described[item.name] = portraits.of_kernel(item.dispatcher, texts) | extensions
+    return described
+
+
+def _candidates(module: ModuleSettings, importer: Importer) -> list[_Candidate]:
     def candidate(name: str, dispatcher: Any, settings: KernelSettings | None) -> _Candidate:
         code = dispatcher.py_func.__code__
         file = importer.locations.portable(code.co_filename)
@@ -78,12 +138,20 @@ def find(module: ModuleSettings, importer: Importer) -> tuple[list[Found], list[
     for name, settings in module.kernels.items():
         with context(f"pyproject.toml, kernel {name!r}"):
             if settings.origin:
-                candidates.append(candidate(name, _from_origin(settings, importer), settings))
+                candidates.append(candidate(name, origins.load(settings, importer), settings))
             elif name not in (names := [item.name for item in candidates]):
                 raise BuildError(
                     f"it has no 'from', and 'sources' lacks it. {suggestion(name, names)}"
                 )
+    origins.undo_swap(importer)
+    # A kernel of `sources` that `from` names as well, under the same name, is one kernel.
+    named = {(item.name, id(item.dispatcher)): item for item in candidates}
+    return list(named.values())
 
+
+def _select(
+    candidates: list[_Candidate], module: ModuleSettings, importer: Importer
+) -> tuple[list[_Candidate], list[Advice]]:
     wanted = sorted((item for item in candidates if item.wanted), key=lambda item: item.name)
     _check_names(wanted)
     unsigned = _unsigned(candidates, wanted)
@@ -98,11 +166,7 @@ def find(module: ModuleSettings, importer: Importer) -> tuple[list[Found], list[
         Advice(f"{item.name} has no signature, so it is left out.", item.file, item.line)
         for item in unsigned
     ]
-    found = []
-    for item in wanted:
-        with context(f"{item.where}: {item.name}"):
-            found.append(_examine(item, module))
-    return found, advice
+    return wanted, advice
 
 
 def _defined_in(source: ModuleType) -> Iterator[tuple[str, Any]]:
@@ -117,22 +181,6 @@ def _defined_in(source: ModuleType) -> Iterator[tuple[str, Any]]:
                 yield own if own in bound else bound[0], dispatcher
             elif dispatcher.py_func.__qualname__ == own:  # a later definition hides it
                 yield own, dispatcher
-
-
-def _from_origin(settings: KernelSettings, importer: Importer) -> Any:
-    assert settings.origin is not None
-    value = importer.resolve(settings.origin)
-    if settings.factory:
-        with importer.reporting(repr(settings.origin)):
-            value = value(*settings.factory[0], **settings.factory[1])
-    if not isinstance(value, CUDADispatcher):
-        hint = (
-            " For a factory, give its 'args'." if callable(value) and not settings.factory else ""
-        )
-        raise BuildError(
-            f"{settings.origin} gives a {type(value).__name__}, not a @cuda.jit function.{hint}"
-        )
-    return value
 
 
 def _line_of_def(function: FunctionType) -> int:
@@ -169,9 +217,7 @@ def _unsigned(candidates: list[_Candidate], wanted: list[_Candidate]) -> list[_C
 
 def _examine(item: _Candidate, module: ModuleSettings) -> Found:
     function = item.dispatcher.py_func
-    declaration = declaration_of(item.dispatcher) or Declaration()
-    if item.settings:
-        declaration = declaration.then(item.settings.declaration)
+    declaration = item.declaration
     arguments = _arguments(function)
     chosen = _signatures(item, declaration)
     for signature in chosen:
@@ -179,7 +225,7 @@ def _examine(item: _Candidate, module: ModuleSettings) -> Found:
             described = [describing.describe(kind) for kind in signature.arguments]
             extents.check(declaration, [argument["name"] for argument in arguments], described)
     with deferring.globals_as_declared(item.dispatcher):
-        captured = _captured_values(function)
+        captured = freezing.listing(function)
     outline = Spec(
         name=item.name,
         doc=inspect.cleandoc(function.__doc__ or ""),
@@ -229,31 +275,3 @@ def _arguments(function: FunctionType) -> list[Argument]:
         if parameter.default is not parameter.empty:
             arguments[-1]["default"] = describing.constant(parameter.default)
     return arguments
-
-
-def _captured_values(function: FunctionType) -> dict[str, str]:
-    values = {}
-    for capture in captures.transitive(function):
-        if hasattr(type(capture.value), "__cuda_array_interface__") or (
-            "__cuda_array_interface__" in getattr(capture.value, "__dict__", ())
-        ):
-            raise BuildError(
-                f"it captures the device array {capture.label!r}, whose address would mean "
-                "nothing in another process. Pass the array as an argument."
-            )
-        if (text := _abridge(capture.value)) is not None:
-            values[capture.label] = text
-    return dict(sorted(values.items()))
-
-
-def _abridge(value: Any) -> str | None:
-    """Data as short text that holds no address; None for code, types and modules."""
-    if isinstance(value, np.ndarray):
-        return f"{value.dtype} array of shape {value.shape}"
-    if isinstance(value, tuple):
-        text = f"({', '.join(_abridge(item) or '...' for item in value)})"
-    elif value is None or isinstance(value, int | float | complex | str | bytes | np.generic):
-        text = repr(value)
-    else:
-        return None
-    return text if len(text) <= 80 else text[:77] + "..."

@@ -6,16 +6,17 @@ import importlib.util
 import sys
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
-from functools import reduce
 from importlib.machinery import SourceFileLoader
 from pathlib import Path
 from types import CodeType, ModuleType
 from typing import Any
 
 from .._errors import BuildError
-from . import Job, diagnostics
+from . import Job, diagnostics, guessing, machine
 from .captures import from_toolchain
+from .finding import Finder
 from .locations import Locations
+from .stubbing import Stub, explain
 
 
 class Importer:
@@ -25,9 +26,21 @@ class Importer:
         self._preloaded = set(sys.modules)
         sys.path[:0] = map(str, job.import_roots)
         self._bypass_bytecode()
-        if job.module.setup:
-            setup = self.resolve(job.module.setup)
-            with self.reporting(f"setup {job.module.setup!r}"):
+        self.job = job
+        references = [job.module.setup, *(kernel.origin for kernel in job.module.kernels.values())]
+        targets = [reference.partition(":")[0] for reference in references if reference]
+        targets += filter(None, map(self._name_in_package, job.module.sources))
+        self.finder = Finder(job, set(targets), self.locations)
+        self.finder.install()
+        guessing.answers.update(job.answers)
+        machine.install(job.architectures)
+
+    def run_setup(self) -> None:
+        if reference := self.job.module.setup:
+            setup = self.resolve(reference)
+            if isinstance(setup, Stub):
+                raise BuildError(f"setup {reference!r} comes from {explain(setup)}.")
+            with self.reporting(f"setup {reference!r}"):
                 setup()
 
     def source(self, path: Path) -> ModuleType:
@@ -44,7 +57,10 @@ class Importer:
         """The object behind "package.module:name"."""
         module, _, name = reference.partition(":")
         with self.reporting(repr(reference)):
-            return reduce(getattr, name.split("."), importlib.import_module(module))
+            value = importlib.import_module(module)
+            for part in name.split("."):
+                value = value if isinstance(value, Stub) else getattr(value, part)
+            return value
 
     @contextmanager
     def reporting(self, what: str) -> Iterator[None]:

@@ -1,9 +1,13 @@
 """Turn declared signatures into Numba's types."""
 
+import enum
 import inspect
 import itertools
 import math
+import pkgutil
+import re
 from collections.abc import Iterator, Mapping
+from contextlib import suppress
 from dataclasses import dataclass
 from types import FunctionType
 from typing import Any
@@ -15,6 +19,7 @@ from numba.cuda.np.numpy_support import from_dtype
 from .._declaration import Declaration
 from .._errors import BuildError, suggestion
 from .describing import spell
+from .stubbing import Stub, explain
 
 MAX_SIGNATURES = 4096  # of one kernel
 
@@ -55,7 +60,7 @@ def expand(declaration: Declaration, function: FunctionType) -> list[Signature]:
             raise BuildError(f"'types' defines {name!r}, but no signature string uses it.")
     scope = _scope(function)
     choices = {
-        name: [_type(_evaluate(choice, scope)) for choice in values]
+        name: [_choice(choice, scope) for choice in values]
         for name, values in declaration.types.items()
     }
     return [
@@ -89,17 +94,34 @@ def complete(signature: Signature, function: FunctionType) -> Signature:
 
 def _scope(function: FunctionType) -> dict[str, Any]:
     """Numba's type names, and behind them the module's own, such as that of a record type."""
-    own = {
-        name: from_dtype(value) if isinstance(value, np.dtype) else value
-        for name, value in function.__globals__.items()
-        if not isinstance(value, np.dtype) or not value.hasobject
-    }
+    own = {name: _usable(value) for name, value in list(function.__globals__.items())}
     numba = {
         name: value
         for name, value in vars(types).items()
         if isinstance(value, types.Type | type) and not name.startswith("_")
     }
     return own | numba | {"f2": types.float16}
+
+
+def _usable(value: Any) -> Any:
+    """A record's dtype is its type, and a named tuple's class takes the types of its members."""
+    if isinstance(value, np.dtype):
+        with suppress(Exception):  # Numba has no type for some
+            return from_dtype(value)
+    elif isinstance(value, type) and issubclass(value, tuple) and hasattr(value, "_fields"):
+        return lambda *members: types.BaseTuple.from_types(value(*members), value)
+    return value
+
+
+def _choice(value: Any, scope: Mapping[str, Any]) -> Any:
+    """A value of `types`: a type, or "package.module:name" for what another module holds."""
+    if not (isinstance(value, str) and re.fullmatch(r"[\w.]+:[\w.]+", value)):
+        return _type(_evaluate(value, scope))
+    try:
+        found = _usable(pkgutil.resolve_name(value))
+    except (ImportError, AttributeError, ValueError) as error:
+        raise BuildError(f"'types' names {value!r}, which cannot be loaded: {error}") from None
+    return found if isinstance(found, FunctionType | enum.EnumType) else _type(found)
 
 
 def _names(signature: object) -> tuple[str, ...]:
@@ -122,13 +144,15 @@ def _evaluate(value: Any, scope: Mapping[str, Any]) -> Any:
     except NameError as error:
         known = [name for name, kind in scope.items() if isinstance(kind, types.Type)]
         hint = suggestion(str(error.name), known)
+        if str(error.name)[:1].isupper():
+            hint = f'If a module defines it, add types = {{ {error.name} = "module:{error.name}" }}.'
         raise BuildError(f"{value!r} names the unknown type {error.name!r}. {hint}") from None
     except Exception as error:
         raise BuildError(f"{value!r} is not a signature: {error}") from None
 
 
 def _signature(value: Any) -> Signature:
-    if hasattr(value, "return_type"):
+    if not isinstance(value, Stub) and hasattr(value, "return_type"):
         return Signature(tuple(value.args), value.return_type)
     return Signature(tuple(map(_type, value if isinstance(value, tuple) else (value,))))
 
@@ -136,6 +160,8 @@ def _signature(value: Any) -> Signature:
 def _type(value: Any) -> Any:
     if isinstance(value, types.Type):
         return value
+    if isinstance(value, Stub):
+        raise BuildError(f"a type comes from {explain(value)}.")
     if isinstance(value, np.dtype) or (isinstance(value, type) and issubclass(value, np.generic)):
         return from_dtype(np.dtype(value))
     if (value is None or isinstance(value, type)) and value in _PYTHON_TYPES:

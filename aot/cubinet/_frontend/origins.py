@@ -1,0 +1,78 @@
+"""Load the kernel that a `from` setting names."""
+
+import dis
+import itertools
+import sys
+from types import FunctionType
+from typing import Any
+
+from numba import cuda
+from numba.cuda.dispatcher import CUDADispatcher
+
+from .._errors import BuildError
+from .._settings import KernelSettings
+from . import deferring
+from .importing import Importer
+from .stubbing import Stub, explain
+
+
+def load(settings: KernelSettings, importer: Importer) -> Any:
+    assert settings.origin is not None
+    importer.resolve(settings.origin)
+    undo_swap(importer)
+    value = importer.resolve(settings.origin)
+    if settings.factory:
+        args, kwargs = (_argument(part, importer) for part in settings.factory)
+        with importer.reporting(repr(settings.origin)):
+            value = value(*args, **kwargs)
+    if isinstance(value, FunctionType) and not _returns_a_value(value):
+        value = cuda.jit(value)  # its library applies the decorator at the first launch
+    if isinstance(value, Stub):
+        raise BuildError(f"{settings.origin} comes from {explain(value)}.")
+    if not isinstance(value, CUDADispatcher):
+        raise BuildError(
+            f"{settings.origin} gives a {type(value).__name__}, not a @cuda.jit function."
+            + _hint(value, settings)
+        )
+    return value
+
+
+def undo_swap(importer: Importer) -> None:
+    """A module may define kernels, and then import them and `cuda` from the extension."""
+    for extension in map(sys.modules.get, importer.finder.extensions):
+        if isinstance(extension, Stub):
+            members = {id(stub): name for name, stub in extension._members.items()}
+            for dispatcher in reversed(deferring.created):
+                names, own = dispatcher.py_func.__globals__, dispatcher.py_func.__qualname__
+                if id(names.get(own)) in members:
+                    names[own] = dispatcher
+                if members.get(id(names.get("cuda"))) == "cuda":
+                    names["cuda"] = cuda
+
+
+def _argument(value: Any, importer: Importer) -> Any:
+    """A TOML value for a factory. A kernel can capture a tuple, and not a list."""
+    if isinstance(value, list):
+        return tuple(_argument(item, importer) for item in value)
+    if not isinstance(value, dict):
+        return value
+    if list(value) == ["from"] and ":" in str(value["from"]):
+        return importer.resolve(value["from"])
+    return {key: _argument(item, importer) for key, item in value.items()}
+
+
+def _returns_a_value(function: FunctionType) -> bool:
+    steps = [(step.opname, step.argval) for step in dis.get_instructions(function)]
+    return any(
+        step[0] == "RETURN_VALUE" and before != ("LOAD_CONST", None)
+        for before, step in itertools.pairwise(steps)
+    )
+
+
+def _hint(value: Any, settings: KernelSettings) -> str:
+    if settings.factory:
+        return ""
+    for name, member in getattr(value, "__dict__", {}).items():
+        if isinstance(member, CUDADispatcher | FunctionType) and not name.startswith("__"):
+            return f' If it wraps the kernel, write from = "{settings.origin}.{name}".'
+    return " For a factory, give its 'args'." if callable(value) else ""
