@@ -18,7 +18,18 @@ from .._export import declaration_of
 from .._manifest import Argument
 from .._program import Advice, Lowered, Spec
 from .._settings import KernelSettings, ModuleSettings
-from . import captures, deferring, describing, extents, freezing, guessing, origins, portraits, signatures, steering
+from . import (
+    captures,
+    deferring,
+    describing,
+    extents,
+    freezing,
+    guessing,
+    origins,
+    portraits,
+    signatures,
+    steering,
+)
 from .importing import Importer
 from .lowering import Request
 from .signatures import Signature

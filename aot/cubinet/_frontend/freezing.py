@@ -31,7 +31,7 @@ def refuse_stubs(dispatcher: Any) -> None:
 
 
 def changed_by_stubs(name: str, dispatcher: Any, locations: Locations) -> list[Advice]:
-    """The real function behind a stub might have written to an array or module that it was given."""
+    """The real function behind a stub might have changed an array or module it was given."""
     return [
         Advice(
             f"{name} captures {capture.label!r}, and a stub took the place of this call. "

@@ -117,7 +117,7 @@ class Importer:
         from_bytecode = SourceFileLoader.get_code
 
         def get_code(loader: SourceFileLoader, name: str) -> CodeType | None:
-            if "site-packages" in loader.path or loader.path.startswith(sys.base_prefix + "/lib"):
+            if "-packages/" in loader.path or loader.path.startswith(sys.base_prefix + "/lib"):
                 return from_bytecode(loader, name)
             return loader.source_to_code(loader.get_data(loader.path), loader.path)
 

@@ -56,8 +56,10 @@ def _argument(value: Any, importer: Importer) -> Any:
         return tuple(_argument(item, importer) for item in value)
     if not isinstance(value, dict):
         return value
-    if list(value) == ["from"] and ":" in str(value["from"]):
-        return importer.resolve(value["from"])
+    if ":" in str(value.get("from")) and set(value) <= {"from", "args"}:
+        found = importer.resolve(value["from"])
+        with importer.reporting(repr(value["from"])):
+            return found(*_argument(value["args"], importer)) if "args" in value else found
     return {key: _argument(item, importer) for key, item in value.items()}
 
 

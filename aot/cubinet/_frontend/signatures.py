@@ -145,7 +145,9 @@ def _evaluate(value: Any, scope: Mapping[str, Any]) -> Any:
         known = [name for name, kind in scope.items() if isinstance(kind, types.Type)]
         hint = suggestion(str(error.name), known)
         if str(error.name)[:1].isupper():
-            hint = f'If a module defines it, add types = {{ {error.name} = "module:{error.name}" }}.'
+            hint = (
+                f'If a module defines it, add types = {{ {error.name} = "module:{error.name}" }}.'
+            )
         raise BuildError(f"{value!r} names the unknown type {error.name!r}. {hint}") from None
     except Exception as error:
         raise BuildError(f"{value!r} is not a signature: {error}") from None

@@ -18,7 +18,7 @@ from .locations import Locations
 Answers = dict[str, int]
 Portraits = dict[str, dict[str, str]]  # kernel -> what decides its code -> a digest of that
 
-_MAX_COMBINATIONS = 24  # of several changed answers; each answer alone is always tried
+_MAX_COMBINATIONS = 16  # of several changed answers; each answer alone is always tried
 _MAX_RETRY_DEPTH = 4
 _REMEDY = "Pass the value as an argument, or fix the answer in a 'setup' function."
 
@@ -53,6 +53,7 @@ class Rehearsals:
         made = list(guessing.made.values())
         trials = list(_changes({}, made))
         allowance = len(trials) + _MAX_COMBINATIONS
+        inexact = {guess.question for guess in made if not guess.complete}
         compared: dict[str, set[str]] = {}
         while trials and allowance:
             batch, trials = trials[:allowance], trials[allowance:]
@@ -61,7 +62,10 @@ class Rehearsals:
                 changed = next(g for g in outcome.guesses + made if g.question == list(trial)[-1])
                 self._refuse_difference(changed, portraits, outcome.portraits)
                 compared.setdefault(changed.question, set()).update(outcome.portraits)
-                trials += _changes(trial, outcome.guesses)
+                if changed.complete:
+                    # A made-up number or text gets its warning anyway, so once is enough.
+                    later = _changes(trial, outcome.guesses)
+                    trials += [answers for answers in later if list(answers)[-1] not in inexact]
         return self._doubts(made, portraits, compared, exhausted=not trials)
 
     def _refuse_difference(self, guess: Guess, ours: Portraits, theirs: Portraits) -> None:
@@ -74,7 +78,11 @@ class Rehearsals:
                 )
 
     def _doubts(
-        self, made: list[Guess], portraits: Portraits, compared: dict[str, set[str]], exhausted: bool
+        self,
+        made: list[Guess],
+        portraits: Portraits,
+        compared: dict[str, set[str]],
+        exhausted: bool,
     ) -> list[Advice]:
         by_line = {}
         for guess in (guess for guess in made if not guess.complete):
@@ -152,7 +160,9 @@ def _serve(
     with suppress(EOFError, ConnectionError):
         while True:
             tasks = [
-                _workers.Task(f"with another answer to {list(a)[-1]}", functools.partial(rehearse, a))
+                _workers.Task(
+                    f"with another answer to {list(a)[-1]}", functools.partial(rehearse, a)
+                )
                 for a in connection.recv()
             ]
             try:
