@@ -51,8 +51,8 @@ MISTAKES = {
         r"device_code.py:6: look_up.*captures the device array 'TABLE'",
     ),
     "device array made at import": (
-        "TABLE = cuda.to_device(np.ones(3))\n" + GOOD,
-        r"device_code.py:2: .*needs a GPU.*device array",
+        "TABLE = cuda.to_device(np.ones(3))\n" + GOOD.replace("= 1", "= TABLE[0]"),
+        r"device_code.py:4: fill: it captures 'TABLE'.*needs a GPU.*device array",
     ),
     "unresolved function": (
         """

@@ -14,7 +14,7 @@ from .._errors import BuildError
 from .._program import Advice
 from . import Job, diagnostics, guessing, peeking
 from .locations import Locations
-from .stubbing import Stub
+from .stubbing import Stub, member
 
 _COMPILER = ("cubinet", "cuda", "llvmlite", "numba", "numba_cuda", "numpy")
 
@@ -158,6 +158,10 @@ class _ParentLoader(SourceFileLoader):
 
 class _StubLoader(Loader):
     def create_module(self, spec: ModuleSpec) -> Any:
+        parent, _, name = spec.name.rpartition(".")
+        package = sys.modules.get(parent)
+        if isinstance(package, Stub):
+            return member(package, name)
         return Stub(spec.name, spec.loader_state)
 
     def exec_module(self, module: ModuleType) -> None:

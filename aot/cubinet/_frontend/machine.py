@@ -9,9 +9,7 @@ from . import guessing
 from .stubbing import Stub
 
 _NO_GPU = "a build has no GPU to ask"
-_NO_MEMORY = (
-    "a build has no GPU, and the address of a device array means nothing in another process"
-)
+_NO_MEMORY = "that needs a GPU, and the address of a device array means nothing in a wheel"
 _NEWEST = (12, 0)  # stands for the GPUs that would compile the PTX
 _QUERIES = (
     "detect", "stream", "default_stream", "legacy_default_stream", "per_thread_default_stream",

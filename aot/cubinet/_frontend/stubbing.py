@@ -47,13 +47,12 @@ class Stub:
         if special or name in ("_numba_type_", *Stub.__slots__):
             raise AttributeError(f"{name!r} of a stub")
         frame = guessing.caller()
+        if frame.f_code.co_name == "_handle_fromlist":  # from stub import name
+            return member(self, name)
         by_name = peeking.instruction(frame).opname not in _ATTRIBUTE_READS
         if by_name and (captures.is_machinery(frame) or not _has(self, name)):
             raise AttributeError(f"{name!r} of the stub {self._label}")
-        if name == "__name__":
-            return str(self)
-        member = self._members.setdefault(name, _derived(self, f"{self._label}.{name}"))
-        return _or_none(member)
+        return str(self) if name == "__name__" else _or_none(member(self, name))
 
     def __call__(self, *args: Any, **kwargs: Any) -> Any:
         for value in (*args, *kwargs.values()):
@@ -180,6 +179,11 @@ class _Base(metaclass=_BaseType):
 
     def __getattr__(self, name: str) -> Any:
         return getattr(type(self)._stub, name)
+
+
+def member(stub: Stub, name: str) -> Stub:
+    """One object for each name, whether it is read as an attribute or imported."""
+    return stub._members.setdefault(name, _derived(stub, f"{stub._label}.{name}"))
 
 
 def explain(stub: Stub) -> str:

@@ -1,0 +1,96 @@
+"""Import many small projects as a build would, for the price of starting Numba once."""
+
+import json
+import multiprocessing
+import os
+import subprocess
+import sys
+import textwrap
+from dataclasses import replace
+from pathlib import Path
+
+
+def write_files(directory, files):
+    for name, text in files.items():
+        path = Path(directory, name)
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_text(textwrap.dedent(text).removeprefix("\n"), encoding="utf-8")
+    return Path(directory)
+
+
+class Discoverer:
+    """Calling it with a project gives its "error", or its "kernels" and "warnings"."""
+
+    def __init__(self):
+        self._process = subprocess.Popen(
+            [sys.executable, "-P", __file__],
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            text=True,
+        )
+
+    def __call__(self, project):
+        print(project, file=self._process.stdin, flush=True)
+        return json.loads(self._process.stdout.readline())
+
+    def close(self):
+        self._process.communicate()
+
+
+def _discover(job, connection):
+    from cubinet._errors import BuildError
+    from cubinet._frontend import RetryError, discovery, importing
+
+    os.dup2(2, 1)
+    os.chdir(job.root)
+    try:
+        found, advice = discovery.find(job.module, importing.Importer(job))
+    except RetryError as retry:
+        return connection.send(retry)
+    except BuildError as error:
+        return connection.send({"error": str(error)})
+    kernels = {
+        item.outline.name: {
+            "captured": item.outline.captured,
+            "signatures": [request.signature.text for request in item.requests],
+        }
+        for item in found
+    }
+    warnings = [f"{note.file}:{note.line}: {note.message}" for note in advice]
+    return connection.send({"kernels": kernels, "warnings": warnings})
+
+
+def _in_a_fork(job):
+    ours, theirs = multiprocessing.Pipe()
+    process = multiprocessing.get_context("fork").Process(target=_discover, args=(job, theirs))
+    process.start()
+    theirs.close()
+    outcome = ours.recv()
+    process.join()
+    return (
+        outcome if isinstance(outcome, dict) else _in_a_fork(replace(job, answers=outcome.args[0]))
+    )
+
+
+def _serve():
+    from cubinet import _architectures, _settings, _toolkit
+    from cubinet._cache import Cache
+    from cubinet._frontend import Job, offline
+
+    _toolkit.expose_wheels()
+    offline.install((8, 0))
+    import cubinet._frontend.discovery  # noqa: F401
+
+    for line in sys.stdin:
+        settings = _settings.load(Path(line.rstrip("\n")))
+        module = next(iter(settings.modules.values()))
+        architectures = settings.architectures or _architectures.parse("sm_80 sm_90")
+        job = Job(
+            settings.root, settings.import_roots, module, (8, 0), 2, Cache(),
+            architectures, tuple(settings.modules),
+        )  # fmt: skip
+        print(json.dumps(_in_a_fork(job)), flush=True)
+
+
+if __name__ == "__main__":
+    _serve()
