@@ -71,7 +71,7 @@ HARMLESS = {
         with torch.device("cuda"):
             SIZES = {torch.float32: 4, torch.float64: 8}
         """,
-    "a choice for the host": 'import torch\nDEVICE = "cuda" if torch.cuda.is_available() else "cpu"',
+    "the host's choice": 'import torch\nDEVICE = "cuda" if torch.cuda.is_available() else "cpu"',
     "guards": """
         import torch
         if not torch.cuda.is_available() or torch.__version__ < "2": raise RuntimeError
