@@ -15,12 +15,13 @@ from launching import building, peers
 SIZE, LAUNCHES, ROUNDS = 256, 400, 61
 RAW = "cuLaunchKernel in a C loop"
 
-# Each leaves 2 * x + y in `out`, or in `cout` for CuPy's arrays, or 19 * x in `total`.
+# Each leaves 2 * x + y in the memory of `out`, or 19 * x in `total`.
 STATEMENTS = {
     "cubinet, torch": "saxpy[1, 256](2.0, x, y, out)",
     "cubinet, torch, forall": "saxpy.forall(256)(2.0, x, y, out)",
     "cubinet, torch, over": "saxpy(2.0, x, y, out)",
     "cubinet, CuPy": "saxpy[1, 256](2.0, cx, cy, cout)",
+    "cubinet, its own arrays": "saxpy[1, 256](2.0, ox, oy, oout)",
     "tvm-ffi, torch": "tvm_saxpy(2.0, x, y, out)",
     "CuPy RawKernel": "cupy_saxpy((1,), (256,), (two, cx, cy, cout, size))",
     "torch.add(out=)": "add(y, x, alpha=2.0, out=out)",
@@ -33,7 +34,7 @@ STATEMENTS = {
 
 def make_scene(work):
     building.install(work, "launch_kernels", building.KERNELS.read_text())
-    from launch_kernels import add19, saxpy
+    from launch_kernels import add19, cuda, saxpy
 
     x, y, out, total = torch.rand(4, SIZE, device="cuda").unbind()
     jit = peers.numba_kernels()
@@ -43,6 +44,7 @@ def make_scene(work):
         "triton_saxpy": peers.triton_saxpy, "add": torch.add,
         "x": x, "y": y, "out": out, "total": total, "copies": [x.clone() for _ in range(19)],
         "cx": cupy.asarray(x), "cy": cupy.asarray(y), "cout": cupy.asarray(out),
+        "ox": cuda.as_cuda_array(x), "oy": cuda.as_cuda_array(y), "oout": cuda.as_cuda_array(out),
         "two": np.float32(2), "size": np.int32(SIZE),
     }  # fmt: skip
 

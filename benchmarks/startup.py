@@ -33,10 +33,14 @@ def source(count, options=""):
     return "import numpy as np\nfrom numba import cuda\n" + "".join(kernels)
 
 
-def first_result(module):
-    """Milliseconds, and megabytes of resident memory."""
+def measure(module, connection):
+    """Get ready, and when told to, send milliseconds and megabytes of resident memory."""
+    vars(np).setdefault("row_stack", np.vstack)  # numba-cuda needs it, and NumPy 2.5 has none
     x, y, out = torch.rand(3, 256, device="cuda").unbind()
     expected = (2 * x + y).cpu()
+    connection.send(torch.cuda.get_device_name())
+    connection.recv()
+
     before = building.resident_megabytes()
     start = time.perf_counter()
     importlib.import_module(module).saxpy0[1, 256](2.0, x, y, out)
@@ -44,7 +48,20 @@ def first_result(module):
     elapsed = time.perf_counter() - start
     grown = building.resident_megabytes() - before
     torch.testing.assert_close(out.cpu(), expected)
-    return elapsed * 1e3, grown, torch.cuda.get_device_name()
+    connection.send((elapsed * 1e3, grown))
+    connection.recv()  # an exit now would slow the next measurement
+
+
+def start(module):
+    ours, theirs = multiprocessing.Pipe()
+    spawn = multiprocessing.get_context("spawn")
+    spawn.Process(target=measure, args=(module, theirs), daemon=True).start()
+    return ours
+
+
+def result_of(connection):
+    connection.send("go")
+    return connection.recv()
 
 
 def main():
@@ -54,16 +71,17 @@ def main():
     quiet = "cuda.config.CUDA_LOW_OCCUPANCY_WARNINGS = False\n"
     (work / "site/jit_kernel.py").write_text(source(1) + quiet)
     (work / "site/cached_kernel.py").write_text(source(1, ", cache=True") + quiet)
-    vars(np).setdefault("row_stack", np.vstack)  # numba-cuda needs it, and NumPy 2.5 has none
 
-    # Each measurement has a process of its own, forked from one that has only imported PyTorch.
-    lines = []
-    with multiprocessing.get_context("fork").Pool(1, maxtasksperchild=1) as pool:
-        for name, (module, count, warm_up) in ROWS.items():
-            results = pool.map(first_result, [module] * (warm_up + count), chunksize=1)[warm_up:]
-            times, sizes, cards = zip(*results, strict=True)
-            lines.append(f"{name:26}{statistics.median(times):9.2f}{statistics.median(sizes):8.1f}")
-    print(f"Import to first result on {cards[0]}\n{'':26}{'ms':>9}{'MB':>8}", *lines, sep="\n")
+    # Each measurement has a new process. They import PyTorch together, then take turns.
+    processes = {
+        name: [start(module) for _ in range(warm_up + count)]
+        for name, (module, count, warm_up) in ROWS.items()
+    }
+    (card,) = {connection.recv() for row in processes.values() for connection in row}
+    print(f"Import to first result on {card}\n{'':26}{'ms':>9}{'MB':>8}")
+    for name, (_, count, _) in ROWS.items():
+        times, sizes = zip(*list(map(result_of, processes[name]))[-count:], strict=True)
+        print(f"{name:26}{statistics.median(times):9.2f}{statistics.median(sizes):8.1f}")
 
 
 if __name__ == "__main__":

@@ -34,7 +34,7 @@ def work_directory(description: str) -> Path:
 
 
 def architecture() -> str:
-    """That of the first GPU. Asked of nvidia-smi, so that this process can still fork."""
+    """That of the first GPU. Asked of nvidia-smi, so that this process needs no context."""
     query = ["nvidia-smi", "--query-gpu=compute_cap", "--format=csv,noheader"]
     return "sm_" + subprocess.check_output(query, text=True).split()[0].replace(".", "")
 

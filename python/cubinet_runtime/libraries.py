@@ -21,8 +21,8 @@ if TYPE_CHECKING:
     TUPLE,
     ENUM,
     VIEW,
-    TORCH,  # to a capsule, current stream, requires_grad, grad mode, is_neg, is_conj
-    CUPY,  # nothing, current stream
+    TORCH,  # to a capsule, current stream, whether short cuts apply, grad mode
+    CUPY,  # nothing, current stream, whether short cuts apply
     NUMPY,  # the one class that is known not to be device memory
     EXCHANGE,
     IMMUTABLE,  # through __dlpack__, and never written
@@ -54,7 +54,8 @@ def recipe_for(cls: type) -> tuple[object, ...]:
     if ("torch", "Tensor") in bases:
         return TORCH, 0, exchange, *_torch_helpers(cls)
     if ("cupy", "ndarray") in bases:
-        return CUPY, 0, None, None, sys.modules["cupy"].cuda.get_current_stream
+        direct = cls is sys.modules["cupy"].ndarray and hasattr(cls, "_c_contiguous")
+        return CUPY, 0, None, None, sys.modules["cupy"].cuda.get_current_stream, direct
     if ("numpy", "ndarray") in bases:
         return NUMPY, 0, None, bases["numpy", "ndarray"]
     if ("enum", "Enum") in bases:
@@ -100,13 +101,12 @@ def _numpy_scalar(cls: type) -> tuple[object, ...]:
     return kind, elements.from_dtype(dtype)[0], None
 
 
-def _torch_helpers(tensor: "Any") -> tuple[object, ...]:
+def _torch_helpers(tensor: type) -> tuple[object, ...]:
     torch = sys.modules["torch"]
     return (
         lambda given: torch.utils.dlpack.to_dlpack(given),
         lambda device: torch.cuda.current_stream(device).cuda_stream,
-        getattr(tensor, "requires_grad", None),
+        # A subclass can answer for its flags itself, through __torch_function__.
+        tensor.__module__ in ("torch", "torch.nn.parameter"),
         torch.is_grad_enabled,
-        tensor.is_neg,
-        tensor.is_conj,
     )

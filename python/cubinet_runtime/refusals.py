@@ -20,6 +20,7 @@ _REASONS: dict[str, tuple[type[Exception], str]] = {
         "the brackets must specify at least the griddim and blockdim, and at most a stream and "
         "shared memory as well, but they hold {0} item(s).",
     ),
+    "forall_usage": (TypeError, "the call is forall(ntasks, tpb=0, stream=0, sharedmem=0)."),
     "not_sizes": (TypeError, "{0} must be a sequence of integers, got {1!r}, or be one integer."),
     "dimension_count": (ValueError, "{0} must be a sequence of 1, 2 or 3 integers, got {1!r}."),
     "not_integer": (TypeError, "{0} must be an integer, not {1!r}."),

@@ -93,17 +93,7 @@ static inline int to_address(PyObject *object, uint64_t *result)
     return UNLIKELY(*result == UINT64_MAX) && PyErr_Occurred() ? -1 : 0;
 }
 
-static inline int address_attribute(PyObject *object, PyObject *name, uint64_t *result)
-{
-    PyObject *attribute = PyObject_GetAttr(object, name);
-    if (!attribute)
-        return -1;
-    int status = to_address(attribute, result);
-    Py_DECREF(attribute);
-    return status;
-}
-
-static int to_integers(PyObject *tuple, int64_t *results, int count)
+int to_integers(PyObject *tuple, int64_t *results, int count)
 {
     for (int i = 0; i < count; i++) {
         PyObject *item = PyTuple_GetItem(tuple, i);
@@ -113,58 +103,13 @@ static int to_integers(PyObject *tuple, int64_t *results, int count)
     return 0;
 }
 
-static int read_dtype(Value *value, PyObject *object)
+int read_dtype(Value *value, PyObject *object)
 {
     PyObject *dtype = PyObject_GetAttr(object, names.dtype);
     if (!dtype)
         return -1;
     int result = element_of_dtype(dtype, &value->element, &value->array.itemsize);
     Py_DECREF(dtype);
-    return result;
-}
-
-static int read_cupy_stream(Call *call, Array *array, PyObject *device, PyObject *current_stream)
-{
-    if (call->last_stream.source != current_stream || call->last_stream.device != array->device) {
-        uint64_t handle = 0;
-        PyObject *stream = PyObject_CallFunctionObjArgs(current_stream, device, NULL);
-        int result = stream ? address_attribute(stream, names.ptr, &handle) : -1;
-        Py_XDECREF(stream);
-        if (result < 0)
-            return -1;
-        call->last_stream.source = current_stream;
-        call->last_stream.device = array->device;
-        call->last_stream.stream = stream_from_handle(handle);
-    }
-    array->stream = call->last_stream.stream;
-    array->has_stream = true;
-    return 0;
-}
-
-/* CuPy's attributes are faster than its protocols, and give the stream of the array's device. */
-int read_cupy(Call *call, Value *value, PyObject *object, const Reader *reader)
-{
-    Array *array = &value->array;
-    PyObject *shape, *strides = NULL, *memory = NULL, *device = NULL;
-    int64_t ordinal;
-    int result = -1;
-    if ((shape = PyObject_GetAttr(object, names.shape)) &&
-        (strides = PyObject_GetAttr(object, names.strides)) &&
-        (memory = PyObject_GetAttr(object, names.data)) &&
-        (device = PyObject_GetAttr(memory, names.device_id)) &&
-        begin_array(call, value, PyTuple_Size(shape)) == 0 &&
-        to_integers(shape, array->shape, array->ndim) == 0 &&
-        to_integers(strides, array->strides, array->ndim) == 0 &&
-        address_attribute(memory, names.ptr, &array->data) == 0 &&
-        to_integer(device, &ordinal) == 0 && read_dtype(value, object) == 0) {
-        array->device = (int)ordinal;
-        if (read_cupy_stream(call, array, device, reader->helpers[HELP_STREAM]) == 0)
-            result = measure_array(call, value, true);
-    }
-    Py_XDECREF(device);
-    Py_XDECREF(memory);
-    Py_XDECREF(strides);
-    Py_XDECREF(shape);
     return result;
 }
 

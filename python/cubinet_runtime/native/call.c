@@ -74,44 +74,45 @@ static int position_of(const Kernel *kernel, PyObject *name)
     return -1;
 }
 
-/* Put each keyword's object in its value. `stream` is ours unless the kernel has that argument. */
-static int place_keywords(Call *call, PyObject *kwargs, int given)
+/* `stream` is ours unless the kernel has an argument of that name. */
+static int place_keyword(Call *call, PyObject *name, PyObject *object)
 {
-    PyObject *name, *object;
-    for (Py_ssize_t next = 0; PyDict_Next(kwargs, &next, &name, &object);) {
-        int position = position_of(call->kernel, name);
-        if (hold(call, Py_NewRef(object)) < 0)
-            return -1;
-        if (position >= given) {
-            call->values[position].object = object;
-        } else if (position >= 0) {
-            return refuse(call, NULL, "given_twice", "(O)", name);
-        } else if (call->config.rank == 0 && PyObject_RichCompareBool(name, names.stream, Py_EQ) > 0) {
-            if (read_stream(call->kernel, object, &call->config) < 0)
-                return -1;
-        } else {
-            return refuse(call, NULL, "unknown_keyword", "(O)", name);
-        }
-    }
+    int position = position_of(call->kernel, name);
+    if (position >= 0 && call->values[position].object)
+        return refuse(call, NULL, "given_twice", "(O)", name);
+    if (position >= 0)
+        call->values[position].object = object;
+    else if (call->config.rank == 0 && PyObject_RichCompareBool(name, names.stream, Py_EQ) > 0)
+        return read_stream(call->kernel, object, &call->config);
+    else
+        return refuse(call, NULL, "unknown_keyword", "(O)", name);
     return 0;
 }
 
-static int read_arguments(Call *call, PyObject *args, PyObject *kwargs)
+/* Start a call with room for its values. The caller puts the object of each in place. */
+static inline int begin(Call *call, Kernel *kernel, const Config *config, Py_ssize_t given)
 {
-    const Kernel *kernel = call->kernel;
+    memset(call, 0, offsetof(Call, scratch));
+    call->kernel = kernel;
+    call->config = *config;
+    call->arrays_end = &call->arrays;
     int count = kernel->argument_count;
-    Py_ssize_t given = Py_SIZE(args);
+    if (UNLIKELY(config->rank == 0 && kernel->over_count == 0))
+        return refuse(call, NULL, "no_config", "()");
     if (UNLIKELY(given > count))
         return refuse(call, NULL, "too_many", "(in)", count, given);
-    Value *values = call->values = take(call, (size_t)count * sizeof(Value));
-    if (!values)
+    if (!(call->values = take(call, (size_t)count * sizeof(Value))))
         return -1;
-    for (int i = 0; i < count; i++)
-        values[i].object = i < given ? PyTuple_GetItem(args, i) : NULL;
-    if (kwargs && place_keywords(call, kwargs, (int)given) < 0)
-        return -1;
+    for (Py_ssize_t i = given; i < count; i++)
+        call->values[i].object = NULL;
+    return 0;
+}
 
-    for (int i = 0; i < count; i++) {
+static int read_arguments(Call *call)
+{
+    const Kernel *kernel = call->kernel;
+    Value *values = call->values;
+    for (int i = 0; i < kernel->argument_count; i++) {
         bool defaulted = !values[i].object;
         PyObject *object = defaulted ? kernel->defaults[i] : values[i].object;
         if (UNLIKELY(!object))
@@ -135,10 +136,9 @@ static int runs_on_processor(Call *call)
     return result;
 }
 
-static int run(Call *call, PyObject *args, PyObject *kwargs)
+static int run(Call *call)
 {
-    if (read_arguments(call, args, kwargs) < 0 || choose_signature(call) < 0 ||
-        check_arguments(call) < 0)
+    if (read_arguments(call) < 0 || choose_signature(call) < 0 || check_arguments(call) < 0)
         return -1;
     Config *config = &call->config;
     if (config->size[0] == 0 || config->size[1] == 0 || config->size[2] == 0)
@@ -151,17 +151,36 @@ static int run(Call *call, PyObject *args, PyObject *kwargs)
     return on_processor ? launch_on_processor(call) : launch_on_gpu(call);
 }
 
-PyObject *launch(Kernel *kernel, const Config *config, PyObject *args, PyObject *kwargs)
+static inline PyObject *finish(Call *call, int result)
+{
+    if (result == 0)
+        result = run(call);
+    if (call->cleanups)
+        clean_up(call);
+    return result < 0 ? NULL : Py_NewRef(Py_None);
+}
+
+PyObject *launch_tuple(Kernel *kernel, const Config *config, PyObject *args, PyObject *kwargs)
 {
     Call call;
-    memset(&call, 0, offsetof(Call, scratch));
-    call.kernel = kernel;
-    call.config = *config;
-    call.arrays_end = &call.arrays;
-    int result = run(&call, args, kwargs);
-    if (call.cleanups)
-        clean_up(&call);
-    if (result < 0)
-        return NULL;
-    return Py_NewRef(Py_None);
+    int result = begin(&call, kernel, config, Py_SIZE(args));
+    for (Py_ssize_t i = 0; result == 0 && i < Py_SIZE(args); i++)
+        call.values[i].object = PyTuple_GetItem(args, i);
+    PyObject *name, *object;
+    for (Py_ssize_t next = 0; result == 0 && kwargs && PyDict_Next(kwargs, &next, &name, &object);)
+        result = hold(&call, Py_NewRef(object)) < 0 ? -1 : place_keyword(&call, name, object);
+    return finish(&call, result);
+}
+
+PyObject *launch_vector(Kernel *kernel, const Config *config, PyObject *const *args, size_t count,
+                        PyObject *keys)
+{
+    Call call;
+    Py_ssize_t given = (Py_ssize_t)(count & (SIZE_MAX >> 1)); /* the top bit is a flag */
+    int result = begin(&call, kernel, config, given);
+    for (Py_ssize_t i = 0; result == 0 && i < given; i++)
+        call.values[i].object = args[i];
+    for (Py_ssize_t i = 0; result == 0 && keys && i < Py_SIZE(keys); i++)
+        result = place_keyword(&call, PyTuple_GetItem(keys, i), args[given + i]);
+    return finish(&call, result);
 }

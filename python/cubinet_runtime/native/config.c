@@ -1,12 +1,28 @@
 /* kernel[grid, block, stream, shared] and kernel.forall(n): a kernel with its configuration. */
 #include "launcher.h"
 
+#include <structmember.h>
+
 typedef struct {
     PyObject_HEAD
+    Vectorcall vectorcall;
     Kernel *kernel;
     PyObject *stream; /* kept alive, because it may own its handle */
     Config config;
 } Launch;
+
+static PyObject *launch_call(PyObject *object, PyObject *args, PyObject *kwargs)
+{
+    Launch *self = (Launch *)object;
+    return launch_tuple(self->kernel, &self->config, args, kwargs);
+}
+
+static PyObject *launch_vectorcall(PyObject *object, PyObject *const *args, size_t count,
+                                   PyObject *keys)
+{
+    Launch *self = (Launch *)object;
+    return launch_vector(self->kernel, &self->config, args, count, keys);
+}
 
 /* Sizes beyond 64 bits are clamped, so that they fail the range checks. */
 static inline bool to_size(PyObject *object, int64_t *size)
@@ -134,6 +150,7 @@ static PyObject *new_launch(Kernel *kernel, Config *config, PyObject *stream, Py
         return NULL;
     Py_INCREF((PyObject *)kernel);
     Py_XINCREF(stream);
+    self->vectorcall = launch_vectorcall;
     self->kernel = kernel;
     self->stream = stream;
     self->config = *config;
@@ -156,16 +173,33 @@ PyObject *configure(PyObject *self, PyObject *key)
                       count > 3 ? PyTuple_GetItem(key, 3) : NULL);
 }
 
-PyObject *configure_forall(PyObject *self, PyObject *args, PyObject *kwargs)
+/* Fill `options` with ntasks, tpb, stream and sharedmem, leaving NULL for those not given. */
+static int bind_forall(Kernel *kernel, PyObject *const *args, Py_ssize_t given, PyObject *keys,
+                       PyObject *options[4])
 {
-    static char *keywords[] = {"ntasks", "tpb", "stream", "sharedmem", NULL};
+    static const char *const keywords[] = {"ntasks", "tpb", "stream", "sharedmem"};
+    if (given > 4)
+        return refuse_config(kernel, "forall_usage", "()");
+    for (Py_ssize_t i = 0; i < given; i++)
+        options[i] = args[i];
+    for (Py_ssize_t i = 0; keys && i < Py_SIZE(keys); i++) {
+        int at = 0;
+        while (at < 4 && PyUnicode_CompareWithASCIIString(PyTuple_GetItem(keys, i), keywords[at]))
+            at++;
+        if (at == 4 || options[at])
+            return refuse_config(kernel, "forall_usage", "()");
+        options[at] = args[given + i];
+    }
+    return options[0] ? 0 : refuse_config(kernel, "forall_usage", "()");
+}
+
+PyObject *configure_forall(PyObject *self, PyObject *const *args, Py_ssize_t given, PyObject *keys)
+{
     Kernel *kernel = (Kernel *)self;
-    PyObject *tasks, *block = NULL, *stream = NULL, *shared = NULL;
-    if (!kwargs && Py_SIZE(args) == 1)
-        tasks = PyTuple_GetItem(args, 0); /* the parser would cost as much as an argument does */
-    else if (!PyArg_ParseTupleAndKeywords(args, kwargs, "O|OOO:forall", keywords, &tasks, &block,
-                                          &stream, &shared))
+    PyObject *options[4] = {NULL};
+    if (bind_forall(kernel, args, given, keys, options) < 0)
         return NULL;
+    PyObject *tasks = options[0], *block = options[1], *stream = options[2], *shared = options[3];
 
     int64_t count = 0, threads = 0;
     int result = 0;
@@ -182,12 +216,6 @@ PyObject *configure_forall(PyObject *self, PyObject *args, PyObject *kwargs)
     return result < 0 ? NULL : new_launch(kernel, &config, stream, shared);
 }
 
-static PyObject *launch_call(PyObject *object, PyObject *args, PyObject *kwargs)
-{
-    Launch *self = (Launch *)object;
-    return launch(self->kernel, &self->config, args, kwargs);
-}
-
 static void launch_dealloc(PyObject *object)
 {
     Launch *self = (Launch *)object;
@@ -197,7 +225,13 @@ static void launch_dealloc(PyObject *object)
     Py_DECREF((PyObject *)launch_type);
 }
 
+static PyMemberDef launch_members[] = {
+    {"__vectorcalloffset__", T_PYSSIZET, offsetof(Launch, vectorcall), READONLY, NULL},
+    {NULL, 0, 0, 0, NULL},
+};
+
 static PyType_Slot launch_slots[] = {
+    {Py_tp_members, launch_members},
     {Py_tp_doc, "A kernel with its launch configuration. Call it with the kernel's arguments."},
     {Py_tp_call, launch_call},
     {Py_tp_dealloc, launch_dealloc},

@@ -11,7 +11,7 @@ static int locate(Call *call, Value *value, long device_type, long device_id)
     return 0;
 }
 
-static int read_tensor(Call *call, Value *value, const Tensor *tensor)
+int read_tensor(Call *call, Value *value, const Tensor *tensor)
 {
     if (begin_array(call, value, tensor->ndim) < 0 ||
         locate(call, value, tensor->device_type, tensor->device_id) < 0)
@@ -76,7 +76,7 @@ static PyObject *read_owned(Call *call, Value *value, void *tensor, const char *
 }
 
 /* Steals `capsule`, which may be NULL after a failure. */
-static PyObject *read_capsule(Call *call, Value *value, PyObject *capsule)
+PyObject *read_capsule(Call *call, Value *value, PyObject *capsule)
 {
     if (hold(call, capsule) < 0)
         return NULL;
@@ -153,7 +153,7 @@ int export_remaining(Call *call)
     return 0;
 }
 
-static int read_work_stream(Call *call, Array *array, const Exchange *exchange)
+int read_work_stream(Call *call, Array *array, const Exchange *exchange)
 {
     if (array->on_host)
         return 0;
@@ -180,71 +180,4 @@ int read_exchange(Call *call, Value *value, PyObject *object, const Reader *read
         !read_owned(call, value, tensor, VERSIONED))
         return -1;
     return read_work_stream(call, &value->array, reader->exchange);
-}
-
-/* Steals `result`. Returns its truth, or -1. */
-static inline int truth_of(PyObject *result)
-{
-    if (UNLIKELY(!result))
-        return -1;
-    int truth = result == Py_False ? 0 : PyObject_IsTrue(result);
-    Py_DECREF(result);
-    return truth;
-}
-
-/* PyTorch exports a tensor's raw memory whatever these flags say. */
-static int check_torch_flags(Call *call, Value *value, PyObject *object, const Reader *reader)
-{
-    PyObject *const *helpers = reader->helpers;
-    int code = (int)(value->element >> 8 & 0xff), truth;
-    if (code == DL_BOOL)
-        return 0;
-    if ((truth = truth_of(PyObject_CallFunctionObjArgs(helpers[HELP_IS_NEG], object, NULL))))
-        return truth < 0 ? -1 : refuse(call, value, "negative_bit", "()");
-    if (code == DL_INT || code == DL_UINT)
-        return 0;
-    if (code == DL_COMPLEX &&
-        (truth = truth_of(PyObject_CallFunctionObjArgs(helpers[HELP_IS_CONJ], object, NULL))))
-        return truth < 0 ? -1 : refuse(call, value, "conjugate_bit", "()");
-
-    PyObject *flag = helpers[HELP_REQUIRES_GRAD];
-    truth = truth_of(reader->get_requires_grad
-                         ? reader->get_requires_grad(flag, object, (PyObject *)Py_TYPE(object))
-                         : PyObject_GetAttrString(object, "requires_grad"));
-    if (truth > 0)
-        truth = truth_of(PyObject_CallNoArgs(helpers[HELP_GRAD_MODE]));
-    return truth > 0 ? refuse(call, value, "requires_grad", "()") : truth;
-}
-
-static int read_old_torch(Call *call, Value *value, PyObject *object, const Reader *reader)
-{
-    Array *array = &value->array;
-    PyObject *capsule = PyObject_CallFunctionObjArgs(reader->helpers[HELP_MAIN], object, NULL);
-    if (!read_capsule(call, value, capsule))
-        return -1;
-    if (array->on_host)
-        return 0;
-    PyObject *handle = PyObject_CallFunction(reader->helpers[HELP_STREAM], "i", array->device);
-    if (hold(call, handle) < 0)
-        return -1;
-    array->stream = stream_from_handle(PyLong_AsUnsignedLongLong(handle));
-    array->has_stream = true;
-    return PyErr_Occurred() ? -1 : 0;
-}
-
-/* A PyTorch tensor is never read-only, so the export that borrows is enough. */
-int read_torch(Call *call, Value *value, PyObject *object, const Reader *reader)
-{
-    const Exchange *exchange = reader->exchange;
-    if (exchange && exchange->export_borrowed) {
-        Tensor tensor;
-        if (exchange->export_borrowed(object, &tensor) != 0 ||
-            read_tensor(call, value, &tensor) < 0 ||
-            read_work_stream(call, &value->array, exchange) < 0)
-            return -1;
-    } else if ((exchange ? read_exchange : read_old_torch)(call, value, object, reader) < 0) {
-        return -1;
-    }
-    value->array.never_moved = true;
-    return check_torch_flags(call, value, object, reader);
 }

@@ -19,6 +19,7 @@ enum {
 
     STREAM_LEGACY = 1,
     STREAM_PER_THREAD = 2,
+    STREAM_NON_BLOCKING = 1,
     EVENT_WITHOUT_TIMING = 2,
     CAPTURE_MODE_RELAXED = 2,
     FUNCTION_MAX_DYNAMIC_SHARED = 8,
@@ -51,6 +52,7 @@ enum {
       (int *, int *, DriverFunction, size_t (*)(int), size_t, int))                               \
     X(cuPointerGetAttributes, (unsigned, unsigned *, void **, unsigned long long))                \
     X(cuStreamGetCtx, (DriverStream, DriverContext *))                                            \
+    X(cuStreamGetFlags, (DriverStream, unsigned *))                                               \
     X(cuStreamIsCapturing, (DriverStream, unsigned *))                                            \
     X(cuStreamWaitEvent, (DriverStream, DriverEvent, unsigned))                                   \
     X(cuThreadExchangeStreamCaptureMode, (unsigned *))

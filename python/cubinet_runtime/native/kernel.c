@@ -1,13 +1,31 @@
 /* The base class of kernels: the three ways to launch. kernel.py adds the rest. */
 #include "launcher.h"
 
+#include <structmember.h>
+
+static const Config from_over = {.size = {1, 1, 1}};
+
+static PyObject *kernel_call(PyObject *self, PyObject *args, PyObject *kwargs)
+{
+    return launch_tuple((Kernel *)self, &from_over, args, kwargs);
+}
+
+static PyObject *kernel_vectorcall(PyObject *self, PyObject *const *args, size_t count,
+                                   PyObject *keys)
+{
+    return launch_vector((Kernel *)self, &from_over, args, count, keys);
+}
+
 static PyObject *kernel_new(PyTypeObject *type, PyObject *args, PyObject *Py_UNUSED(kwargs))
 {
     PyObject *plan;
     if (!PyArg_ParseTuple(args, "O!", &PyTuple_Type, &plan))
         return NULL;
     PyObject *self = PyType_GenericAlloc(type, 0);
-    if (self && read_plan((Kernel *)self, plan) < 0)
+    if (!self)
+        return NULL;
+    ((Kernel *)self)->vectorcall = kernel_vectorcall;
+    if (read_plan((Kernel *)self, plan) < 0)
         Py_CLEAR(self);
     return self;
 }
@@ -16,17 +34,6 @@ static void kernel_dealloc(PyObject *self)
 {
     free_plan((Kernel *)self);
     free_instance(self);
-}
-
-static PyObject *kernel_call(PyObject *self, PyObject *args, PyObject *kwargs)
-{
-    static const Config from_over = {.size = {1, 1, 1}};
-    Kernel *kernel = (Kernel *)self;
-    if (UNLIKELY(kernel->over_count == 0)) {
-        refuse_config(kernel, "no_config", "()");
-        return NULL;
-    }
-    return launch(kernel, &from_over, args, kwargs);
 }
 
 static PyObject *kernel_launches(PyObject *self, PyObject *args)
@@ -42,14 +49,20 @@ static PyObject *kernel_launches(PyObject *self, PyObject *args)
 }
 
 static PyMethodDef kernel_methods[] = {
-    {"forall", (PyCFunction)(void (*)(void))configure_forall, METH_VARARGS | METH_KEYWORDS,
+    {"forall", (PyCFunction)(void (*)(void))configure_forall, METH_FASTCALL | METH_KEYWORDS,
      "forall($self, /, ntasks, tpb=0, stream=0, sharedmem=0)\n--\n\n"
      "Configure a launch with at least `ntasks` threads, in blocks sized by occupancy."},
     {"_launches", kernel_launches, METH_VARARGS, NULL},
     {NULL, NULL, 0, NULL},
 };
 
+static PyMemberDef kernel_members[] = {
+    {"__vectorcalloffset__", T_PYSSIZET, offsetof(Kernel, vectorcall), READONLY, NULL},
+    {NULL, 0, 0, 0, NULL},
+};
+
 static PyType_Slot kernel_slots[] = {
+    {Py_tp_members, kernel_members},
     {Py_tp_new, kernel_new},
     {Py_tp_dealloc, kernel_dealloc},
     {Py_tp_call, kernel_call},

@@ -88,14 +88,15 @@ typedef enum {
     READ_STREAM, READ_PROTOCOLS,
 } ReaderKind;
 
-enum { HELP_MAIN, HELP_STREAM, HELP_REQUIRES_GRAD, HELP_GRAD_MODE, HELP_IS_NEG, HELP_IS_CONJ, HELPS };
+enum { HELP_MAIN, HELP_STREAM, HELP_DIRECT, HELP_GRAD_MODE, HELPS };
 
 typedef struct {
     PyObject_HEAD
     ReaderKind kind;
     Element element;
     const Exchange *exchange;
-    descrgetfunc get_requires_grad;
+    bool direct;       /* the class overrides nothing, so its library's short cuts are right */
+    int tensor_offset; /* see torch.c; 0 until it has been looked for */
     PyObject *helpers[HELPS]; /* borrowed from `recipe` */
     PyObject *recipe;
 } Reader;
@@ -184,8 +185,13 @@ typedef struct {
 /* An array's extent, or with axis -1 an integer argument, that must equal a symbol or `fixed`. */
 typedef struct { int argument, axis, symbol; long long fixed; } Extent;
 
+/* The stable ABI has this way to call, which makes no tuple, only from Python 3.12. */
+typedef PyObject *(*Vectorcall)(PyObject *self, PyObject *const *args, size_t count, PyObject *keys);
+#define HAS_VECTORCALL (1U << 11)
+
 typedef struct {
     PyObject_HEAD
+    Vectorcall vectorcall;
     PyObject *plan; /* owns every object and string that the fields below borrow */
     PyObject **names;
     PyObject **defaults; /* NULL where there is none */
@@ -237,7 +243,8 @@ typedef struct {
 #define NAMES(X)                                                                                  \
     X(__cuda_array_interface__) X(__cuda_stream__) X(__dlpack__) X(__dlpack_device__) X(data)     \
     X(descr) X(device_id) X(dtype) X(mask) X(max_version) X(ptr) X(shape) X(stream) X(strides)    \
-    X(typestr) X(_value_) X(version)
+    X(typestr) X(_value_) X(version) X(is_neg) X(is_conj) X(requires_grad) X(ndim) X(size)        \
+    X(_c_contiguous)
 typedef struct {
 #define DECLARE(name) PyObject *name;
     NAMES(DECLARE)
@@ -258,7 +265,9 @@ PyObject *place_of(const Value *value);
 int finish_hook(PyObject *hook, int result);
 
 /* call.c */
-PyObject *launch(Kernel *kernel, const Config *config, PyObject *args, PyObject *kwargs);
+PyObject *launch_tuple(Kernel *kernel, const Config *config, PyObject *args, PyObject *kwargs);
+PyObject *launch_vector(Kernel *kernel, const Config *config, PyObject *const *args, size_t count,
+                        PyObject *keys);
 void *take_from_heap(Call *call, size_t bytes);
 int hold(Call *call, PyObject *object); /* steals it, also on failure; NULL just fails */
 Py_buffer *hold_buffer(Call *call, PyObject *object, int flags);
@@ -287,13 +296,20 @@ int optional_attribute(PyObject *object, PyObject *name, PyObject **result);
 /* arrays.c */
 int begin_array(Call *call, Value *value, Py_ssize_t ndim);
 int measure_array(Call *call, Value *value, bool has_strides);
-int read_cupy(Call *call, Value *value, PyObject *object, const Reader *reader);
+int to_integers(PyObject *tuple, int64_t *results, int count);
+int read_dtype(Value *value, PyObject *object);
 int read_numpy(Call *call, Value *value, PyObject *object);
 int read_buffer(Call *call, Value *value, PyObject *object);
 int read_interface(Call *call, Value *value, PyObject *object, PyObject *interface);
 
+/* torch.c, cupy.c */
+int read_torch(Call *call, Value *value, PyObject *object, Reader *reader);
+int read_cupy(Call *call, Value *value, PyObject *object, const Reader *reader);
+
 /* dlpack.c */
-int read_torch(Call *call, Value *value, PyObject *object, const Reader *reader);
+int read_tensor(Call *call, Value *value, const Tensor *tensor);
+PyObject *read_capsule(Call *call, Value *value, PyObject *capsule);
+int read_work_stream(Call *call, Array *array, const Exchange *exchange);
 int read_exchange(Call *call, Value *value, PyObject *object, const Reader *reader);
 int read_dlpack(Call *call, Value *value, PyObject *object, Access access);
 int export_remaining(Call *call);
@@ -326,7 +342,7 @@ void **point_to_parameters(Call *call, char *buffer);
 /* config.c, kernel.c */
 extern PyType_Spec kernel_spec, launch_spec;
 PyObject *configure(PyObject *kernel, PyObject *key);
-PyObject *configure_forall(PyObject *kernel, PyObject *args, PyObject *kwargs);
+PyObject *configure_forall(PyObject *kernel, PyObject *const *args, Py_ssize_t given, PyObject *keys);
 int read_stream(Kernel *kernel, PyObject *object, Config *config);
 
 /* geometry.c */

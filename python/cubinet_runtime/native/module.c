@@ -61,6 +61,10 @@ static int make_globals(void)
         return -1;
     NAMES(INTERN)
 #undef INTERN
+    if (Py_Version >= 0x030C0000) {
+        kernel_spec.flags |= HAS_VECTORCALL;
+        launch_spec.flags |= HAS_VECTORCALL;
+    }
     bool made = (kernel_type = (PyTypeObject *)PyType_FromSpec(&kernel_spec)) &&
                 (launch_type = (PyTypeObject *)PyType_FromSpec(&launch_spec)) &&
                 (reader_type = (PyTypeObject *)PyType_FromSpec(&reader_spec)) &&

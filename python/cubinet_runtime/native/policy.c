@@ -8,7 +8,9 @@ static PyObject *call_policy(const char *module, const char *function, PyObject 
     if (!args)
         return NULL;
     PyObject *name = PyUnicode_FromFormat("%U.%s", package_name, module);
-    PyObject *imported = name ? PyImport_Import(name) : NULL;
+    PyObject *imported = name ? PyImport_GetModule(name) : NULL;
+    if (!imported && !PyErr_Occurred())
+        imported = PyImport_Import(name);
     PyObject *callable = imported ? PyObject_GetAttrString(imported, function) : NULL;
     PyObject *result = callable ? PyObject_CallObject(callable, args) : NULL;
     Py_XDECREF(callable);

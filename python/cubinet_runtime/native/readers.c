@@ -6,7 +6,14 @@
 enum { TABLE_SIZE = 256, TABLE_LIMIT = 128 };
 
 typedef struct {
-    struct { PyObject *key, *value; } entries[TABLE_SIZE];
+    PyObject *key;
+    PyObject *reader; /* for a type; the rest is for a dtype */
+    Element element;
+    int64_t itemsize;
+} Entry;
+
+typedef struct {
+    Entry entries[TABLE_SIZE];
     int used;
 } Table;
 
@@ -20,7 +27,7 @@ static inline size_t probe(const Table *table, const PyObject *key)
     return index;
 }
 
-static void remember(Table *table, PyObject *key, PyObject *value)
+static void remember(Table *table, Entry entry)
 {
     /* Releasing an entry can run any code, so the table is whole before that happens. */
     Table dropped = {0};
@@ -28,15 +35,16 @@ static void remember(Table *table, PyObject *key, PyObject *value)
         dropped = *table;
         memset(table, 0, sizeof *table);
     }
-    size_t index = probe(table, key);
+    size_t index = probe(table, entry.key);
     if (!table->entries[index].key) {
-        table->entries[index].key = Py_NewRef(key);
-        table->entries[index].value = Py_NewRef(value);
+        Py_INCREF(entry.key);
+        Py_XINCREF(entry.reader);
+        table->entries[index] = entry;
         table->used++;
     }
     for (int i = 0; i < TABLE_SIZE; i++) {
         Py_XDECREF(dropped.entries[i].key);
-        Py_XDECREF(dropped.entries[i].value);
+        Py_XDECREF(dropped.entries[i].reader);
     }
 }
 
@@ -77,24 +85,22 @@ static COLD Reader *make_reader(PyTypeObject *type)
     int kind;
     long long element;
     PyObject *capsule, **helpers = reader->helpers;
-    if (!PyArg_ParseTuple(recipe, "iLO|OOOOOO", &kind, &element, &capsule, &helpers[0], &helpers[1],
-                          &helpers[2], &helpers[3], &helpers[4], &helpers[5])) {
+    if (!PyArg_ParseTuple(recipe, "iLO|OOOO", &kind, &element, &capsule, &helpers[0], &helpers[1],
+                          &helpers[2], &helpers[3])) {
         Py_DECREF((PyObject *)reader);
         return NULL;
     }
     reader->exchange = exchange_in(capsule);
     reader->kind = kind == READ_EXCHANGE && !reader->exchange ? READ_PROTOCOLS : (ReaderKind)kind;
     reader->element = element;
-    if (kind == READ_TORCH)
-        reader->get_requires_grad =
-            (descrgetfunc)PyType_GetSlot(Py_TYPE(helpers[HELP_REQUIRES_GRAD]), Py_tp_descr_get);
-    remember(&readers, (PyObject *)type, (PyObject *)reader);
+    reader->direct = helpers[HELP_DIRECT] == Py_True;
+    remember(&readers, (Entry){.key = (PyObject *)type, .reader = (PyObject *)reader});
     return reader;
 }
 
 Reader *reader_of(PyTypeObject *type)
 {
-    PyObject *reader = readers.entries[probe(&readers, (PyObject *)type)].value;
+    PyObject *reader = readers.entries[probe(&readers, (PyObject *)type)].reader;
     if (UNLIKELY(!reader))
         return make_reader(type);
     Py_INCREF(reader);
@@ -111,14 +117,17 @@ int unpack_element(PyObject *pair, Element *element, int64_t *itemsize)
 
 int element_of_dtype(PyObject *dtype, Element *element, int64_t *itemsize)
 {
-    PyObject *pair = dtypes.entries[probe(&dtypes, dtype)].value;
-    if (pair)
-        return unpack_element(pair, element, itemsize);
-    if (!(pair = policy("elements", "from_dtype", "(O)", dtype)))
-        return -1;
-    remember(&dtypes, dtype, pair);
-    int result = unpack_element(pair, element, itemsize);
-    Py_DECREF(pair);
+    const Entry *entry = &dtypes.entries[probe(&dtypes, dtype)];
+    if (entry->key) {
+        *element = entry->element;
+        *itemsize = entry->itemsize;
+        return 0;
+    }
+    PyObject *pair = policy("elements", "from_dtype", "(O)", dtype);
+    int result = pair ? unpack_element(pair, element, itemsize) : -1;
+    Py_XDECREF(pair);
+    if (result == 0)
+        remember(&dtypes, (Entry){dtype, NULL, *element, *itemsize});
     return result;
 }
 

@@ -33,6 +33,24 @@ static int respect_capture(Streams *streams, bool explicit_stream)
     return 0;
 }
 
+/* The driver itself orders the legacy stream against every blocking one. Events on top of that
+ * would make independent streams wait for each other, by way of the legacy stream. */
+static int drop_implicitly_ordered(Streams *streams)
+{
+    int kept = 0;
+    for (int i = 0; i < streams->other_count; i++) {
+        DriverStream other = streams->others[i];
+        unsigned flags = STREAM_NON_BLOCKING;
+        if ((!other || !streams->launch) &&
+            DRIVER(cuStreamGetFlags, other ? other : streams->launch, &flags) < 0)
+            return -1;
+        if (flags & STREAM_NON_BLOCKING)
+            streams->others[kept++] = other;
+    }
+    streams->other_count = kept;
+    return 0;
+}
+
 static int add_other(Call *call, Streams *streams, const Value *value)
 {
     if (!streams->others) {
@@ -62,7 +80,11 @@ int choose_streams(Call *call, Streams *streams)
             return -1;
         chosen = true;
     }
-    return streams->other_count ? respect_capture(streams, call->config.explicit_stream) : 0;
+    if (streams->other_count == 0)
+        return 0;
+    return respect_capture(streams, call->config.explicit_stream) < 0
+               ? -1
+               : drop_implicitly_ordered(streams);
 }
 
 typedef struct { const char *name; DriverStatus status; } Failure;

@@ -144,7 +144,7 @@ static int read_wrapped(Call *call, Value *value, PyObject *inner, int wrappers)
     return wrappers < MAX_NESTING ? read_object(call, value, inner, wrappers + 1) : 0;
 }
 
-static int read_with(Call *call, Value *value, PyObject *object, const Reader *reader, int wrappers)
+static int read_with(Call *call, Value *value, PyObject *object, Reader *reader, int wrappers)
 {
     PyObject *helper = reader->helpers[HELP_MAIN];
     value->element = reader->element;

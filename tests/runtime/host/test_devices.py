@@ -99,7 +99,6 @@ def test_copies_and_launches_are_ordered_across_streams(cuda, hosted):
     device.copy_to_host()
 
 
-@pytest.mark.xfail(reason="the launcher still orders blocking streams with events")
 def test_our_streams_do_not_hold_each_other_up(cuda, hosted, standin):
     for stream in (cuda.stream(), cuda.stream()):
         device = cuda.device_array(4, "f4")
