@@ -95,7 +95,7 @@ def convert_time(value: "Any", number: int) -> int:
     name = name_of(number)
     if not name.startswith(type(value).__name__):
         raise TypeError(name)
-    converted = value.astype(name)
+    converted = value.astype(name, casting="same_kind")  # a month has no length in days
     if converted.astype(value.dtype).tobytes() != value.tobytes():
         raise OverflowError(name)
     return int(converted.astype("int64"))

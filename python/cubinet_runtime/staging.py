@@ -1,5 +1,7 @@
 """Copy a launch's host arrays to the GPU, and those that the kernel may write back again."""
 
+from contextlib import suppress
+
 from . import _native, driver
 
 _ALIGNMENT = 256  # a copy keeps its address modulo this, and so its alignment
@@ -57,9 +59,17 @@ class Transfer(driver.Undoing):
             driver.call("cuMemcpyHtoDAsync_v2", target, start, end - start, self.stream)
 
     def finish(self, launched: bool) -> None:
-        if self.base:
-            with self, driver.CaptureRelaxed():
-                self._copy_out([array for array in self.arrays if array.written and launched])
+        if not self.base:
+            return
+        relaxed = False
+        try:
+            with driver.CaptureRelaxed():
+                relaxed = True
+                with self:
+                    self._copy_out([each for each in self.arrays if each.written and launched])
+        finally:
+            if not relaxed:
+                _native.call("cuMemFree_v2", self.base)
 
     def _copy_out(self, written: list[HostArray]) -> None:
         # The bytes between a strided array's elements belong to others, maybe to other threads.
@@ -85,8 +95,7 @@ class Transfer(driver.Undoing):
         pass
 
     def undo(self) -> None:
-        with driver.CaptureRelaxed():
-            driver.call("cuMemFree_v2", self.base)
+        driver.call("cuMemFree_v2", self.base)
 
 
 def stage(
@@ -101,8 +110,8 @@ def stage(
             raise during_capture("Host arrays cannot be copied", "Pass device arrays.")
         try:
             transfer.copy_in()
-        except BaseException as failure:
-            if transfer.base:
-                transfer.__exit__(failure)
+        except BaseException:
+            with suppress(RuntimeError):  # the first failure is the one to report
+                transfer.finish(launched=False)
             raise
     return transfer, *(transfer.base + each.address + each.shift for each in transfer.arrays)

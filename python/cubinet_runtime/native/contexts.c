@@ -13,6 +13,18 @@ static inline Context *find_context(unsigned long long id)
     return context;
 }
 
+/* A handle with a new id means that the context which had it is gone, and its events with it. */
+static void bury_predecessors(const Context *context)
+{
+    for (Context *older = context->next; older; older = older->next) {
+        if (older->handle != context->handle)
+            continue;
+        Retained *list = older->oldest;
+        older->oldest = NULL;
+        release_exports(list);
+    }
+}
+
 static COLD Context *meet_current_context(unsigned long long id)
 {
     PyObject *answer = policy("contexts", "describe_current", "(K)", id), *object;
@@ -28,6 +40,7 @@ static COLD Context *meet_current_context(unsigned long long id)
                              .device = device, .multiprocessors = multiprocessors,
                              .object = Py_NewRef(object)};
         contexts = context;
+        bury_predecessors(context);
     }
     Py_DECREF(answer);
     return context ? context : (Context *)PyErr_NoMemory();

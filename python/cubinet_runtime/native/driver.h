@@ -54,6 +54,7 @@ enum {
     X(cuStreamGetCtx, (DriverStream, DriverContext *))                                            \
     X(cuStreamGetFlags, (DriverStream, unsigned *))                                               \
     X(cuStreamIsCapturing, (DriverStream, unsigned *))                                            \
+    X(cuStreamSynchronize, (DriverStream))                                                        \
     X(cuStreamWaitEvent, (DriverStream, DriverEvent, unsigned))                                   \
     X(cuThreadExchangeStreamCaptureMode, (unsigned *))
 

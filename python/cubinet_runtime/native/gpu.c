@@ -225,12 +225,11 @@ static int launch_on_streams(Call *call, const Streams *streams)
         return -1;
 
     int result = streams->other_count ? order_streams(streams, true) : 0;
-    if (result == 0 && (result = start(call, function->handle, &geometry, streams->launch)) == 0)
+    if (result == 0 && (result = start(call, function->handle, &geometry, streams->launch)) == 0) {
         variant->launches++;
-    if (result == 0 && streams->other_count)
-        result = order_streams(streams, false);
-    if (result == 0 && call->exports)
-        result = retain_exports(call, streams->launch);
+        if (streams->other_count || call->exports)
+            result = protect_arguments(call, streams);
+    }
     return watch ? finish_hook(watch, result) : result;
 }
 

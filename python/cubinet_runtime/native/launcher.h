@@ -379,7 +379,8 @@ int leave_contexts(int pushed, int result);
 typedef struct { DriverStream launch, *others; int other_count; } Streams;
 int choose_streams(Call *call, Streams *streams);
 int order_streams(const Streams *streams, bool before);
-int retain_exports(Call *call, DriverStream stream);
+int protect_arguments(Call *call, const Streams *streams);
+void release_exports(Retained *list);
 int release_finished_exports(Context *context);
 
 static inline DriverStream stream_from_handle(uint64_t handle)

@@ -124,7 +124,7 @@ struct Retained {
     PyObject *exports;
 };
 
-int retain_exports(Call *call, DriverStream stream)
+static int retain_exports(Call *call, DriverStream stream)
 {
     int capturing = is_capturing(stream);
     if (capturing)
@@ -151,6 +151,30 @@ int retain_exports(Call *call, DriverStream stream)
     return 0;
 }
 
+/* After a launch, keep the arrays' owners from reusing their memory while the kernel runs. */
+int protect_arguments(Call *call, const Streams *streams)
+{
+    if ((!streams->other_count || order_streams(streams, false) == 0) &&
+        (!call->exports || retain_exports(call, streams->launch) == 0))
+        return 0;
+    /* Waiting is the only safe way left. The failure before it is the one to report. */
+    Py_BEGIN_ALLOW_THREADS
+    driver.cuStreamSynchronize(streams->launch);
+    Py_END_ALLOW_THREADS
+    return -1;
+}
+
+/* A deleter may run any code, even another launch, so the list must belong to no context. */
+void release_exports(Retained *list)
+{
+    while (list) {
+        Retained *retained = list;
+        list = retained->next;
+        Py_DECREF(retained->exports);
+        PyMem_Free(retained);
+    }
+}
+
 int release_finished_exports(Context *context)
 {
     /* In the default mode, a query would break a capture that some other stream is in. */
@@ -170,13 +194,6 @@ int release_finished_exports(Context *context)
         finished = retained;
     }
     ATTEMPT(cuThreadExchangeStreamCaptureMode, &mode);
-
-    /* Last, because a deleter may run any code, even another launch. */
-    while (finished) {
-        Retained *retained = finished;
-        finished = retained->next;
-        Py_DECREF(retained->exports);
-        PyMem_Free(retained);
-    }
+    release_exports(finished);
     return check_status(failure.name, failure.status);
 }
