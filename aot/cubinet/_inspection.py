@@ -56,7 +56,7 @@ def _is_for_gpu(image: Any) -> bool:
 
 
 def _driver(cuda: tuple[int, int]) -> dict[str, Any]:
-    return {"cuda": "{}.{}".format(*cuda), "driver": images._DRIVERS.get(cuda)}
+    return {"cuda": "{}.{}".format(*cuda), "driver": images.DRIVERS.get(cuda)}
 
 
 def _choice(listed: list[Any], machine: Machine) -> dict[str, Any]:

@@ -1,5 +1,7 @@
 """Decide which images a GPU and its driver can run, and which is best. Touches no driver."""
 
+import os
+
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Iterable, Mapping
@@ -12,7 +14,8 @@ _ISOLATED = {(5, 3), (6, 2), (7, 2), (8, 7), (8, 8), (10, 1), (11, 0)}
 _RENAMED = {(10, 1): (11, 0)}
 # PTX versions that are not numbered after their CUDA release, as ISA 8.N is after 12.N.
 _ISA_RELEASES = {(8, 6): (12, 7), (8, 7): (12, 8), (8, 8): (12, 9)}
-_DRIVERS = {
+# The first driver branch for each CUDA release.
+DRIVERS = {
     (12, 0): 525, (12, 1): 530, (12, 2): 535, (12, 3): 545, (12, 4): 550, (12, 5): 555,
     (12, 6): 560, (12, 7): 565, (12, 8): 570, (12, 9): 575, (13, 0): 580, (13, 1): 590,
 }  # fmt: skip
@@ -35,6 +38,10 @@ def choose(
     return sorted(usable, key=_merit, reverse=True), rejected
 
 
+def jit_refused() -> bool:
+    return os.environ.get("CUBINET_NO_JIT", "").strip().lower() not in ("", "0", "false", "no")
+
+
 def why_chosen(image: "Mapping[str, Any]", capability: tuple[int, int]) -> str:
     kind, target, _ = parse(image["architecture"])
     if kind == "compute":
@@ -54,7 +61,7 @@ def oldest_cuda(image: "Mapping[str, Any]") -> tuple[int, int]:
 
 def describe_driver(release: tuple[int, int]) -> str:
     text = "CUDA {}.{}".format(*release)
-    return f"{text} (driver {_DRIVERS[release]})" if release in _DRIVERS else text
+    return f"{text} (driver {DRIVERS[release]})" if release in DRIVERS else text
 
 
 def cuda_release(driver: int) -> tuple[int, int]:

@@ -1,6 +1,5 @@
 """Load the best image of a kernel's variant into a context."""
 
-import os
 from _thread import RLock
 
 from . import _native, driver, images
@@ -129,7 +128,7 @@ def _load_best(
 
         raise not_cooperative(kernel.__name__, str(context))
     version = driver.get("cuDriverGetVersion", ...)
-    no_jit = os.environ.get("CUBINET_NO_JIT", "").strip().lower() not in ("", "0", "false", "no")
+    no_jit = images.jit_refused()
     candidates, rejected = images.choose(variant["images"], context.capability, version, no_jit)
     for image in candidates:
         try:

@@ -3,7 +3,6 @@
 import argparse
 import io
 import json
-import os
 import re
 import signal
 import sys
@@ -43,7 +42,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
 def run(arguments: argparse.Namespace) -> None:
     if arguments.driver and not arguments.gpu:
         raise BuildError("--driver goes with --gpu, as in: --gpu sm_86 --driver 12.4")
-    no_jit = os.environ.get("CUBINET_NO_JIT", "").strip().lower() not in ("", "0", "false", "no")
+    no_jit = images.jit_refused()
     machine = arguments.gpu and _inspection.Machine(arguments.gpu, arguments.driver, no_jit)
     wheel = _archive.read(arguments.wheel)
     with context(str(arguments.wheel)), _archive.trusting_manifest():
@@ -73,7 +72,7 @@ def _driver(text: str) -> tuple[int, int]:
     if cuda := re.fullmatch(r"(?i)\s*(?:cuda\s*)?(\d\d?)(?:\.(\d\d?)(?:\.\d+)?)?\s*", text):
         return int(cuda[1]), int(cuda[2] or 0)
     if branch := re.fullmatch(r"(?i)\s*r?(\d{3})(\.\d+){0,2}\s*", text):
-        reached = [cuda for cuda, first in images._DRIVERS.items() if first <= int(branch[1])]
+        reached = [cuda for cuda, first in images.DRIVERS.items() if first <= int(branch[1])]
         return max(reached, default=(11, 8))
     raise argparse.ArgumentTypeError(f"must look like 12.4 or 550.54, not {text!r}")
 
