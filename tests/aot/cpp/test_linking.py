@@ -112,7 +112,6 @@ def test_cpp_packs_a_kernels_parameters_as_its_image_declares_them(compiled, sta
 
 
 @pytest.mark.gpu
-@pytest.mark.isolated
 def test_cpp_launches_a_kernel(compiled):
     particles = np.zeros(100, PARTICLE)
     particles["position"][:, 2] = np.arange(100)
@@ -122,7 +121,6 @@ def test_cpp_launches_a_kernel(compiled):
 
 
 @pytest.mark.gpu
-@pytest.mark.isolated
 @FORMS
 def test_the_linked_functions_give_right_results(compiled, lto):
     driver = Driver()
