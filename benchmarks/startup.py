@@ -5,6 +5,7 @@ Needs a GPU and PyTorch.
 
 import importlib
 import multiprocessing
+import signal
 import statistics
 import time
 
@@ -49,7 +50,7 @@ def measure(module, connection):
     grown = building.resident_megabytes() - before
     torch.testing.assert_close(out.cpu(), expected)
     connection.send((elapsed * 1e3, grown))
-    connection.recv()  # an exit now would slow the next measurement
+    signal.pause()  # an exit now would slow the next measurement
 
 
 def start(module):

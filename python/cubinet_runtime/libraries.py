@@ -29,7 +29,7 @@ if TYPE_CHECKING:
     UNWRAP,  # a function that gives the object to read instead
     INPUT,  # the same, and a host array is not copied back
     STREAM,  # the attribute that holds the handle
-    PROTOCOLS,  # the CUDA Array Interface, __dlpack__, a buffer or __index__
+    PROTOCOLS,  # CUDA Array Interface, __dlpack__, buffer or __index__; an attribute with strides
 ) = range(17)
 
 _BUILTINS = [
@@ -56,6 +56,8 @@ def recipe_for(cls: type) -> tuple[object, ...]:
     if ("cupy", "ndarray") in bases:
         direct = cls is sys.modules["cupy"].ndarray and hasattr(cls, "_c_contiguous")
         return CUPY, 0, None, None, sys.modules["cupy"].cuda.get_current_stream, direct
+    if ("numba", "DeviceNDArrayBase") in bases:
+        return PROTOCOLS, 0, None, "strides"  # its interface calls a broadcast array contiguous
     if ("numpy", "ndarray") in bases:
         return NUMPY, 0, None, bases["numpy", "ndarray"]
     if ("enum", "Enum") in bases:

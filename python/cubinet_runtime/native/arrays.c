@@ -194,7 +194,9 @@ static int read_interface_type(Call *call, Value *value, PyObject *object, PyObj
     return hold(call, pair) < 0 ? -1 : unpack_element(pair, element, itemsize);
 }
 
-int read_interface(Call *call, Value *value, PyObject *object, PyObject *interface)
+/* `strides`, unless NULL, stands in for what the interface says. */
+int read_interface(Call *call, Value *value, PyObject *object, PyObject *interface,
+                   PyObject *strides)
 {
     Array *array = &value->array;
     if (!PyDict_Check(interface))
@@ -210,9 +212,9 @@ int read_interface(Call *call, Value *value, PyObject *object, PyObject *interfa
         to_integers(shape, array->shape, array->ndim) < 0)
         return malformed(call, value, "shape");
 
-    bool has_strides = has_entry(interface, names.strides);
+    bool has_strides = strides || has_entry(interface, names.strides);
     if (has_strides) {
-        PyObject *strides = tuple_entry(call, interface, names.strides);
+        strides = strides ? strides : tuple_entry(call, interface, names.strides);
         if (!strides || PyTuple_Size(strides) != array->ndim ||
             to_integers(strides, array->strides, array->ndim) < 0)
             return malformed(call, value, "strides");

@@ -300,7 +300,8 @@ int to_integers(PyObject *tuple, int64_t *results, int count);
 int read_dtype(Value *value, PyObject *object);
 int read_numpy(Call *call, Value *value, PyObject *object);
 int read_buffer(Call *call, Value *value, PyObject *object);
-int read_interface(Call *call, Value *value, PyObject *object, PyObject *interface);
+int read_interface(Call *call, Value *value, PyObject *object, PyObject *interface,
+                   PyObject *strides);
 
 /* torch.c, cupy.c */
 int read_torch(Call *call, Value *value, PyObject *object, Reader *reader);

@@ -126,8 +126,13 @@ static int read_protocols(Call *call, Value *value, PyObject *object, const Read
             return read_dlpack(call, value, object, WRITABLE);
         }
     }
-    if (interface)
-        return read_interface(call, value, object, interface);
+    if (interface) {
+        PyObject *name = reader->kind == READ_PROTOCOLS ? reader->helpers[HELP_MAIN] : NULL;
+        PyObject *strides = name ? PyObject_GetAttr(object, name) : NULL;
+        if (name && hold(call, strides) < 0)
+            return -1;
+        return read_interface(call, value, object, interface, strides);
+    }
     if (PyObject_CheckBuffer(object))
         return read_buffer(call, value, object);
     if (PyIndex_Check(object)) {
