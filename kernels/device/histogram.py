@@ -1,6 +1,6 @@
-"""A histogram of equal bins whose edges round as NumPy's do."""
+"""A histogram of equal bins whose edges round as NumPy's do: it works them out in float64."""
 
-from numba import cuda, uint32
+from numba import cuda, float64, uint32
 from numba.cuda import libdevice
 
 import cubinet
@@ -11,13 +11,13 @@ SHARED_BINS = 4096
 @cuda.jit(device=True)
 def edge(x, low, width, index):
     # dmul_rn is never fused with the addition, which would move some edges by one bit.
-    return x.dtype.type(libdevice.dmul_rn(float(index), width) + low)
+    return x.dtype.type(libdevice.dmul_rn(float64(index), width) + low)
 
 
 @cuda.jit(device=True)
 def find_bin(x, value, low, width, bins):
     """The last bin whose lower edge is at most `value`, from a guess that is seldom off by one."""
-    guess = (value - low) / width
+    guess = (float64(value) - low) / width
     index = int(min(guess, bins - 1)) if guess > 0 else 0
     while index > 0 and value < edge(x, low, width, index):
         index -= 1
@@ -43,7 +43,7 @@ def count_bins(x, low, high, counts):
             block_counts[index] = 0
     cuda.syncthreads()
 
-    width = (high - low) / bins
+    width = (high - low) / float64(bins)
     for i in range(cuda.grid(1), len(x), cuda.gridsize(1)):
         if x.dtype.type(low) <= x[i] <= x.dtype.type(high):
             index = find_bin(x, x[i], low, width, bins)

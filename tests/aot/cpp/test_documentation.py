@@ -1,4 +1,4 @@
-"""The C++ examples of docs/cmake-and-cpp.md, run as they are printed."""
+"""The C++ examples of docs/cmake-and-cpp.md, which need nvcc, run as they are printed."""
 
 import os
 import re
@@ -13,7 +13,7 @@ PAGE = Path(__file__).parents[3] / "docs" / "cmake-and-cpp.md"
 
 
 def blocks(language):
-    return re.findall(rf"```{language}\n(.*?)```", PAGE.read_text(encoding="utf-8"), re.DOTALL)
+    return re.findall(rf"```{language}\b.*?\n(.*?)```", PAGE.read_text(), re.DOTALL)
 
 
 @pytest.mark.skipif(not shutil.which("nvcc"), reason="needs nvcc")
