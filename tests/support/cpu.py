@@ -12,20 +12,20 @@ _BUILD = """
 import sys
 from support.compiling import build_module
 
-directory, architecture, name, *flags = sys.argv[1:]
-build_module(sys.stdin.buffer.read().decode(), directory, architecture, name, flags=flags)
+directory, architectures, name, *flags = sys.argv[1:]
+build_module(sys.stdin.buffer.read().decode(), directory, architectures, name, flags=flags)
 """
 
 
-def load(build_once, source, name, architecture, sanitize=False):
-    """Each module has one architecture, so it cannot run on the other by mistake."""
-    name = f"{name}_{architecture}"
+def load(build_once, source, name, architectures, sanitize=False):
+    """Build `source` once for the whole run, and import it."""
+    name = "_".join([name, *architectures.split()])
 
     def build(directory):
         # Away from ASan, which would slow the compilers down severalfold.
         environment = {**os.environ, "PYTHONPATH": os.pathsep.join(sys.path), "LD_PRELOAD": ""}
         environment.pop("PYTHONMALLOC", None)
-        command = [sys.executable, "-c", _BUILD, directory, architecture, name]
+        command = [sys.executable, "-c", _BUILD, directory, architectures, name]
         command += SANITIZERS if sanitize else ()
         subprocess.run(command, input=source.encode(), env=environment, check=True)
         return str(directory / "site")

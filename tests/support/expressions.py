@@ -42,7 +42,8 @@ _READS |= {
     for row, name in enumerate("def")
 }
 _HEADER = """\
-import cmath, math
+import math
+import cubinet
 import numpy as np
 from numba import cuda, float32, float64, int8, int16, int32, int64, uint8, uint16, uint32, uint64
 from numba.cuda import bf16, fp16, libdevice
@@ -63,7 +64,8 @@ def source(groups):
     for kernel, kind, expressions in _batches(groups):
         used = sorted(set(re.findall(r"\w+", " ".join(expressions))) & set(_READS))
         lines += [
-            f'@cuda.jit("{_SIGNATURE.format(kind)}")',
+            f'@cubinet.export("{_SIGNATURE.format(kind)}", optimize=False)',  # halves the build
+            "@cuda.jit",
             f"def {kernel}({', '.join(ROWS)}, results):",
             "    n = cuda.grid(1)",
             "    out = results[n]",

@@ -39,6 +39,16 @@ def _reshape(b: Body, *arguments: Value) -> Value:
     return b.runtime("reshape", I32, *arguments)
 
 
+@builtin(r"NRT_Allocate(?:_External)?|malloc")
+def _malloc(b: Body, size: Value) -> Value:
+    return b.runtime("malloc", POINTER, size)
+
+
+@builtin(r"NRT_Free|free")
+def _free(b: Body, memory: Value) -> None:
+    b.runtime("free", VOID, memory)
+
+
 @builtin(r"NRT_MemInfo_alloc_aligned")
 def _allocate(b: Body, size: Value, alignment: Value) -> Value:
     return b.runtime("allocate", POINTER, size, alignment)

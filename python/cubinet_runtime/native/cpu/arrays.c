@@ -36,6 +36,11 @@ int64_t cubinet_cpu_reshape(int64_t old_ndim, const int64_t *old_shape, const in
     return 1;
 }
 
+/* Scratch space, as for assigning one slice to another that may overlap it. */
+void *cubinet_cpu_malloc(int64_t size) { return malloc((size_t)size); }
+
+void cubinet_cpu_free(void *memory) { free(memory); }
+
 /* Opaque to kernels. The data follows it in the same allocation. */
 typedef struct {
     atomic_size_t references;
