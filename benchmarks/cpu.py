@@ -22,7 +22,7 @@ from typing import Any
 import numpy as np
 
 PROJECT = Path(__file__).parents[1] / "kernels"
-AXPY_SMALL, AXPY_LARGE, MATRIX_SMALL, MATRIX_LARGE = 2**14, 10**7, 48, 512
+AXPY_SMALL, AXPY_LARGE, MATRIX_SMALL, MATRIX_LARGE = 2**13, 10**7, 48, 512
 BLOCK, TILE = 256, 16
 
 Call = Callable[..., object]

@@ -28,8 +28,9 @@ def tour():
     cuda.cg.this_grid().sync()
     if cuda.threadIdx.x == 0:
         total = totals[0]
-        print(total, math.log(total), types.int32(total * 1e9), 1 << value, types.float16(total / 3),
-              cuda.libdevice.ll2float_ru(2**24 + value + 1), cuda.libdevice.ldexp(total, -3))
+        print(total, math.log(total), types.int32(total * 1e9), 1 << value,
+              types.float16(total / 3), cuda.libdevice.ll2float_ru(2**24 + value + 1),
+              cuda.libdevice.ldexp(total, -3))
 """
 MAIN = """
 #include "cpu.h"
