@@ -5,12 +5,12 @@
 
 #include <stdlib.h> /* defines __GLIBC__ */
 
-#if defined(__GLIBC__) && defined(__x86_64__)
-#define FIRST_VERSION(name) __asm__(".symver " #name "," #name "@GLIBC_2.2.5");
-#elif defined(__GLIBC__)
-#define FIRST_VERSION(name) __asm__(".symver " #name "," #name "@GLIBC_2.17");
-#else
+#if !defined(__GLIBC__) || defined(__SANITIZE_ADDRESS__) /* ASan has these with no version */
 #define FIRST_VERSION(name)
+#elif defined(__x86_64__)
+#define FIRST_VERSION(name) __asm__(".symver " #name "," #name "@GLIBC_2.2.5");
+#else
+#define FIRST_VERSION(name) __asm__(".symver " #name "," #name "@GLIBC_2.17");
 #endif
 
 #endif
