@@ -22,7 +22,7 @@ from typing import Any
 import numpy as np
 
 PROJECT = Path(__file__).parents[1] / "kernels"
-AXPY_SMALL, AXPY_LARGE, MATRIX_SMALL, MATRIX_LARGE = 2**13, 10**7, 48, 512
+AXPY_SMALL, AXPY_LARGE, MATRIX_SMALL, MATRIX_LARGE = 2**12, 10**7, 32, 512
 BLOCK, TILE = 256, 16
 
 Call = Callable[..., object]
@@ -90,27 +90,26 @@ def processor() -> str:
     return f"{name[1] if name else os.uname().machine}, {len(os.sched_getaffinity(0))} cores"
 
 
-def report(kernels: Any) -> None:
-    growth = memory_growth(kernels)  # first, before large arrays raise the peak
-    ours = time_small(kernels.axpy, kernels.matmul, 201)
-    large = time_axpy(kernels.axpy, AXPY_LARGE, 21)
-    product = time_matmul(kernels.matmul, MATRIX_LARGE, 5)
-    numpy = time_axpy(numpy_axpy, AXPY_LARGE, 21)
+def show(case: str, own: float, peer: str = "", other: float = 0) -> None:
+    comparison = f"  {peer:<10}{other * 1e3:>10.1f}{other / own:>14,.1f}" if peer else ""
+    print(f"{case:<22}{own * 1e3:>11.3f}{comparison}", flush=True)
 
+
+def report(kernels: Any) -> None:
+    print(processor())
+    # First, before large arrays raise the peak.
+    print(f"peak memory, from 1,000 to 100,000 blocks: +{memory_growth(kernels)} KiB")
+    print(f"{'float32':<22}{'cubinet ms':>11}  {'peer':<10}{'peer ms':>10}{'peer/cubinet':>14}")
+    own, numpy = (time_axpy(axpy, AXPY_LARGE, 21) for axpy in (kernels.axpy, numpy_axpy))
+    show(f"axpy, {AXPY_LARGE:,}", own, "NumPy", numpy)
+    show(f"matmul, {MATRIX_LARGE}x{MATRIX_LARGE}", time_matmul(kernels.matmul, MATRIX_LARGE, 5))
+
+    ours = time_small(kernels.axpy, kernels.matmul, 201)
     os.environ["NUMBA_ENABLE_CUDASIM"] = "1"
     source = runpy.run_path(str(PROJECT / "device" / "linalg.py"))
     simulated = time_small(source["axpy"], source["matmul"], 1)
-
-    print(processor())
-    print(f"{'float32':<22}{'cubinet ms':>11}  {'peer':<10}{'peer ms':>10}{'peer/cubinet':>14}")
-    for case, own, peer, other in (
-        (f"axpy, {AXPY_SMALL:,}", ours[0], "simulator", simulated[0]),
-        (f"matmul, {MATRIX_SMALL}x{MATRIX_SMALL}", ours[1], "simulator", simulated[1]),
-        (f"axpy, {AXPY_LARGE:,}", large, "NumPy", numpy),
-    ):
-        print(f"{case:<22}{own * 1e3:>11.3f}  {peer:<10}{other * 1e3:>10.1f}{other / own:>14,.1f}")
-    print(f"{f'matmul, {MATRIX_LARGE}x{MATRIX_LARGE}':<22}{product * 1e3:>11.3f}")
-    print(f"peak memory, from 1,000 to 100,000 blocks: +{growth} KiB")
+    show(f"axpy, {AXPY_SMALL:,}", ours[0], "simulator", simulated[0])
+    show(f"matmul, {MATRIX_SMALL}x{MATRIX_SMALL}", ours[1], "simulator", simulated[1])
 
 
 def main() -> None:
