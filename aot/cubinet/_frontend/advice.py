@@ -18,11 +18,13 @@ from .locations import Locations
 _NUMBA = (Path(numba.__file__).parent, Path(cuda.__file__).parent)
 _DOUBLE = (types.float64, types.complex128)
 _SINGLE = (types.float32, types.complex64)
+_LINES_LISTED = 8
 _OPERATIONS = ("binop", "inplace_binop", "call")
 
 _PROMOTION = (
     "{name} computes in float64 here, though its arrays are float32, and most GPUs are far slower "
-    "at that. A bare 0.5, an int64 or a float64 argument does it: write float32(0.5)."
+    "at that. A bare 0.5, an int64 or a float64 argument does it: write float32(0.5). If it is "
+    "meant, say so with a float64(...) cast in the function."
 )
 _SILENT = (
     "{name} has a raise or assert here that nobody will see: without debug=True it only stops "
@@ -38,14 +40,19 @@ Line = tuple[str, int]
 
 class Findings:
     def __init__(self) -> None:
-        self._promotions: set[Line] = set()
+        self._promotions: set[tuple[Any, Line]] = set()  # each with its function
+        self._deliberate: set[Any] = set()  # functions that cast to float64
         self._raises: set[Line] = set()
 
     def note(self, lower: Any, statement: Any) -> None:
         if isinstance(statement, ir.staticraise_types + ir.dynamicraise_types):
             self._raises.add((statement.loc.filename, statement.loc.line))
-        elif isinstance(statement, ir.assign_types) and _computes_double(lower, statement):
-            self._promotions.add((statement.loc.filename, statement.loc.line))
+        elif isinstance(statement, ir.assign_types):
+            function = lower.func_ir.func_id.func
+            if _casts_to_double(lower, statement.value):
+                self._deliberate.add(function)
+            elif _computes_double(lower, statement):
+                self._promotions.add((function, (statement.loc.filename, statement.loc.line)))
 
     def advice(
         self,
@@ -56,13 +63,14 @@ class Findings:
         debug: bool,
         device: bool,
     ) -> list[Advice]:
-        notes = [(line, _PROMOTION) for line in self._promotions if _is_float32(arguments)]
+        lines = {line for function, line in self._promotions if function not in self._deliberate}
+        notes = [(_PROMOTION, lines)] if _is_float32(arguments) else []
         if device or not debug:
-            notes += [(line, _SILENT_IN_FUNCTION if device else _SILENT) for line in self._raises]
+            notes.append((_SILENT_IN_FUNCTION if device else _SILENT, self._raises))
         return [
-            Advice(message.format(name=name), locations.portable(file), line)
-            for (file, line), message in sorted(notes)
-            if _is_authors(file)
+            advice
+            for message, places in notes
+            for advice in _by_file(message.format(name=name), places, locations)
         ]
 
 
@@ -76,6 +84,16 @@ def watching() -> Iterator[Findings]:
 
     with mock.patch.object(CUDALower, "lower_inst", watch):
         yield findings
+
+
+def _by_file(message: str, places: set[Line], locations: Locations) -> Iterator[Advice]:
+    """One note for a file, at the first of its lines: one float64 spreads to all that follow."""
+    for file in sorted({file for file, _ in places if _is_authors(file)}, key=locations.portable):
+        first, *others = sorted(line for where, line in places if where == file)
+        listed = ", ".join(map(str, others[:_LINES_LISTED]))
+        more = f" and {len(others) - _LINES_LISTED} more" if others[_LINES_LISTED:] else ""
+        also = f" Also on line{'s' if others[1:] else ''} {listed}{more}." if others else ""
+        yield Advice(message + also, locations.portable(file), first)
 
 
 def _is_authors(file: str) -> bool:
@@ -98,6 +116,11 @@ def _elements(kinds: Any) -> Iterator[Any]:
             yield from _elements([kind.type])
         elif isinstance(kind, types.Array):
             yield kind.dtype
+
+
+def _casts_to_double(lower: Any, value: Any) -> bool:
+    callee = lower.typeof(value.func.name) if _is_operation(value) and value.op == "call" else None
+    return isinstance(callee, types.NumberClass) and callee.instance_type in _DOUBLE
 
 
 def _computes_double(lower: Any, assignment: Any) -> bool:

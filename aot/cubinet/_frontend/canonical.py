@@ -47,7 +47,9 @@ def rename(
                 order.append(homes[name])
 
     def renamed(match: re.Match[str]) -> str:
-        return f'{match[1]}"{names.get(match[2], match[2])}"' if match[1] else match[0]
+        if match[1]:
+            return f'{match[1]}"{names.get(match[2], match[2])}"'
+        return match[0].replace("\n", r"\0A")  # in inline PTX; later steps read line by line
 
     return tuple(_clean_debug_info(_QUOTED.sub(renamed, texts[i]), locations) for i in order)
 

@@ -1,6 +1,7 @@
 import importlib
 import itertools
 import sys
+from collections import Counter
 from dataclasses import dataclass
 from typing import Any
 
@@ -34,8 +35,10 @@ class Target:
 
     def launches(self, kernel):
         """How often each variant has run."""
-        (info,) = kernel.info()
-        return {variant["name"]: variant["launches"] for variant in info["variants"]}
+        counts = Counter()
+        for info in kernel.info():
+            counts.update({variant["name"]: variant["launches"] for variant in info["variants"]})
+        return counts
 
 
 @pytest.fixture(scope="module", params=["cpu", pytest.param("cuda", marks=pytest.mark.gpu)])

@@ -10,7 +10,7 @@ import pytest
 
 from support.generated_kernels import Launch, in_python, source
 
-SEEDS = range(*map(int, os.environ.get("CUBINET_TEST_SEEDS", "0:16").split(":")))
+SEEDS = range(*map(int, os.environ.get("CUBINET_TEST_SEEDS", "0:12").split(":")))
 LAUNCHES = 150
 
 

@@ -23,6 +23,11 @@ class Argument:
     def data(self) -> str:
         return self.parts("data")[0][1]
 
+    @property
+    def sizes(self) -> list[tuple[str, str]]:
+        """The parameters that the `small` condition bounds."""
+        return self.parts("count") + self.parts("extent") + self.parts("value")
+
     def condition(self, kind: Literal["disjoint", "small", "aligned", "contiguous"]) -> Condition:
         return {"kind": kind, "place": self.place}
 

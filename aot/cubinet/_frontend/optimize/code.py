@@ -15,7 +15,8 @@ LOCAL = r'%(?:"[^"]*"|[\w.$-]+)'
 GLOBAL = r'@(?:"[^"]*"|[\w.$-]+)'
 VALUE = rf"{LOCAL}|[\w-]+"
 
-_INSTRUCTION = re.compile(rf"\s+(?:({LOCAL}) = )?(.*?)((?:\s*, ![\w.]+ !\d+)*)\s*")
+_RESULT = re.compile(rf"(?:({LOCAL}) = )?")
+_METADATA = re.compile(r"(?:, ![\w.]+ !\d+)*$")
 _MARKER_DECLARATION = re.compile(r'declare .*@"cubinet:')
 
 
@@ -46,7 +47,7 @@ class Function:
     @property
     def parameters(self) -> list[tuple[str, str]]:
         """The name of each, after the last word of its type."""
-        return re.findall(rf"(\S+) ({LOCAL})[,)]", self.header)
+        return re.findall(rf"([^\s(]+) ({LOCAL})[,)]", self.header)
 
     @property
     def instructions(self) -> list[Instruction]:
@@ -87,11 +88,17 @@ class Code:
         ]
         self.entry = next(function for function in self.functions if function.name == entry)
         self.instructions = [each for function in self.functions for each in function.instructions]
-        self._matchable = [each for each in self.instructions if KEEP not in each.result]
+        self._matches: dict[str, list[tuple[Instruction, re.Match[str]]]] = {}
 
-    def matching(self, pattern: str) -> Iterator[tuple[Instruction, re.Match[str]]]:
-        match = re.compile(pattern).fullmatch
-        return ((each, found) for each in self._matchable if (found := match(each.text)))
+    def matching(self, pattern: str) -> list[tuple[Instruction, re.Match[str]]]:
+        if pattern not in self._matches:
+            match = re.compile(pattern).fullmatch
+            self._matches[pattern] = [
+                (each, found)
+                for each in self.instructions
+                if (found := match(each.text)) and KEEP not in each.result
+            ]
+        return self._matches[pattern]
 
     def markers(self, name: str) -> Iterator[tuple[Instruction, list[str]]]:
         """Each call of a marker, with its arguments."""
@@ -157,9 +164,15 @@ def _parse(module: str) -> Iterator[str | Function]:
         block: list[Instruction] = []
         for line in iter(lines.__next__, "}"):
             if line.startswith(" "):
-                found = _INSTRUCTION.fullmatch(line)
-                assert found
-                block.append(Instruction(function, found[1] or "", found[2], found[3]))
+                block.append(_instruction(function, line.strip()))
             elif line.endswith(":"):
                 block = function.blocks[line[:-1].strip('"')] = []
         yield function
+
+
+def _instruction(function: Function, line: str) -> Instruction:
+    result = _RESULT.match(line)
+    metadata = _METADATA.search(line, 0 if "!" in line else len(line))
+    assert result and metadata
+    text = line[result.end() : metadata.start()].rstrip()
+    return Instruction(function, result[1] or "", text, metadata[0])

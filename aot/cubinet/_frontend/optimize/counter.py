@@ -1,8 +1,8 @@
 """The state of a counted loop, in two forms, of which NVVM deletes the one that is not chosen.
 
 One counts down from Numba's own number of iterations, so that a range which overflows is as under
-the JIT. Where the bounds are proved to fit 32 bits, the other serves: it is C's
-`for (int i = start; i < stop; i += step)`, and spares the division that finds that number.
+the JIT. Where the bounds are proved to fit, the other does the same in 32 bits. Both count, and do
+not compare with `stop`, because NVVM then unrolls a grid-stride loop too.
 """
 
 from collections.abc import Iterator
@@ -74,7 +74,7 @@ define i1 @"cubinet:c_loop"(i64 %start, i64 %stop, i64 %step, i64 %span, i64 %di
 """
 MEANINGS = _COUNTER.format(T="i32") + _COUNTER.format(T="i64") + _C_LOOP
 
-_FIELDS = ("value", "left", "start", "stop", "step", "value32", "rises32", "falls32")
+_FIELDS = ("value", "left", "start", "stop", "step", "value32", "left32", "narrow")
 
 
 class Counter:
@@ -93,7 +93,11 @@ class Counter:
         bounds = [builder.sext(bound, I64) for bound in (start, stop, step)]
         span = builder.sub(bounds[1], bounds[0], KEEP) if start.type == I32 else I64(0)
         rises, falls = (mark(builder, "c_loop", I1, [*bounds, span, I64(way)]) for way in (1, -1))
-        fields = [start, count, start, stop, step, builder.trunc(start, I32), rises, falls]
+        low = [builder.trunc(bound, I32) for bound in (start, stop, step)]
+        upward = _count(builder, low[0], low[1], low[2])
+        downward = _count(builder, low[1], low[0], builder.neg(low[2]))
+        count32 = builder.select(falls, downward, upward)
+        fields = [start, count, start, stop, step, low[0], count32, builder.or_(rises, falls)]
         state = cgutils.make_anonymous_struct(builder, fields, _layout(start.type))
         cell = cgutils.alloca_once_value(builder, state)
         return cls(builder, builder.bitcast(cell, start.type.as_pointer()))
@@ -108,11 +112,10 @@ class Counter:
         builder = self._builder
         if (known := getattr(builder, "counters_running", None)) is not None:
             return I1(known)
-        running = builder.icmp_signed(">", self["left"], self._kind(0), KEEP)
-        for form, test in (("rises32", "<"), ("falls32", ">")):
-            short = builder.icmp_signed(test, self["value32"], builder.trunc(self["stop"], I32))
-            running = builder.select(self[form], short, running)
-        return running
+        wide = builder.icmp_signed(">", self["left"], self._kind(0), KEEP)
+        return builder.select(
+            self["narrow"], builder.icmp_unsigned("!=", self["left32"], I32(0)), wide
+        )
 
     def take(self) -> ir.Value:
         """The next value of a counter that is running."""
@@ -121,12 +124,12 @@ class Counter:
         following = {
             "value": builder.add(value, step, KEEP),
             "left": builder.sub(self["left"], kind(1), KEEP, flags=["nsw"]),
+            "left32": builder.sub(self["left32"], I32(1)),
             "value32": builder.add(value32, builder.trunc(step, I32), flags=["nsw"]),
         }
         for field, new in following.items():
             builder.store(new, self.place(field))
-        narrow = builder.or_(self["rises32"], self["falls32"])
-        value = builder.select(narrow, builder.sext(value32, kind), value)
+        value = builder.select(self["narrow"], builder.sext(value32, kind), value)
         return mark(builder, f"counter.{kind}", kind, [self["start"], self["stop"], step, value])
 
 
@@ -144,4 +147,11 @@ def expand(code: Code, proofs: Proofs, edits: Edits) -> None:
 
 
 def _layout(kind: ir.Type) -> ir.Type:
-    return ir.LiteralStructType([kind] * 5 + [I32, I1, I1])
+    return ir.LiteralStructType([kind] * 5 + [I32, I32, I1])
+
+
+def _count(builder: ir.IRBuilder, low: ir.Value, high: ir.Value, step: ir.Value) -> ir.Value:
+    """The length of range(low, high, step). It serves only if step > 0, but is always computed."""
+    divisor = builder.select(builder.icmp_unsigned("==", step, I32(0)), I32(1), step)
+    count = builder.add(builder.udiv(builder.sub(builder.sub(high, low), I32(1)), divisor), I32(1))
+    return builder.select(builder.icmp_signed("<", low, high), count, I32(0))

@@ -5,15 +5,18 @@ Numba computes in int64, for which a GPU has neither registers nor instructions.
 
 from collections.abc import Iterator, Sequence
 
-from .code import VALUE, Code, Edits, Instruction
+from .arguments import Argument
+from .code import VALUE, Code, Edits, Instruction, derived
 from .prover import Proofs, Question, Value
 
 # NVVM turns sext(trunc(a) * trunc(b)) back into 64-bit arithmetic, if it meets that before it has
 # found that a and b were 32 bits wide all along. A call keeps the two apart until it is inlined.
 _WIDEN = '@"cubinet_widen"'
+_ASSUME = "@llvm.assume"
 HELPERS = {
+    _ASSUME: f"declare void {_ASSUME}(i1)",
     _WIDEN: f"define internal i64 {_WIDEN}(i32 %low)\n"
-    "{\n  %whole = sext i32 %low to i64\n  ret i64 %whole\n}"
+    "{\n  %whole = sext i32 %low to i64\n  ret i64 %whole\n}",
 }
 
 _ARITHMETIC = rf"(add|sub|mul|and|or|xor)(?: nsw)? i64 ({VALUE}), ({VALUE})"
@@ -59,6 +62,25 @@ def narrow(code: Code, proofs: Proofs, edits: Edits, wide: set[Value]) -> None:
             fit = all(proofs.fits(at, value) for value in operands)
             step = "{int} = u" + operation + " {T} {0}, {1}"
             edits.instructions[at] = compute(at, [step], operands, narrow=fit)
+
+
+def narrow_parameters(code: Code, small: list[Argument], edits: Edits) -> None:
+    """Cut small sizes down at the top of the kernel, where an assumption holds them.
+
+    Cut down where they are used, they keep NVVM from merging `0 < i < n - 1` into one branch.
+    """
+    prologue = edits.prologues.setdefault(code.entry, [])
+    for argument in small:
+        for kind, name in argument.sizes:
+            if kind == "i64":
+                whole, low, sign = (derived(name, part) for part in ("whole", "low", "sign"))
+                edits.replace_parameter(code.entry, name, whole)
+                prologue += [
+                    f"{low} = trunc i64 {whole} to i32",
+                    f"{sign} = icmp sge i32 {low}, 0",
+                    f"call void {_ASSUME}(i1 {sign})",
+                    f"{name} = sext i32 {low} to i64",
+                ]
 
 
 def divides(code: Code) -> bool:

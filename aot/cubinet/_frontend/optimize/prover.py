@@ -19,7 +19,7 @@ Question = tuple[Instruction, str]  # a value, with an instruction that mentions
 
 _PROBE = re.compile(r"call void @probe\.(\d+)\(" + ", ".join([rf"i1 ({VALUE})"] * 3))
 _PROBE_ATTRIBUTES = "nounwind willreturn nosync nocallback memory(inaccessiblemem: readwrite)"
-_METADATA = re.compile(r"\s*,? ![\w.]+ !\d+")
+_METADATA = re.compile(r"(\s*,? ![\w.]+ !\d+)+\s*$")
 # Numba promises LLVM that signed arithmetic never overflows, but hashes and random number
 # generators count on it wrapping. Without the promise, a proof holds for them too.
 _NO_OVERFLOW = re.compile(r"(?<= = (?:add|sub|mul|shl)) nsw")
@@ -92,7 +92,8 @@ class Prover:
             builder.getModulePassManager().run(module, builder)
             text = str(module)
             before, doubts = doubts, self._doubts(text)
-            if doubts == before or "ssub.with.overflow" not in text:
+            # Only a loop whose direction is still open has its test for overflow left.
+            if doubts == before or "call { i" not in text:
                 break
         assert doubts
         return Proofs(frozenset(self._values), *doubts, text)

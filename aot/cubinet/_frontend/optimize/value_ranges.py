@@ -44,10 +44,8 @@ def assumptions(arguments: list[Argument], conditions: list[Condition]) -> list[
 
     for argument in arguments:
         small = argument.condition("small") in conditions
-        for _, name in argument.parts("count") + argument.parts("extent"):
-            assume("i64", name, 0, SMALL if small else 2**63)
-        for kind, name in argument.parts("value") if small else ():
-            assume(kind, name, 0, SMALL)
+        for kind, name in argument.sizes if small or argument.type["kind"] == "array" else ():
+            assume(kind, name, 0, SMALL if small else 2**63)
     for axis in "xyz":
         values = {name: register(name, axis) for name in _REGISTERS}
         for name, (least, limits) in _REGISTERS.items():

@@ -71,6 +71,7 @@ class Optimizer:
 
         disjoint = aliasing.separate(code, arguments, edits)
         sized = arrays + self._sizes(arguments)
+        narrowing.narrow_parameters(code, sized, edits)
         contiguous = contiguity.assume_contiguous(code, arguments, edits)
         small = [argument.condition("small") for argument in sized]
         small.append({"kind": "small_grid"})

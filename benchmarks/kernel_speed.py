@@ -1,0 +1,119 @@
+"""Kernel time under cubinet, beside nvcc's for the same algorithm and that of Numba's JIT.
+
+Needs a GPU, nvcc, CuPy and Matplotlib. Draws docs/performance/kernels.svg.
+"""
+
+import importlib
+import statistics
+import subprocess
+from functools import partial
+from pathlib import Path
+
+import cupy
+import numpy as np
+from kernels_compared import chart
+from kernels_compared.cases import CASES
+from launching import building
+
+HERE = Path(__file__).parent
+CHART = HERE.parent / "docs" / "performance" / "kernels.svg"
+ROUNDS, LAUNCHES = 11, 4
+
+# Keeps the GPU busy while the launches queue up, so that no launcher's own cost is timed.
+STALL = 'extern "C" __global__ void stall() { for (int i = 0; i < 30; i++) __nanosleep(100000); }'
+
+
+def load_twins(work):
+    cubin = work / "twins.cubin"
+    if not cubin.exists():
+        command = ["nvcc", "-O3", "-cubin", f"-arch={building.architecture()}", "-o", cubin]
+        subprocess.run([*command, HERE / "kernels_compared" / "twins.cu"], check=True)
+    return cupy.RawModule(path=str(cubin))
+
+
+def load_jit():
+    if not hasattr(np, "row_stack"):  # numba-cuda needs it, and NumPy 2.5 has dropped it
+        np.row_stack = np.vstack
+    from numba import cuda
+
+    cuda.config.CUDA_LOW_OCCUPANCY_WARNINGS = False
+    return importlib.import_module("kernels_compared.device"), partial(
+        cuda.as_cuda_array, sync=False
+    )
+
+
+def general_variant(kernel, case, work):
+    """The code that runs when a condition of the fast variant fails, launched by hand."""
+    (entry,) = kernel._entry["signatures"]
+    path = work / f"{kernel.__name__}.cubin"
+    path.write_bytes(kernel.image(building.architecture()))
+    function = cupy.RawModule(path=str(path)).get_function(entry["variants"][-1]["entry"])
+    flat = []
+    for a in case.arguments:
+        is_array = isinstance(a, cupy.ndarray)
+        flat += [0, 0, a.size, a.itemsize, a, *a.shape, *a.strides] if is_array else [a]
+    return partial(function, case.grid, case.block, tuple(flat))
+
+
+def check(name, launch, case):
+    output = case.arguments[-1]
+    output.fill(0)
+    launch()
+    tolerance = 1e-4 * abs(case.expected).max() if output.dtype.kind == "f" else 0
+    if not abs(output - case.expected).max() <= tolerance:
+        raise SystemExit(f"{name} gave a wrong result for {case.title}")
+
+
+def milliseconds(launch, stall):
+    start, end = cupy.cuda.Event(), cupy.cuda.Event()
+    stall((1,), (1,), ())
+    start.record()
+    for _ in range(LAUNCHES):
+        launch()
+    end.record()
+    end.synchronize()
+    return cupy.cuda.get_elapsed_time(start, end) / LAUNCHES
+
+
+def measure(work):
+    building.install(work, "speed_kernels", (HERE / "kernels_compared" / "device.py").read_text())
+    ours, twins = importlib.import_module("speed_kernels"), load_twins(work)
+    jit, for_numba = load_jit()
+    stall = cupy.RawKernel(STALL, "stall")
+    cupy.random.seed(0)
+    for make in CASES:
+        name, case = make.__name__, make()
+        shape, kernel = (case.grid, case.block), getattr(ours, name)
+        in_c = [np.int32(a) if isinstance(a, int) else a for a in (*case.arguments, *case.sizes)]
+        in_numba = [for_numba(a) if isinstance(a, cupy.ndarray) else a for a in case.arguments]
+        launches = {
+            "nvcc": partial(twins.get_function(name), *shape, tuple(in_c)),
+            "cubinet": partial(kernel[shape], *case.arguments),
+            "general": general_variant(kernel, case, work),
+            "Numba JIT": partial(getattr(jit, name)[shape], *in_numba),
+        }
+        for compiler, launch in launches.items():
+            check(compiler, launch, case)
+        rounds = [[milliseconds(each, stall) for each in launches.values()] for _ in range(ROUNDS)]
+        yield case.title, dict(zip(launches, np.median(rounds, axis=0).tolist(), strict=True))
+
+
+def main():
+    work = building.work_directory(__doc__)
+    card = cupy.cuda.runtime.getDeviceProperties(0)["name"].decode()
+    print(f"{card}, milliseconds")
+    print(f"{'':22}{'nvcc':>10}{'cubinet':>10}{'general':>10}{'Numba JIT':>10}", end="")
+    print(f"{'/ nvcc':>9}{'speed-up':>10}")
+    times = {}
+    for title, row in measure(work):
+        times[title] = row
+        ratios = f"{row['cubinet'] / row['nvcc']:9.2f}{row['Numba JIT'] / row['cubinet']:10.2f}"
+        print(f"{title:22}{''.join(f'{time:10.3f}' for time in row.values())}{ratios}", flush=True)
+    for name in ("cubinet", "general", "Numba JIT"):
+        mean = statistics.geometric_mean(row[name] / row["nvcc"] for row in times.values())
+        print(f"Geometric mean of {name} / nvcc: {mean:.3f}")
+    chart.draw(times, card, CHART)
+
+
+if __name__ == "__main__":
+    main()
