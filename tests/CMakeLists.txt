@@ -20,8 +20,3 @@ cubinet_add_module(launch_kernels
   SOURCES runtime/kernels/arguments.py runtime/kernels/launching.py
   ARCHITECTURES sm_80 sm_90 compute_75 cpu
   PROJECT runtime/kernels)
-
-# In this repository the compiler changes too.
-file(GLOB_RECURSE compiler "${PROJECT_SOURCE_DIR}/aot/*.py")
-add_custom_command(APPEND DEPENDS ${compiler}
-  OUTPUT "${CMAKE_CURRENT_BINARY_DIR}/cubinet/launch_kernels/embedded.c")

@@ -35,7 +35,7 @@ def pytest_addoption(parser):
 
 def pytest_configure(config):
     config.addinivalue_line("markers", "isolated: runs in a new process; implied by `standin`")
-    config.addinivalue_line("markers", "unsanitized: measures memory, so --sanitize leaves it out")
+    config.addinivalue_line("markers", "unsanitized: --sanitize leaves it out")
     config.stash[SERVERS] = {}
     if config.option.serve_on is None and not hasattr(config, "workerinput"):
         directory = tempfile.TemporaryDirectory(prefix="cubinet-tests-")
@@ -118,16 +118,20 @@ def build_once(pytestconfig):
     An isolated test sets up even its session fixtures anew, so it builds through this.
     """
 
-    def build(name, make):
-        directory = Path(os.environ[SHARED_DIRECTORY], name)
-        result = directory / "result"
-        with native.building_in(directory):
+    def make_unless_made(result, make):
+        with native.building_in(result.parent):
             if not result.exists():
-                work = Path(tempfile.mkdtemp(dir=directory))
+                work = Path(tempfile.mkdtemp(dir=result.parent))
                 # NVRTC starts whatever driver it finds, and an isolated test needs it untouched.
                 isolated = pytestconfig.option.serve_on is not None
                 made = isolation.in_a_fork(lambda: make(work)) if isolated else make(work)
-                result.write_bytes(pickle.dumps(made))
+                (work / "result").write_bytes(pickle.dumps(made))
+                (work / "result").rename(result)
+
+    def build(name, make):
+        result = Path(os.environ[SHARED_DIRECTORY], name, "result")
+        if not result.exists():
+            make_unless_made(result, make)
         return pickle.loads(result.read_bytes())
 
     return build

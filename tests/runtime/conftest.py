@@ -10,11 +10,11 @@ import pytest
 
 from support import native
 from support.driver import Driver
-from support.emulation import Emulator
+from support.emulation import Emulator, definitions_in
 from support.libraries import open_library
 from support.races import unordered_pairs
 
-SOURCES = sorted(Path(__file__).with_name("kernels").glob("*.py"))
+DEFINITIONS = definitions_in(Path(__file__).with_name("kernels").glob("*.py"))
 
 
 @pytest.fixture(scope="session")
@@ -50,18 +50,6 @@ def copy_of_kernels(built, tmp_path, monkeypatch):
     return make
 
 
-def signatures_by_entry(kernels):
-    runtime = f"{kernels.__name__}._runtime"
-    data = importlib.import_module(f"{runtime}._native").bundle
-    bundle = importlib.import_module(f"{runtime}.bundle").Bundle(data)
-    return {
-        variant["entry"]: (name, signature)
-        for name in bundle.index["kernels"]
-        for signature in bundle.kernel(name)["signatures"]
-        for variant in signature["variants"]
-    }
-
-
 @pytest.fixture
 def device(request, kernels, monkeypatch):
     """An array library on the stand-in, `cpu` or a GPU, as a mark of support.devices says.
@@ -75,7 +63,7 @@ def device(request, kernels, monkeypatch):
     if kind != "cpu":
         driver.select()
     if kind == "standin":
-        driver.on_launch(Emulator(driver, SOURCES, signatures_by_entry(kernels)))
+        driver.on_launch(Emulator(driver, kernels.idle._module.bundle, DEFINITIONS))
     library = open_library(name, kind, driver)
     library.kind, library.name, library.driver = kind, name, driver
     yield library

@@ -102,7 +102,14 @@ def fail_and_recover(launch, skip, kernels, standin, healthy):
     return failed.name
 
 
-@pytest.mark.parametrize("name", [*LAUNCHES, "preload", "info"])
+# Forks are slow under ASan, and the C code of a first launch is the same on every path.
+@pytest.mark.parametrize(
+    "name",
+    [
+        pytest.param(name, marks=[pytest.mark.unsanitized] * (name != "held_tensor"))
+        for name in [*LAUNCHES, "preload", "info"]
+    ],
+)
 def test_each_call_of_a_first_launch_may_fail(kernels, standin, launch):
     for module in pkgutil.iter_modules(kernels._runtime.__path__):  # once, not in each copy
         importlib.import_module(f"{kernels._runtime.__name__}.{module.name}")

@@ -5,12 +5,12 @@ supplies each entry's types, and nothing about which parameter holds what. Threa
 another, so a kernel whose threads wait for each other is for `cpu` and a GPU to run.
 """
 
-import builtins
+import ast
 import ctypes
 import itertools
 import math
+from functools import cache
 from types import SimpleNamespace
-from unittest.mock import MagicMock
 
 import numpy as np
 
@@ -102,9 +102,6 @@ class Thread:
         self.shared = SimpleNamespace(array=lambda n, dtype: np.empty(n or self.dynamic, dtype))
         self.syncthreads = lambda: None
 
-    def jit(self, *args, **options):
-        return args[0] if args and callable(args[0]) else lambda function: function
-
     def grid(self, rank):
         return self.position[0] if rank == 1 else self.position[:rank]
 
@@ -117,28 +114,44 @@ class Thread:
             function(*arguments)
 
 
+def definitions_in(sources):
+    """By name, code that defines each function of the files, without its decorators."""
+    definitions = {}
+    for source in sources:
+        for node in ast.parse(source.read_text()).body:
+            if isinstance(node, ast.FunctionDef):
+                node.decorator_list = []
+                definitions[node.name] = compile(ast.Module([node], []), source, "exec")
+    return definitions
+
+
 class Emulator:
-    """A hook for `StandIn.on_launch`. `signatures` maps an entry to (function name, signature)."""
+    """A hook for `StandIn.on_launch`, for a bundle's kernels and their `definitions_in`."""
 
-    def __init__(self, standin, sources, signatures):
-        self.standin, self.signatures, self.thread = standin, signatures, Thread()
-        tools = MagicMock(cuda=self.thread, export=self.thread.jit)
-        tools.xoroshiro128p_next = xoroshiro128p_next
+    def __init__(self, standin, bundle, definitions):
+        self.standin, self.bundle, self.definitions = standin, bundle, definitions
+        self.thread = Thread()
 
-        def load(name, *args):
-            return tools if name.startswith(("numba", "cubinet")) else __import__(name, *args)
+    @cache  # noqa: B019 - an emulator lasts as long as its process
+    def find(self, entry):
+        for name in filter(entry.startswith, self.definitions):
+            for signature in self.bundle.kernel(name)["signatures"]:
+                if any(variant["entry"] == entry for variant in signature["variants"]):
+                    return name, signature
+        raise LookupError(entry)
 
-        self.functions = {"__builtins__": vars(builtins) | {"__import__": load}, "__name__": "k"}
-        for source in sources:
-            exec(compile(source.read_text(), source, "exec"), self.functions)
+    def function(self, name):
+        names = {"cuda": self.thread, "np": np, "xoroshiro128p_next": xoroshiro128p_next}
+        exec(self.definitions[name], names)
+        return names[name]
 
     def __call__(self, launch):
-        name, signature = self.signatures[launch.entry]
+        name, signature = self.find(launch.entry)
         parts = iter(launch.parameters)
         arguments = [decode(kind, parts) for kind in signature["types"]]
         assert next(parts, None) is None
         try:
-            self.thread.run(self.functions[name], arguments, launch)
+            self.thread.run(self.function(name), arguments, launch)
         except ValueError:
             if not signature["raises"]:
                 raise

@@ -5,6 +5,7 @@ either needs a new process. A second pytest, started with the right variables, c
 tests and forks for each one that it is asked to run. Its reports come back as if made here.
 """
 
+import gc
 import multiprocessing
 import os
 import signal
@@ -54,7 +55,9 @@ class Server:
         except (EOFError, OSError):
             answer = "The process that runs isolated tests has ended."
         if isinstance(answer, str):
-            return [failure(item, f"{answer}\n{self.log.read_text(errors='replace')}")]
+            lines = self.log.read_text(errors="replace").splitlines()
+            ours = [line for line in lines if "/_pytest/" not in line and "/pluggy/" not in line]
+            return [failure(item, "\n".join([answer, *ours]))]
         restore = self.config.hook.pytest_report_from_serializable
         return [restore(config=self.config, data=report) for report in answer]
 
@@ -69,6 +72,7 @@ def serve(session, descriptor):
     capture = session.config.pluginmanager.getplugin("capturemanager")
     os.set_inheritable(descriptor, False)
     connection = Connection(descriptor)
+    gc.freeze()  # a collection in a fork would touch, and so copy, every page
     while True:
         try:
             item = items[connection.recv()]

@@ -38,6 +38,7 @@ def build(*targets, sanitize=False):
     cache = {"CUBINET_CACHE_DIR": str(ROOT / "build" / "cache")}  # shared with the sanitized build
     with building_in(directory), mock.patch.dict(os.environ, cache):
         settings = [f"-DPython_EXECUTABLE={sys.executable}", f"-DCUBINET_SANITIZE={sanitize}"]
+        settings += [f"-DCMAKE_BUILD_TYPE={'Debug' if sanitize else 'Release'}"]
         run("cmake", "-G", "Ninja", "-S", ROOT, "-B", directory, *settings)
         run("cmake", "--build", directory, "--target", *targets)
     return directory
@@ -62,6 +63,8 @@ def environment(directory, *, standin, sanitize):
         variables["LD_PRELOAD"] = run("cc", "-print-file-name=libasan.so").strip()
         variables["PYTHONMALLOC"] = "malloc"  # so that ASan sees Python's objects too
         # The interpreter leaks by design; test_leaks.py measures what launches leave behind.
-        variables["ASAN_OPTIONS"] = "detect_leaks=0:allocator_may_return_null=1"
+        # A short quarantine and no allocation stacks keep each test's fork cheap.
+        options = "detect_leaks=0 allocator_may_return_null=1 quarantine_size_mb=4"
+        variables.setdefault("ASAN_OPTIONS", f"{options} malloc_context_size=0")
         variables["UBSAN_OPTIONS"] = "print_stacktrace=1"
     return variables
