@@ -58,6 +58,8 @@ def recipe_for(cls: type) -> tuple[object, ...]:
         return CUPY, 0, None, None, sys.modules["cupy"].cuda.get_current_stream, direct
     if ("numba", "DeviceNDArrayBase") in bases:
         return PROTOCOLS, 0, None, "strides"  # its interface calls a broadcast array contiguous
+    if ("numpy", "MaskedArray") in bases:
+        return UNWRAP, 0, None, _refuse_mask
     if ("numpy", "ndarray") in bases:
         return NUMPY, 0, None, bases["numpy", "ndarray"]
     if ("enum", "Enum") in bases:
@@ -90,6 +92,10 @@ def _other(cls: type, bases: dict[tuple[str, str], type], exchange: object) -> t
 
 def _value(wrapper: "Any") -> object:
     return 0 if wrapper.value is None else wrapper.value  # ctypes spells a null pointer None
+
+
+def _refuse_mask(_: object) -> None:
+    raise TypeError("A kernel would ignore a masked array's mask. Pass its filled() or its data.")
 
 
 def _numpy_scalar(cls: type) -> tuple[object, ...]:

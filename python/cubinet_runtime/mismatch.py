@@ -1,6 +1,7 @@
 """Explain a call that suits no compiled signature, and give the line that would add one."""
 
 import json
+import re
 from enum import Enum
 from typing import Any
 
@@ -8,13 +9,19 @@ from . import elements
 from .kernel import Kernel
 from .refusals import abridged, name_of_place
 
-# What native/match.c says of an argument: a list for a tuple, else the object, its element type
-# (None if it has none), its rank (-1 unless it is an array) and its layout.
-Given = list["Given"] | tuple[object, int | None, int, str]
+# What native/match.c says of an argument: the object; its element type, or a tuple's members, or
+# None; its rank, which is -1 unless it is an array; and its layout.
+Given = tuple[Any, "int | list[Given] | None", int, str]
 Fault = tuple[list[int], bool]  # a place, and whether only its value is wrong
 
 _NUMBERS = {"bool", "int", "uint", "float", "bfloat", "complex", "datetime", "timedelta", "enum"}
-_SPELLINGS = {"datetime64": "NPDatetime", "timedelta64": "NPTimedelta"}
+_SPELLINGS = {
+    "datetime64": "NPDatetime",
+    "timedelta64": "NPTimedelta",
+    "bytes": "CharSeq",
+    "text": "UnicodeCharSeq",
+}
+_NUMBA_NUMBERS = r"u?int(8|16|32|64)|float(16|32|64)|bfloat16|complex(64|128)"
 
 
 def no_signature(kernel: Kernel, given: list[Given], faults: list[list[Fault]]) -> Exception:
@@ -28,9 +35,10 @@ def no_signature(kernel: Kernel, given: list[Given], faults: list[list[Fault]]) 
     closest = min(range(len(signatures)), key=distance)
     # With no fault, an argument's own comparison changed its answer between two passes.
     place, overflow = min(faults[closest], key=lambda fault: fault[1], default=([0], False))
-    argument: Any = given
+    everything: Given = (None, given, -1, "")
+    argument: Any = everything
     for index in place:
-        argument = argument[index]
+        argument = argument[1][index]
 
     subject = f"{kernel.__name__}(): argument '{name_of_place(kernel, place)}' is"
     wanted = _type_at(signatures[closest]["types"], place)
@@ -40,7 +48,7 @@ def no_signature(kernel: Kernel, given: list[Given], faults: list[list[Fault]]) 
         )
     lines = [
         f"{subject} {_shown(argument)}, but no compiled signature takes that.",
-        f"  given:    {_shown(given)}",
+        f"  given:    {_shown(everything)}",
         "  compiled: " + "\n            ".join(kernel.signatures),
     ]
     if wanted.get("layout") in ("C", "F") and _only_layout_differs(argument, wanted):
@@ -58,7 +66,7 @@ def _type_at(types: list[Any], place: list[int]) -> Any:
 
 def _only_layout_differs(argument: Given, wanted: dict[str, Any]) -> bool:
     expected = (elements.from_manifest(wanted["item"]), wanted["ndim"])
-    return isinstance(argument, tuple) and argument[1:3] == expected
+    return argument[1:3] == expected
 
 
 def _axes(rank: int, layout: str) -> str:
@@ -69,9 +77,9 @@ def _axes(rank: int, layout: str) -> str:
 
 
 def _shown(given: Given) -> str:
-    if isinstance(given, list):
-        return f"({', '.join(map(_shown, given))}{',' * (len(given) == 1)})"
     value, element, rank, layout = given
+    if isinstance(element, list):
+        return f"({', '.join(map(_shown, element))}{',' * (len(element) == 1)})"
     if element is None or rank < 0:
         return "None" if value is None else type(value).__name__
     return elements.name_of(element) + _axes(rank, layout)
@@ -79,24 +87,52 @@ def _shown(given: Given) -> str:
 
 def _spelled(given: Given) -> str | None:
     """The type that Numba's JIT would give the argument, as a signature's text spells it."""
-    if isinstance(given, list):
-        members = _all_spelled(given)
-        if members and len(set(members)) == 1:
-            return f"UniTuple({members[0]}, {len(members)})"
-        return None if members is None else f"Tuple(({', '.join(members)}))"
     value, element, rank, layout = given
-    if element is None or isinstance(value, Enum):
+    if isinstance(element, list):
+        members = _all_spelled(element)
+        if members is None:
+            return None
+        if hasattr(value, "_fields"):
+            return f"{type(value).__name__}({', '.join(members)})"
+        if len(set(members)) == 1:
+            return f"UniTuple({members[0]}, {len(members)})"
+        return f"Tuple([{', '.join(members)}])"
+    if element is None:
         return "none" if value is None else None
+
+    is_record = bool(getattr(getattr(value, "dtype", None), "names", None))
+    name = _spelled_dtype(value.dtype) if is_record else _spelled_element(element)
+    if name and isinstance(value, Enum):
+        kind = "IntEnumMember" if isinstance(value, int) else "EnumMember"
+        return f"{kind}({type(value).__name__}, {name})"
+    if name is None or rank < 0 or (rank == 0 and is_record):
+        return name
+    return name + _axes(rank, layout) if rank else f"Array({name}, 0, 'C')"
+
+
+def _spelled_element(element: int) -> str | None:
     name = elements.name_of(element)
-    kind, _, unit = name.removesuffix("]").partition("[")
-    if kind in _SPELLINGS:
-        name = f"{_SPELLINGS[kind]}({unit!r})"
-    elif element < 0 or element >> 16 or not name.isidentifier():
-        return None
-    name = "boolean" if name == "bool" else name
-    if rank == 0:
-        return f"Array({name}, 0, 'C')"
-    return name + _axes(rank, layout) if rank > 0 else name
+    if found := re.fullmatch(r"(datetime64|timedelta64)\[?(\w*)]?|(bytes|text)\((\d+)\)", name):
+        time, unit, string, length = found.groups()
+        return f"{_SPELLINGS[time or string]}({length or repr(unit)})"
+    if name == "bool":
+        return "boolean"
+    return name if re.fullmatch(_NUMBA_NUMBERS, name) else None
+
+
+def _spelled_dtype(dtype: Any) -> str | None:
+    if dtype.shape:
+        item = _spelled_dtype(dtype.base)
+        return item and f"NestedArray({item}, {dtype.shape})"
+    if dtype.names is None:
+        return _spelled_element(elements.from_dtype(dtype)[0])
+    fields = []
+    for name in dtype.names:
+        member, offset = dtype.fields[name][:2]
+        if (type_ := _spelled_dtype(member)) is None:
+            return None
+        fields.append(f"({name!r}, {{'type': {type_}, 'offset': {offset}}})")
+    return f"Record([{', '.join(fields)}], {dtype.itemsize}, {dtype.isalignedstruct})"
 
 
 def _all_spelled(given: list[Given]) -> list[str] | None:
@@ -114,11 +150,11 @@ def _line_to_add(kernel: Kernel, given: list[Given]) -> list[str]:
         return [
             f"  To compile it, add this signature to {entry['name']} at "
             f"{entry['file']}:{entry['line']}, and rebuild:",
-            f"    {json.dumps(signature)},",
+            f"    {json.dumps(signature, ensure_ascii=False)},",
         ]
     module = json.dumps(kernel._module.bundle.index["module"], ensure_ascii=False)
     return [
         f"  To compile it, add this line to the `signatures` of {entry['name']} under "
         f"[tool.cubinet.modules.{module}.kernels] in pyproject.toml, and rebuild:",
-        f"    {json.dumps(signature)},",
+        f"    {json.dumps(signature, ensure_ascii=False)},",
     ]

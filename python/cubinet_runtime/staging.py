@@ -4,7 +4,7 @@ from contextlib import suppress
 
 from . import _native, driver
 
-_ALIGNMENT = 256  # a copy keeps its address modulo this, and so its alignment
+_ALIGNMENT = 256  # that of an allocation
 
 
 class HostArray:
@@ -15,6 +15,7 @@ class HostArray:
         start: int,
         end: int,
         address: int,
+        alignment: int,
         written: bool,
         itemsize: int,
         shape: tuple[int, ...],
@@ -22,6 +23,7 @@ class HostArray:
     ) -> None:
         self.start, self.end, self.address, self.written = start, end, address, written
         self.itemsize, self.shape, self.strides = itemsize, shape, strides
+        self.alignment = alignment
         self.shift = 0  # from a host address to the offset of its copy in the allocation
 
     def has_gaps(self) -> bool:
@@ -33,6 +35,17 @@ class HostArray:
         return False
 
 
+def _overlapping(arrays: list[HostArray]) -> list[list[HostArray]]:
+    groups: list[list[HostArray]] = []
+    end = 0
+    for array in sorted(arrays, key=lambda array: array.start):
+        if array.start >= end:
+            groups.append([])
+        groups[-1].append(array)
+        end = max(end, array.end)
+    return groups
+
+
 class Transfer(driver.Undoing):
     """The copies of one launch, in one allocation. Arrays that overlap still do on the GPU."""
 
@@ -40,16 +53,16 @@ class Transfer(driver.Undoing):
         self.arrays = arrays
         self.stream = stream
         self.base = 0
-        self._spans: list[list[int]] = []  # start, end, shift
+        self._spans: list[tuple[int, int, int]] = []  # start, end, shift
         self._size = 0
-        for array in sorted(arrays, key=lambda array: array.start):
-            if not self._spans or array.start >= self._spans[-1][1]:
-                offset = self._size + (array.start - self._size) % _ALIGNMENT
-                self._spans.append([array.start, array.end, offset - array.start])
-            span = self._spans[-1]
-            span[1] = max(span[1], array.end)
-            array.shift = span[2]
-            self._size = span[1] + span[2]
+        for group in _overlapping(arrays):
+            start, end = group[0].start, max(array.end for array in group)
+            anchor = max(group, key=lambda array: array.alignment).address
+            shift = self._size - start + (start - self._size - anchor) % _ALIGNMENT
+            for array in group:
+                array.shift = shift
+            self._spans.append((start, end, shift))
+            self._size = end + shift
 
     def copy_in(self) -> None:
         with driver.CaptureRelaxed():
@@ -99,7 +112,8 @@ class Transfer(driver.Undoing):
 
 
 def stage(
-    described: list[tuple[int, int, int, bool, int, tuple[int, ...], tuple[int, ...]]], stream: int
+    described: list[tuple[int, int, int, int, bool, int, tuple[int, ...], tuple[int, ...]]],
+    stream: int,
 ) -> tuple[object, ...]:
     """A transfer to finish after the launch, then the address of each array's copy."""
     transfer = Transfer([HostArray(*array) for array in described], stream)

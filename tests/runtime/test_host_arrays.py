@@ -1,6 +1,9 @@
 """Host arrays on their way to a GPU: copied in, and copied back only if they may be written."""
 
 import array
+import collections
+import enum
+import json
 
 import numpy as np
 import pytest
@@ -55,3 +58,41 @@ def test_host_and_device_arrays_mix_on_the_arrays_stream(kernels, device):
         device.driver.call("cuMemsetD32Async", device.address(x), 1, 4, stream.handle)
         kernels.tally(x, y)
         assert y.tolist() == [0, 4]
+
+
+@runs_on(standin="numpy", gpu="numpy")
+def test_the_copy_of_a_misaligned_array_is_aligned(kernels, device):
+    x, y = (np.ndarray(3, "f4", buffer=bytearray(16), offset=offset) for offset in (1, 2))
+    x[:], y[:] = 1, 5
+    kernels.axpy(2.0, x, y)
+    assert y.tolist() == [7] * 3
+    with pytest.raises(ValueError, match="misaligned"):  # no one copy can align both
+        kernels.axpy(2.0, np.ndarray(3, "f4", buffer=y.base, offset=1), y)
+
+
+@with_host_arrays
+def test_a_masked_array_is_refused(kernels, device):
+    with pytest.raises(TypeError, match="mask"):
+        kernels.axpy(2.0, np.ma.ones(3, "f4"), np.ones(3, "f4"))
+
+
+@runs_on(cpu="numpy")
+def test_the_signature_to_add_names_the_types_that_numba_infers(kernels, device):
+    from numba.cuda import types
+    from numba.cuda.typing.typeof import typeof
+
+    record = np.dtype([("a", "u1"), ("b", "f8", (2, 3)), ("c", "S4"), ("d", "M8[s]")], align=True)
+    point, colour = collections.namedtuple("Point", "x y"), enum.Enum("Colour", "RED")
+    scope = vars(types) | {
+        "Colour": colour,
+        "Point": lambda *members: types.BaseTuple.from_types(members, point),
+    }
+    for given in [
+        (np.zeros(2, record), np.zeros(2, record)[0], colour.RED),
+        (point(1, 2.0), (1.0, 2.0), (True, np.zeros((), "c8"))),
+        (None, np.zeros((2, 3), "m8[ns]", order="F"), np.zeros((4, 4), "U3")[::2]),
+    ]:
+        with pytest.raises(TypeError) as refusal:
+            kernels.axpy(*given)
+        line = json.loads(str(refusal.value).splitlines()[-1].removesuffix(","))
+        assert eval(line, scope) == tuple(map(typeof, given))

@@ -285,3 +285,12 @@ def test_a_producer_may_launch_while_it_is_being_read(kernels, standin, imitate)
     kernels.axpy(1.0, x, x)
     kernels.axpy(1.0, x, Lazy())
     assert standin.launches()[-1].parameters == standin.launches()[0].parameters
+
+
+@runs_on(standin="interface")
+def test_numbas_broadcast_arrays_are_not_taken_for_contiguous(kernels, device):
+    interface = device.array(ONES).__cuda_array_interface__
+    members = {"__module__": "numba.cuda", "__cuda_array_interface__": interface, "strides": (0,)}
+    broadcast = type("DeviceNDArrayBase", (), members)()
+    with pytest.raises(TypeError, match=r"'x' is float32\[:\]"):
+        kernels.axpy(1.0, broadcast, device.array(ONES))

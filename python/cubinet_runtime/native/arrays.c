@@ -10,11 +10,8 @@ int begin_array(Call *call, Value *value, Py_ssize_t ndim)
     if (!shape)
         return -1;
     if (value->kind != VALUE_ARRAY) {
-        value->kind = VALUE_ARRAY;
+        list_array(call, value);
         value->array = (Array){.device = ANY_DEVICE};
-        value->next_array = NULL;
-        *call->arrays_end = value;
-        call->arrays_end = &value->next_array;
     }
     value->array.ndim = (int)ndim;
     value->array.shape = shape;

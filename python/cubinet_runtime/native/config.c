@@ -38,7 +38,8 @@ static int read_dimensions(Kernel *kernel, PyObject *object, const char *what, i
 {
     sizes[1] = sizes[2] = 1;
     if (Py_IS_TYPE(object, &PyLong_Type) || !(PyTuple_Check(object) || PyList_Check(object)))
-        return to_size(object, sizes) ? 0 : refuse_config(kernel, "not_sizes", "(sO)", what, object);
+        return to_size(object, sizes) ? 0
+                                      : refuse_config(kernel, "not_sizes", "(sO)", what, object);
     Py_ssize_t count = PySequence_Size(object);
     if (count < 1 || count > 3)
         return refuse_config(kernel, "dimension_count", "(sO)", what, object);
@@ -108,7 +109,8 @@ static PyObject *handle_of(PyObject *object)
     if (reader->kind == READ_STREAM) {
         handle = PyObject_GetAttr(object, reader->helpers[HELP_MAIN]);
     } else if (optional_attribute(object, names.__cuda_stream__, &protocol) == 0 && protocol) {
-        PyObject *pair = PyTuple_Check(protocol) ? Py_NewRef(protocol) : PyObject_CallNoArgs(protocol);
+        PyObject *pair =
+            PyTuple_Check(protocol) ? Py_NewRef(protocol) : PyObject_CallNoArgs(protocol);
         if (pair && PyTuple_Check(pair) && PyTuple_Size(pair) == 2 &&
             PyObject_Not(PyTuple_GetItem(pair, 0)) == 1)
             handle = Py_NewRef(PyTuple_GetItem(pair, 1));

@@ -16,7 +16,8 @@ static int read_stream_of_device(Call *call, Array *array, PyObject *current_str
     if (call->last_stream.source != current_stream || call->last_stream.device != array->device) {
         int64_t handle = 0;
         PyObject *device = PyLong_FromLong(array->device);
-        PyObject *stream = device ? PyObject_CallFunctionObjArgs(current_stream, device, NULL) : NULL;
+        PyObject *stream =
+            device ? PyObject_CallFunctionObjArgs(current_stream, device, NULL) : NULL;
         int result = stream ? integer_attribute(stream, names.ptr, &handle) : -1;
         Py_XDECREF(stream);
         Py_XDECREF(device);

@@ -17,7 +17,8 @@ int read_tensor(Call *call, Value *value, const Tensor *tensor)
         locate(call, value, tensor->device_type, tensor->device_id) < 0)
         return -1;
     Array *array = &value->array;
-    value->element = ELEMENT(tensor->code, tensor->bits) | (Element)(uint16_t)(tensor->lanes - 1) << 16;
+    value->element = ELEMENT(tensor->code, tensor->bits) | (Element)(uint16_t)(tensor->lanes - 1)
+                                                               << 16;
     array->itemsize = (tensor->bits * tensor->lanes + 7) / 8;
     array->data = tensor->data ? (uintptr_t)tensor->data + tensor->byte_offset : 0;
     bool invalid = tensor->ndim && !tensor->shape;

@@ -157,8 +157,9 @@ static int size_launch(Call *call, Function *function, bool general, Geometry *g
                    (int)threads_in(geometry->block), config->shared) < 0)
             return -1;
         max_blocks = (uint64_t)blocks * (uint64_t)call->context->multiprocessors;
-        if (!general && (!max_blocks || (config->explicit_grid &&
-                                         config->size[0] * config->size[1] * config->size[2] > max_blocks)))
+        if (!general &&
+            (!max_blocks || (config->explicit_grid &&
+                             config->size[0] * config->size[1] * config->size[2] > max_blocks)))
             return UNSUITED;
         if (!max_blocks)
             return refuse(call, NULL, "nothing_fits", "(I)", config->shared);
@@ -240,7 +241,8 @@ static int launch_in_context(Call *call)
     if (choose_streams(call, &streams) < 0 ||
         (call->any_on_host && !(transfer = stage_host_arrays(call, streams.launch))))
         return -1;
-    int result = launch_on_streams(call, &streams);
+    int result =
+        transfer && check_host_alignment(call) < 0 ? -1 : launch_on_streams(call, &streams);
     if (transfer)
         result = finish_hook(transfer, result);
     if (result == 0 && call->context->oldest)

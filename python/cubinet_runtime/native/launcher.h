@@ -47,6 +47,7 @@ typedef struct {
     DriverStream stream;  /* legacy is always spelled NULL */
     int ndim;
     int device;
+    int alignment; /* what the chosen signature needs */
     Access access;
     bool has_stream;
     bool on_host;
@@ -186,7 +187,8 @@ typedef struct {
 typedef struct { int argument, axis, symbol; long long fixed; } Extent;
 
 /* The stable ABI has this way to call, which makes no tuple, only from Python 3.12. */
-typedef PyObject *(*Vectorcall)(PyObject *self, PyObject *const *args, size_t count, PyObject *keys);
+typedef PyObject *(*Vectorcall)(PyObject *self, PyObject *const *args, size_t count,
+                                PyObject *keys);
 #define HAS_VECTORCALL (1U << 11)
 
 typedef struct {
@@ -303,6 +305,14 @@ int read_buffer(Call *call, Value *value, PyObject *object);
 int read_interface(Call *call, Value *value, PyObject *object, PyObject *interface,
                    PyObject *strides);
 
+static inline void list_array(Call *call, Value *value)
+{
+    value->kind = VALUE_ARRAY;
+    value->next_array = NULL;
+    *call->arrays_end = value;
+    call->arrays_end = &value->next_array;
+}
+
 /* torch.c, cupy.c */
 int read_torch(Call *call, Value *value, PyObject *object, Reader *reader);
 int read_cupy(Call *call, Value *value, PyObject *object, const Reader *reader);
@@ -332,6 +342,7 @@ void free_plan(Kernel *kernel);
 enum { WRONG_TYPE = -1, OUT_OF_RANGE = -2 };
 int choose_signature(Call *call);
 int check_arguments(Call *call);
+int check_host_alignment(Call *call);
 int64_t convert_scalar(const Node *node, const Value *value, Slot *slot); /* its cost, or a fault */
 
 /* conditions.c, pack.c */
@@ -343,7 +354,8 @@ void **point_to_parameters(Call *call, char *buffer);
 /* config.c, kernel.c */
 extern PyType_Spec kernel_spec, launch_spec;
 PyObject *configure(PyObject *kernel, PyObject *key);
-PyObject *configure_forall(PyObject *kernel, PyObject *const *args, Py_ssize_t given, PyObject *keys);
+PyObject *configure_forall(PyObject *kernel, PyObject *const *args, Py_ssize_t given,
+                           PyObject *keys);
 int read_stream(Kernel *kernel, PyObject *object, Config *config);
 
 /* geometry.c */

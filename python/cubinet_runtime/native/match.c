@@ -56,7 +56,8 @@ static int64_t match_enum(const Node *node, const Value *value)
     if (!value->enum_value)
         return 256;
     PyObject *name = PyType_GetName(Py_TYPE(value->object));
-    bool same = is_true(name ? PyObject_RichCompareBool(name, PyTuple_GetItem(node->extra, 0), Py_EQ) : -1);
+    bool same =
+        is_true(name ? PyObject_RichCompareBool(name, PyTuple_GetItem(node->extra, 0), Py_EQ) : -1);
     Py_XDECREF(name);
     return same ? 0 : WRONG_TYPE;
 }
@@ -73,7 +74,8 @@ static inline int64_t match_scalar(const Node *node, const Value *value, Slot *s
 
 static COLD void note_fault(PyObject *faults, const Value *value, int64_t fault)
 {
-    PyObject *entry = Py_BuildValue("(NO)", place_of(value), fault == OUT_OF_RANGE ? Py_True : Py_False);
+    PyObject *entry =
+        Py_BuildValue("(NO)", place_of(value), fault == OUT_OF_RANGE ? Py_True : Py_False);
     if (!entry || PyList_Append(faults, entry) < 0)
         PyErr_Clear();
     Py_XDECREF(entry);
@@ -118,7 +120,7 @@ static int64_t match(const Node *node, Slot *slot, Value *values, int count, PyO
     return total;
 }
 
-/* A list of (object, element, rank, layout): rank -1 for no array, and a list for a tuple. */
+/* A list of (object, element, rank, layout): rank -1 for no array. A tuple's element is a list. */
 static COLD PyObject *describe(const Value *values, int count)
 {
     PyObject *list = PyList_New(count);
@@ -127,7 +129,8 @@ static COLD PyObject *describe(const Value *values, int count)
         const Array *array = &value->array;
         PyObject *item;
         if (value->kind == VALUE_TUPLE)
-            item = describe(value->tuple.items, value->tuple.size);
+            item = Py_BuildValue("(ONis)", value->object,
+                                 describe(value->tuple.items, value->tuple.size), -1, "");
         else if (value->kind == VALUE_ARRAY)
             item = Py_BuildValue("(OLiC)", value->object, (long long)value->element, array->ndim,
                                  array->c_order ? 'C' : array->f_order ? 'F' : 'A');
@@ -179,17 +182,36 @@ int choose_signature(Call *call)
     return lowest == INT64_MAX ? refuse_all(call) : 0;
 }
 
+static inline int check_alignment(Call *call, const Value *value)
+{
+    const Array *array = &value->array;
+    if (UNLIKELY((array->data | array->stride_bits) & (uint64_t)(array->alignment - 1)))
+        return refuse(call, value, "misaligned", "(Ki)", (unsigned long long)array->data,
+                      array->alignment);
+    return 0;
+}
+
+/* Once host arrays are where the kernel will find them: a copy may be aligned where they are not.
+ */
+int check_host_alignment(Call *call)
+{
+    for (const Value *value = call->arrays; value; value = value->next_array)
+        if (value->array.on_host && value->array.count && check_alignment(call, value) < 0)
+            return -1;
+    return 0;
+}
+
 static int check_array(Call *call, const Node *node, Value *value)
 {
     static const char *const reasons[] = {
         [READ_ONLY] = "read_only", [IMMUTABLE] = "immutable", [COPIED] = "copied"};
-    const Array *array = &value->array;
+    Array *array = &value->array;
     value->written = node->written;
+    array->alignment = node->alignment;
     if (array->count == 0)
         return 0;
-    if (UNLIKELY((array->data | array->stride_bits) & (uint64_t)(node->alignment - 1)))
-        return refuse(call, value, "misaligned", "(Ki)", (unsigned long long)array->data,
-                      node->alignment);
+    if (!array->on_host && check_alignment(call, value) < 0)
+        return -1;
     if (node->written && UNLIKELY(array->access != WRITABLE))
         return refuse(call, value, reasons[array->access], "()");
     if (node->written && UNLIKELY(array->broadcast))

@@ -7,7 +7,8 @@ extern const size_t cubinet_bundle_size;
 Names names;
 PyTypeObject *kernel_type, *launch_type, *reader_type, *view_type;
 
-/* The numbers of element types. Here, because they must last as long as the caches that use them. */
+/* The numbers of element types. Here, because they must last as long as the caches that use them.
+ */
 static PyObject *element_numbers;
 
 void free_instance(PyObject *self)
@@ -83,8 +84,8 @@ static int execute(PyObject *module)
     Py_XDECREF(package_name);
     package_name = package;
 
-    PyObject *bundle =
-        PyMemoryView_FromMemory((char *)cubinet_bundle, (Py_ssize_t)cubinet_bundle_size, PyBUF_READ);
+    PyObject *bundle = PyMemoryView_FromMemory((char *)cubinet_bundle,
+                                               (Py_ssize_t)cubinet_bundle_size, PyBUF_READ);
     bool failed = PyModule_AddObjectRef(module, "bundle", bundle) < 0 ||
                   PyModule_AddObjectRef(module, "element_numbers", element_numbers) < 0 ||
                   PyModule_AddType(module, kernel_type) < 0 ||

@@ -67,6 +67,8 @@ static COLD int report(Call *call, cubinet_cpu_status status, const cubinet_cpu_
 
 int launch_on_processor(Call *call)
 {
+    if (check_host_alignment(call) < 0)
+        return -1;
     Geometry geometry;
     Variant *variant = choose_variant(call, &geometry);
     char *buffer = variant ? pack_parameters(call) : NULL;

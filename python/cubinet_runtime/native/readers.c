@@ -144,7 +144,8 @@ int element_of_text(PyObject *text, const char *parser, Element *element, int64_
         return -1;
     if (PyDict_Size(known) >= TABLE_LIMIT)
         PyDict_Clear(known);
-    int result = PyDict_SetItem(known, text, pair) < 0 ? -1 : unpack_element(pair, element, itemsize);
+    int result =
+        PyDict_SetItem(known, text, pair) < 0 ? -1 : unpack_element(pair, element, itemsize);
     Py_DECREF(pair);
     return result;
 }

@@ -108,7 +108,8 @@ int64_t convert_scalar(const Node *node, const Value *value, Slot *slot)
     double real;
     if (wanted <= VALUE_INT) {
         slot->bits = value->integer.bits;
-        fits = integer_fits(value, node->kind == NODE_INT, wanted == VALUE_INT ? 8 * node->size : 1);
+        fits =
+            integer_fits(value, node->kind == NODE_INT, wanted == VALUE_INT ? 8 * node->size : 1);
     } else if (wanted == VALUE_FLOAT) {
         fits = as_real(value, &real) && narrow(real, node->kind, node->size, &slot->bits);
     } else {

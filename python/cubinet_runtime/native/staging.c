@@ -20,9 +20,9 @@ static bool needs_copy(const Value *value)
 static PyObject *describe_host_array(const Value *value)
 {
     const Array *array = &value->array;
-    return Py_BuildValue("(KKKOLNN)", (unsigned long long)(array->data - (uint64_t)array->below),
+    return Py_BuildValue("(KKKiOLNN)", (unsigned long long)(array->data - (uint64_t)array->below),
                          (unsigned long long)(array->data + (uint64_t)array->above),
-                         (unsigned long long)array->data,
+                         (unsigned long long)array->data, array->alignment,
                          value->written && !array->input_only ? Py_True : Py_False,
                          (long long)array->itemsize, tuple_of(array->shape, array->ndim),
                          tuple_of(array->strides, array->ndim));

@@ -29,7 +29,8 @@ static bool find_symbol(void *library, const char *name, void *function)
 static bool find_libtorch(void)
 {
     void *library = dlopen("libtorch_cpu.so", RTLD_LAZY | RTLD_NOLOAD);
-    return library && find_symbol(library, "_ZN2at6native6is_negERKNS_6TensorE", &libtorch.is_neg) &&
+    return library &&
+           find_symbol(library, "_ZN2at6native6is_negERKNS_6TensorE", &libtorch.is_neg) &&
            find_symbol(library, "_ZN2at6native7is_conjERKNS_6TensorE", &libtorch.is_conj) &&
            find_symbol(library, "_ZNK3c1010TensorImpl13requires_gradEv", &libtorch.requires_grad);
 }
@@ -52,7 +53,8 @@ static COLD int find_tensor_offset(PyObject *object)
     size_t size = size_attribute((PyObject *)Py_TYPE(object), "__basicsize__");
     if (!implementation || !find_libtorch())
         return NOT_FOUND;
-    for (size_t offset = sizeof(PyObject); offset + sizeof(void *) <= size; offset += sizeof(void *))
+    for (size_t offset = sizeof(PyObject); offset + sizeof(void *) <= size;
+         offset += sizeof(void *))
         if (memcmp((char *)object + offset, &implementation, sizeof implementation) == 0)
             return (int)offset;
     return NOT_FOUND;
@@ -66,7 +68,8 @@ static inline bool is_plain(PyObject *object, Reader *reader)
     if (reader->tensor_offset == NOT_FOUND)
         return false;
     void *const *tensor = (void *const *)((char *)object + reader->tensor_offset);
-    return !libtorch.is_neg(tensor) && !libtorch.is_conj(tensor) && !libtorch.requires_grad(*tensor);
+    return !libtorch.is_neg(tensor) && !libtorch.is_conj(tensor) &&
+           !libtorch.requires_grad(*tensor);
 }
 
 /* Steals `result`. Returns its truth, or -1. */

@@ -13,27 +13,42 @@ typedef struct {
     int ndim;
     char read_only;
     int64_t *dimensions; /* the shape, then the strides */
+    Array measured;      /* by its first launch; until then its `shape` is NULL */
 } View;
+
+static COLD int measure_view(Call *call, Value *value, View *view)
+{
+    Array *array = &value->array;
+    *array = (Array){
+        .data = view->address,
+        .itemsize = view->itemsize,
+        .shape = view->dimensions,
+        .strides = view->dimensions + view->ndim,
+        .ndim = view->ndim,
+        .device = view->device < 0 ? ANY_DEVICE : view->device,
+        .access = view->read_only ? READ_ONLY : WRITABLE,
+        .on_host = view->device < 0,
+    };
+    if (measure_array(call, value, true) < 0)
+        return -1;
+    view->measured = *array;
+    return 0;
+}
 
 int read_view(Call *call, Value *value, PyObject *object)
 {
-    const View *view = (const View *)object;
-    if (!view->dimensions)
+    View *view = (View *)object;
+    if (UNLIKELY(!view->dimensions))
         return 0;
-    if (begin_array(call, value, view->ndim) < 0)
+    if (UNLIKELY(!view->measured.shape) && measure_view(call, value, view) < 0)
         return -1;
-    Array *array = &value->array;
-    for (int i = 0; i < 2 * view->ndim; i++)
-        array->shape[i] = view->dimensions[i];
+    list_array(call, value);
     value->element = view->element;
-    array->data = view->address;
-    array->itemsize = view->itemsize;
-    array->on_host = view->device < 0;
-    array->device = view->device < 0 ? ANY_DEVICE : view->device;
-    array->access = view->read_only ? READ_ONLY : WRITABLE;
-    array->has_stream = view->stream >= 0 && !array->on_host;
-    array->stream = stream_from_handle((uint64_t)view->stream);
-    return measure_array(call, value, true);
+    value->array = view->measured;
+    value->array.has_stream = view->stream >= 0 && view->device >= 0;
+    value->array.stream = stream_from_handle((uint64_t)view->stream);
+    *(view->device < 0 ? &call->any_on_host : &call->any_on_device) = true;
+    return 0;
 }
 
 static int view_init(PyObject *self, PyObject *args, PyObject *kwargs)
@@ -43,6 +58,10 @@ static int view_init(PyObject *self, PyObject *args, PyObject *kwargs)
     View *view = (View *)self;
     PyObject *shape, *strides;
     int read_only = 0;
+    if (view->dimensions) {
+        PyErr_SetString(PyExc_TypeError, "an array is described only once");
+        return -1;
+    }
     view->stream = -1;
     if (!PyArg_ParseTupleAndKeywords(args, kwargs, "KO!O!(LL)i|Lp", keywords, &view->address,
                                      &PyTuple_Type, &shape, &PyTuple_Type, &strides, &view->element,
@@ -66,7 +85,6 @@ static int view_init(PyObject *self, PyObject *args, PyObject *kwargs)
             return -1;
         }
     }
-    PyMem_Free(view->dimensions);
     view->dimensions = dimensions;
     view->ndim = (int)ndim;
     view->read_only = (char)read_only;
