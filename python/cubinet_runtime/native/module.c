@@ -7,8 +7,7 @@ extern const size_t cubinet_bundle_size;
 Names names;
 PyTypeObject *kernel_type, *launch_type, *reader_type, *view_type;
 
-/* The numbers of element types. Here, because they must last as long as the caches that use them.
- */
+/* The numbers of element types, which must last as long as the caches that hold them. */
 static PyObject *element_numbers;
 
 void free_instance(PyObject *self)
