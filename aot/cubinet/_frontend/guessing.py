@@ -55,6 +55,12 @@ def ask(question: str, reason: str, choices: Sequence[Answer], *, complete: bool
     return choices[chosen]
 
 
+def note_failure(question: str, reason: str, frame: FrameType) -> None:
+    """An error that a real machine would not raise is an answer too, if the author catches it."""
+    if not _sealed:
+        made.setdefault(question, Guess(question, reason, position(frame), 0, 1, False))
+
+
 def seal() -> None:
     """The import is over. Nothing checks a later guess, so it is an error."""
     global _sealed

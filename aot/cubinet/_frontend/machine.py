@@ -3,9 +3,10 @@
 from collections.abc import Sequence
 
 from numba import cuda
+from numba.cuda.cudadrv.error import CudaSupportError
 
 from .._architectures import CPU, Architecture
-from . import guessing
+from . import captures, guessing
 from .stubbing import Stub
 
 _NO_GPU = "a build has no GPU to ask"
@@ -36,7 +37,20 @@ class _Devices(Stub):
         return self.current  # type: ignore[no-any-return]
 
 
+def _note_driver_errors() -> None:
+    def initialize(error: CudaSupportError, *args: object) -> None:
+        ImportError.__init__(error, *args)
+        frame = guessing.caller()
+        while frame.f_back and captures.is_machinery(frame) and frame.f_code.co_name != "<module>":
+            frame = frame.f_back
+        if not captures.is_machinery(frame):
+            guessing.note_failure("an error of the driver", _NO_GPU, frame)
+
+    CudaSupportError.__init__ = initialize
+
+
 def install(architectures: Sequence[Architecture]) -> None:
+    _note_driver_errors()
     listed = {item.capability for item in architectures if item != CPU} or {(7, 5)}
     if any(item.kind == "compute" and not item.suffix for item in architectures):
         listed.add(max(_NEWEST, *listed))

@@ -90,7 +90,7 @@ class Namer:
     def fill(self, use: Use, kernel: Any) -> None:
         """Set the name and the module or locator of `use`, or raise with the reason."""
         if captures.from_toolchain(kernel.py_func):
-            raise BuildError("it is a kernel of Numba's own, which a wheel does not replace.")
+            raise BuildError("it is Numba's own. Check that the wheel's `cuda` offers its call.")
         if getattr(kernel, "extensions", None):
             raise BuildError("extensions= runs Python at each launch, which a wheel cannot do.")
         if listed := self._in_settings(kernel):

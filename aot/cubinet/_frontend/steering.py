@@ -55,6 +55,7 @@ class Rehearsals:
         allowance = len(trials) + _MAX_COMBINATIONS
         inexact = {guess.question for guess in made if not guess.complete}
         compared: dict[str, set[str]] = {}
+        hidden: dict[str, Guess] = {}
         while trials and allowance:
             batch, trials = trials[:allowance], trials[allowance:]
             allowance -= len(batch)
@@ -62,11 +63,19 @@ class Rehearsals:
                 changed = next(g for g in outcome.guesses + made if g.question == list(trial)[-1])
                 self._refuse_difference(changed, portraits, outcome.portraits)
                 compared.setdefault(changed.question, set()).update(outcome.portraits)
+                hidden = dict.fromkeys(outcome.portraits.keys() - portraits, changed) | hidden
                 if changed.complete:
                     # A made-up number or text gets its warning anyway, so once is enough.
                     later = _changes(trial, outcome.guesses)
                     trials += [answers for answers in later if list(answers)[-1] not in inexact]
-        return self._doubts(made, portraits, compared, exhausted=not trials)
+        return self._doubts(made, portraits, compared, exhausted=not trials) + [
+            self._advice(
+                guess.position,
+                f"{kernel} is left out: it exists only with another answer to {guess.question}, "
+                f"but {guess.reason}. Fix the answer in a 'setup' function.",
+            )
+            for kernel, guess in sorted(hidden.items())
+        ]
 
     def _refuse_difference(self, guess: Guess, ours: Portraits, theirs: Portraits) -> None:
         for kernel, portrait in ours.items():
@@ -101,8 +110,10 @@ class Rehearsals:
                 f"from here on the build made up {len(made)} answers. None alone changes a kernel, "
                 "but there are too many combinations to try. Fix some in a 'setup' function."
             )
-        portable = self._locations.portable
-        return [Advice(text, portable(file), line) for (file, line), text in by_line.items()]
+        return [self._advice(position, text) for position, text in by_line.items()]
+
+    def _advice(self, position: guessing.Position, text: str) -> Advice:
+        return Advice(text, self._locations.portable(position[0]), position[1])
 
     def _run(self, trials: list[Answers]) -> list[Outcome]:
         self._connection.send(trials)

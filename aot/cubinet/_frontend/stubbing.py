@@ -5,6 +5,7 @@ Where Python insists on a real truth value, number or text, guessing.py makes on
 """
 
 import hashlib
+import sys
 from abc import ABCMeta
 from collections.abc import Callable, Iterator
 from types import ModuleType
@@ -40,6 +41,14 @@ class Stub:
 
     def __repr__(self) -> str:
         return f"<stub {self._label}>"
+
+    @property  # type: ignore[misc]
+    def __class__(self) -> type:
+        """`isinstance` asks this after the real type has failed."""
+        frame = sys._getframe(1)
+        if frame is guessing.caller() and not captures.is_machinery(frame):
+            _guess(self, "the type of {}", [None], complete=False)
+        return type(self)
 
     def __getattr__(self, name: str) -> Any:
         # Numba asks any object for its type, and a stub must have none.

@@ -5,6 +5,8 @@ import textwrap
 
 import pytest
 
+from cubinet._errors import BuildError
+from support.compiling import compile_source
 from support.discovering import write_files
 
 KERNEL = """
@@ -163,10 +165,35 @@ def test_a_kernel_may_exist_only_where_there_is_a_gpu(adopt):
     [
         ("MAJOR = int(torch.__version__.split('.')[0]); N = 1", "made up the number"),
         ("N = {'A100': 2}.get(cuda.gpus[0].name, 1)", "made up a look-up of the GPU.name"),
+        ("N = 2 if isinstance(torch.size, int) else 1", "made up the type of torch.size"),
+        ("try: N = cuda.driver.driver.get_device_count()\nexcept Exception: N = 1", "the driver"),
     ],
 )
 def test_a_guess_that_cannot_be_checked_in_full_is_reported(adopt, code, warning):
     built(adopt(f"import torch\n{code}"), warning=f"gpu.py:3: .*{warning}")
+
+
+def test_a_kernel_that_a_guess_hides_is_reported(adopt):
+    other = "if not torch.version.hip:" + textwrap.indent(KERNEL.replace("fill", "other"), "    ")
+    settings = 'stub = ["torch"]\nsources = ["src/mylib/gpu.py"]'
+    outcome = adopt(f"import torch; N = 1\n{other}", settings=settings)
+    built(outcome, warning="gpu.py:3: other is left out")
+
+
+def test_a_stub_cannot_steer_numba_while_it_compiles(tmp_path):
+    source = """
+        import torch
+        from numba.cuda.extending import overload
+        if torch.version.hip: raise RuntimeError("so that the build has to guess again")
+        def get(): ...
+        @overload(get)
+        def choose():
+            return (lambda: 1) if torch.fast else (lambda: 2)
+        @cuda.jit("(f4[::1],)")
+        def fill(x): x[0] = get()
+        """
+    with pytest.raises(BuildError, match=r"would depend on torch\.fast"):
+        compile_source(source, tmp_path, settings='stub = ["torch"]')
 
 
 def test_an_array_that_a_stub_might_have_filled_is_reported(adopt):

@@ -46,6 +46,8 @@ RECORDED = {
 
 
 def run(command, directory, **environment):
+    if "PYTHONPATH" in environment and "PYTHONPATH" in os.environ:
+        environment["PYTHONPATH"] += os.pathsep + os.environ["PYTHONPATH"]
     return subprocess.run(
         command, cwd=directory, env=os.environ | environment, capture_output=True, text=True
     )
