@@ -214,3 +214,9 @@ def test_case_23_a_debug_kernel_raises_with_the_threads_position(kernels, device
 def test_case_23_a_debug_kernel_checks_division(kernels, device):
     with pytest.raises(ZeroDivisionError):
         kernels.checked(device.array(np.zeros(1, "i4")))
+
+
+def test_the_preferred_shared_memory_carveout_reaches_the_driver(kernels, standin, imitate):
+    kernels.bounded[1, 1](imitate("cupy").array(np.zeros(1, "i8")))
+    kernels.idle[1, 1]()
+    assert [launch.carveout for launch in standin.launches()] == [25, -1]

@@ -76,6 +76,7 @@ def test_a_masked_array_is_refused(kernels, device):
         kernels.axpy(2.0, np.ma.ones(3, "f4"), np.ones(3, "f4"))
 
 
+@pytest.mark.unsanitized
 @runs_on(cpu="numpy")
 def test_the_signature_to_add_names_the_types_that_numba_infers(kernels, device):
     from numba.cuda import types

@@ -1,12 +1,16 @@
 """What is particular to each array library and protocol, and arrays that lie or break."""
 
+import functools
 import gc
 import subprocess
 import sys
+from contextlib import suppress
 from types import SimpleNamespace
 
 import numpy as np
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 
 from support.devices import runs_on
 
@@ -273,6 +277,29 @@ def test_case_24_each_deleter_runs_once_whatever_the_outcome(kernels, standin, i
     assert all_deleted()
 
 
+ARRAYS = st.sampled_from([ONES, np.ones((2, 2), "i2"), np.ones(1, "O"), np.ones(0), np.float32(1)])
+LEAVES = (
+    ARRAYS | st.none() | st.integers() | st.floats() | st.complex_numbers() | st.text(max_size=2)
+)
+
+
+def test_case_24_no_argument_crashes_the_launcher(kernels, standin):
+    def launch(name, args):
+        with suppress(TypeError, ValueError, OverflowError):
+            getattr(kernels, name).forall(1)(*args)
+
+    nested = st.recursive(
+        LEAVES, lambda inner: st.lists(inner, max_size=3).map(tuple), max_leaves=4
+    )
+    names = st.sampled_from(["axpy", "echo", "nested", "options", "choose", "store", "weigh"])
+    given(names, st.lists(nested, min_size=1, max_size=3))(launch)()
+
+    deep = functools.reduce(lambda inner, _: (inner,), range(10_000), ())
+    for huge in (deep, (ONES,) * 2000, (0,) * 10**6):
+        with pytest.raises((TypeError, ValueError), match="given"):
+            kernels.nested[1, 1](huge, np.ones(5))
+
+
 def test_a_producer_may_launch_while_it_is_being_read(kernels, standin, imitate):
     x, other = (imitate("interface").array(np.ones(size, "f4")) for size in (4, 9))
 
@@ -285,12 +312,3 @@ def test_a_producer_may_launch_while_it_is_being_read(kernels, standin, imitate)
     kernels.axpy(1.0, x, x)
     kernels.axpy(1.0, x, Lazy())
     assert standin.launches()[-1].parameters == standin.launches()[0].parameters
-
-
-@runs_on(standin="interface")
-def test_numbas_broadcast_arrays_are_not_taken_for_contiguous(kernels, device):
-    interface = device.array(ONES).__cuda_array_interface__
-    members = {"__module__": "numba.cuda", "__cuda_array_interface__": interface, "strides": (0,)}
-    broadcast = type("DeviceNDArrayBase", (), members)()
-    with pytest.raises(TypeError, match=r"'x' is float32\[:\]"):
-        kernels.axpy(1.0, broadcast, device.array(ONES))

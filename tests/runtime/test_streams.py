@@ -114,6 +114,27 @@ def test_case_07_two_libraries_streams_are_ordered_before_and_after(axpy, device
     assert not device.host(x).any()
 
 
+@runs_on(standin="numba", gpu="numba")
+@pytest.mark.parametrize("explicit", [False, True])
+def test_case_07_work_on_numbas_default_stream_is_ordered_too(axpy, device, explicit):
+    torch = open_library("torch", device.kind, device.driver)
+    x = device.array(ZEROS)
+    with torch.on_new_stream() as stream:
+        y = torch.array(ZEROS)
+        fill_slowly(device, x, 1)
+        axpy(2.0, x, y, stream=stream.handle if explicit else None)
+    assert (torch.host(y) == 2).all()
+
+
+@runs_on(standin="cupy")
+def test_the_legacy_stream_and_a_blocking_one_need_no_events(axpy, device):
+    x, blocking = device.array(ZEROS), device.driver.stream(blocking=True)
+    fill_slowly(device, x, 1)
+    axpy(1.0, x, x, stream=blocking)
+    axpy(1.0, x, x)
+    assert device.driver.calls("cuEventRecord") == []
+
+
 @with_own_streams
 def test_case_14_the_owners_stream_waits_before_it_reuses_a_temporary(axpy, device):
     side = device.driver.stream()
@@ -139,6 +160,30 @@ def test_case_14_a_dlpack_temporary_lives_until_the_kernel_has_run(kernels, devi
     assert temporary() is not None
     assert (other.host(y) == 2).all()
     kernels.axpy(0.0, y, y)
+    assert temporary() is None
+
+
+def test_case_14_a_temporary_outlives_the_kernel_even_if_no_event_can_be_made(
+    kernels, standin, imitate
+):
+    x = imitate("dlpack").array(ZEROS)
+    standin.fail("cuEventCreate", 2)
+    with pytest.raises(kernels.cuda.CudaError):
+        kernels.axpy(1.0, x, x)
+    (launch,) = standin.launches()
+    assert any(call.host_waits for call in standin.calls()[standin.calls().index(launch) :])
+
+
+def test_case_21_a_reset_lets_go_of_held_temporaries(kernels, standin, imitate):
+    library = imitate("dlpack")
+    standin.select()
+    x = library.array(ZEROS)
+    standin.stall(1)
+    kernels.axpy(1.0, x, x)
+    temporary = weakref.ref(x)
+    del x
+    standin.reset()
+    kernels.idle[1, 1]()
     assert temporary() is None
 
 

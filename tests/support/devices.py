@@ -17,7 +17,7 @@ def runs_on(**libraries):
     return pytest.mark.parametrize("device", places, indirect=True)
 
 
-IMITATED = "torch old_torch cupy interface dlpack old_dlpack exchange"
+IMITATED = "torch old_torch cupy numba interface dlpack old_dlpack exchange"
 ON_A_GPU = "torch cupy numba interface dlpack exchange"
 
 everywhere = runs_on(standin="interface", cpu="numpy", gpu="interface")

@@ -5,6 +5,7 @@ A test makes an array misbehave by setting its attributes.
 """
 
 import copy
+import math
 import sys
 from types import ModuleType, SimpleNamespace
 
@@ -72,7 +73,7 @@ class DeviceArray:
 
 
 class InterfaceArray(DeviceArray):
-    """Offers the CUDA Array Interface alone, as Numba's arrays do."""
+    """Offers the CUDA Array Interface alone."""
 
     @property
     def __cuda_array_interface__(self):
@@ -86,6 +87,16 @@ class InterfaceArray(DeviceArray):
             "data": (self.address, bool(self.flags & READ_ONLY)),
             "stream": self.stream,
         }
+
+
+class DeviceNDArrayBase(InterfaceArray):
+    """Numba's. Its interface has no stream for the default one, and no strides for a broadcast."""
+
+    __module__ = "numba.cuda.cudadrv.devicearray"
+
+    @property
+    def __cuda_array_interface__(self):
+        return super().__cuda_array_interface__ | ({"strides": None} if 0 in self.strides else {})
 
 
 class DLPackArray(DeviceArray):
@@ -156,6 +167,12 @@ def install_torch(streams, *, exchange=True):
 def install_cupy(streams):
     class ndarray(DeviceArray):
         __module__ = "cupy"
+        ndim = property(lambda self: len(self.shape))
+        size = property(lambda self: math.prod(self.shape))
+
+        @property
+        def _c_contiguous(self):
+            return self._view.flags.c_contiguous and self.strides == self._view.strides
 
         @property
         def data(self):

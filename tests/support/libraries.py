@@ -12,7 +12,6 @@ class Library:
     """What a library can do, where it differs from NumPy."""
 
     reverses = True  # negative strides
-    kinds = "biufcMmV"  # of dtypes
 
 
 class Host(Library):
@@ -30,8 +29,6 @@ class Host(Library):
 
 class HostView(Host):
     """Host memory behind one protocol."""
-
-    kinds = "biufc"
 
     class Array:
         def __init__(self, values):
@@ -63,9 +60,9 @@ class Imitated(Library):
         from . import fakes
 
         self.driver, self.streams = driver, {}
-        self.kinds = self.kinds if name == "interface" else "biufc"
         self.type = {
             "interface": lambda: fakes.InterfaceArray,
+            "numba": lambda: fakes.DeviceNDArrayBase,
             "dlpack": lambda: fakes.DLPackArray,
             "old_dlpack": lambda: fakes.OldDLPackArray,
             "exchange": lambda: fakes.exchange_class(self.streams),
@@ -97,7 +94,6 @@ class Imitated(Library):
 
 class Torch(Library):
     reverses = False
-    kinds = "biufc"
 
     def __init__(self):
         self.torch = pytest.importorskip("torch")
@@ -124,8 +120,6 @@ class Torch(Library):
 
 
 class CuPy(Library):
-    kinds = "biufc"
-
     def __init__(self):
         self.cupy = pytest.importorskip("cupy")
 

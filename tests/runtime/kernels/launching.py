@@ -75,7 +75,7 @@ def tiled(nx, ny, shape):
     shape[2], shape[3] = cuda.blockDim.x, cuda.blockDim.y
 
 
-@cuda.jit("(i8[::1],)", launch_bounds=128)
+@cuda.jit("(i8[::1],)", launch_bounds=128, shared_memory_carveout=25)
 def bounded(threads):
     threads[0] = cuda.blockDim.x
 
