@@ -3,8 +3,9 @@
     magic (8 bytes) | format (u32) | index size (u32) | index | data
 
 Integers are little-endian. The index is the manifest as JSON, with each entry of `kernels` and
-`functions` replaced by `[offset, size]` of that entry's own JSON, so that a module of a thousand
-kernels parses only those that it launches. Offsets count from the start of the data.
+`functions` moved into the data as JSON of its own, so that a module of a thousand kernels parses
+only those that it launches. In the index, each of the two is one string with ` name=offset,size`
+for every entry. Offsets count from the start of the data.
 """
 
 import json
@@ -40,9 +41,9 @@ def pack(manifest: Manifest, code: Mapping[str, bytes]) -> bytes:
         data.extend(piece + bytes(ALIGNMENT - len(piece) % ALIGNMENT))
         return offset
 
-    def span(entry: object) -> list[int]:
-        text = _json(entry)
-        return [append(text), len(text)]
+    def directory(entries: Mapping[str, object]) -> str:
+        texts = {name: _json(entry) for name, entry in entries.items()}
+        return "".join(f" {name}={append(text)},{len(text)}" for name, text in texts.items())
 
     for _, image in images_of(manifest):
         if image["architecture"] != "cpu":
@@ -50,8 +51,8 @@ def pack(manifest: Manifest, code: Mapping[str, bytes]) -> bytes:
     index = _json(
         {
             **manifest,
-            "kernels": {name: span(entry) for name, entry in manifest["kernels"].items()},
-            "functions": {name: span(entry) for name, entry in manifest["functions"].items()},
+            "kernels": directory(manifest["kernels"]),
+            "functions": directory(manifest["functions"]),
         }
     )
     index += b" " * (-len(index) % ALIGNMENT)

@@ -7,6 +7,7 @@ import json
 
 TYPE_CHECKING = False  # importing `typing` would take longer than the first launch does
 if TYPE_CHECKING:
+    from collections.abc import Iterator
     from typing import Any
 
 MAGIC = b"CUBINET\0"
@@ -16,6 +17,46 @@ _HEADER = 16
 
 class BundleError(ValueError):
     """The bytes are not a bundle that this version can read."""
+
+
+class Directory:
+    """Where each entry is. Searched as text, because parsing a thousand takes a millisecond."""
+
+    def __init__(self, text: object) -> None:
+        if not isinstance(text, str):
+            raise BundleError("The bundle's manifest is damaged: it does not list its entries.")
+        self._text = text
+        self._parsed: dict[str, tuple[int, int]] = {}  # only once all are asked for
+
+    def __iter__(self) -> "Iterator[str]":
+        return iter(self._all())
+
+    def __contains__(self, name: str) -> bool:
+        return name.isidentifier() and f" {name}=" in self._text
+
+    def __getitem__(self, name: str) -> tuple[int, int]:
+        """The entry's offset and size."""
+        if self._parsed:
+            return self._parsed[name]
+        if name not in self:
+            raise KeyError(name)
+        return _item(self._text[self._text.index(f" {name}=") :].split(maxsplit=1)[0])[1]
+
+    def values(self) -> list[tuple[int, int]]:
+        return list(self._all().values())
+
+    def _all(self) -> dict[str, tuple[int, int]]:
+        self._parsed = self._parsed or dict(map(_item, self._text.split()))
+        return self._parsed
+
+
+def _item(text: str) -> tuple[str, tuple[int, int]]:
+    name, _, span = text.partition("=")
+    offset, _, size = span.partition(",")
+    try:
+        return name, (int(offset), int(size))
+    except ValueError:
+        raise BundleError(f"The bundle's manifest is damaged at {name[:80]!r}.") from None
 
 
 class Bundle:
@@ -35,6 +76,8 @@ class Bundle:
         self._data = view[_HEADER:]
         self.index = self._parse(0, size)
         self._data = self._data[size:]
+        for section in "kernels", "functions":
+            self.index[section] = Directory(self.index.get(section))
 
     def kernel(self, name: str) -> "dict[str, Any]":
         return self._parse(*self.index["kernels"][name])

@@ -1,4 +1,4 @@
-"""Call the driver from Python, for all that does not happen on every launch."""
+"""Call the driver from Python, off the path of a launch, and describe its contexts."""
 
 from . import _native
 
@@ -12,6 +12,9 @@ if TYPE_CHECKING:
 
 _CAPTURE_MODE_RELAXED = 2
 _CAPTURE_IMPLICIT = 906
+_MULTIPROCESSORS, _MAJOR, _MINOR, _COOPERATIVE, _SHARED_OPT_IN = 16, 75, 76, 95, 97
+
+_retained: dict[int, int] = {}  # device -> the handle of its primary context
 
 
 def call(name: str, *args: "Argument") -> list[int]:
@@ -69,3 +72,40 @@ class CaptureRelaxed(Undoing):
 
     def undo(self) -> None:
         call("cuThreadExchangeStreamCaptureMode", self._mode)
+
+
+class Context:
+    """One lifetime of a driver context: after a reset, the same handle has a new `id`."""
+
+    def __init__(self, id_: int) -> None:
+        self.id = id_
+        self.handle = get("cuCtxGetCurrent", ...)
+        self.device = get("cuCtxGetDevice", ...)
+        self.capability = (self.attribute(_MAJOR), self.attribute(_MINOR))
+        self.max_shared = self.attribute(_SHARED_OPT_IN)
+        self.cooperative = bool(self.attribute(_COOPERATIVE))
+
+    def attribute(self, number: int) -> int:
+        return get("cuDeviceGetAttribute", ..., number, self.device)
+
+    def __str__(self) -> str:
+        name = bytearray(256)
+        call("cuDeviceGetName", name, len(name), self.device)
+        text = name.partition(b"\0")[0].decode(errors="replace")
+        return "device {}, {} (sm_{}{})".format(self.device, text, *self.capability)
+
+
+def describe_current(id_: int) -> tuple[Context, int, int, int]:
+    context = Context(id_)
+    return context, context.handle, context.device, context.attribute(_MULTIPROCESSORS)
+
+
+def retain_primary(ordinal: int) -> int:
+    """The primary context, started again if it was reset. We hold one reference for good."""
+    device = get("cuDeviceGet", ..., ordinal)
+    with CaptureRelaxed():
+        handle = get("cuDevicePrimaryCtxRetain", ..., device)
+        held, _retained[device] = device in _retained, handle
+        if held:
+            call("cuDevicePrimaryCtxRelease_v2", device)
+    return handle

@@ -8,7 +8,7 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from typing import Any
 
-    from .contexts import Context
+    from .driver import Context
     from .kernel import Kernel
 
     Entry = dict[str, Any]

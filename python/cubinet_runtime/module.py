@@ -20,6 +20,9 @@ class Module:
         self.warned: set[str] = set()
         self.cpu_fallback = False
 
+    def names(self) -> list[str]:
+        return [*self.bundle.index["kernels"], *self.bundle.index["functions"], "cuda"]
+
     def find(self, name: str) -> object:
         found: object
         if name in self.bundle.index["kernels"]:
@@ -30,6 +33,8 @@ class Module:
             from .exports import DeviceFunction
 
             found = DeviceFunction(self, self.bundle.function(name))
+        elif name == "__all__":
+            found = self.names()
         elif name == "cuda":
             from .namespace import namespace_for
 
@@ -56,9 +61,4 @@ class Module:
 def bind(namespace: "dict[str, Any]", bundle: bytes | memoryview | None = None) -> None:
     """Serve `cuda` and the kernels of `bundle`, by default the embedded one, from `namespace`."""
     module = Module(namespace, Bundle(_native.bundle if bundle is None else bundle))
-    names = [*module.bundle.index["kernels"], *module.bundle.index["functions"], "cuda"]
-    namespace.update(
-        __all__=names,
-        __getattr__=module.find,
-        __dir__=lambda: sorted({*namespace, *names}),
-    )
+    namespace.update(__getattr__=module.find, __dir__=lambda: sorted({*namespace, *module.names()}))

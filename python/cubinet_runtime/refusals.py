@@ -4,8 +4,7 @@ import reprlib
 import string
 from collections.abc import Sequence
 
-from .kernel import Kernel
-from .plan import extents_of
+from .kernel import Kernel, extents_of
 
 _WRITTEN = "{argument} is written by the kernel, but"
 _REASONS: dict[str, tuple[type[Exception], str]] = {

@@ -27,7 +27,7 @@ static void bury_predecessors(const Context *context)
 
 static COLD Context *meet_current_context(unsigned long long id)
 {
-    PyObject *answer = policy("contexts", "describe_current", "(K)", id), *object;
+    PyObject *answer = policy("driver", "describe_current", "(K)", id), *object;
     unsigned long long handle;
     int device, multiprocessors;
     if (!answer || !PyArg_ParseTuple(answer, "OKii", &object, &handle, &device, &multiprocessors)) {
@@ -82,7 +82,7 @@ static Context *enter_primary(int device, int *pushed)
             return NULL;
         context->primary = false;
     }
-    PyObject *handle = policy("contexts", "retain_primary", "(i)", device);
+    PyObject *handle = policy("driver", "retain_primary", "(i)", device);
     if (!handle)
         return NULL;
     context = enter_context(PyLong_AsVoidPtr(handle), pushed);

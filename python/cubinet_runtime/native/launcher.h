@@ -82,7 +82,7 @@ typedef struct Value {
     };
 } Value;
 
-/* How to read one Python type. libraries.py has the same numbers and says what each means. */
+/* How to read one Python type. elements.py has the same numbers and says what each means. */
 typedef enum {
     READ_BOOL, READ_INT, READ_FLOAT, READ_COMPLEX, READ_TIME, READ_TUPLE, READ_ENUM, READ_VIEW,
     READ_TORCH, READ_CUPY, READ_NUMPY, READ_EXCHANGE, READ_IMMUTABLE, READ_UNWRAP, READ_INPUT,
@@ -102,7 +102,7 @@ typedef struct {
     PyObject *recipe;
 } Reader;
 
-/* ---- Kernels, as compiled. plan.py builds these and has the same numbers. ---- */
+/* ---- Kernels, as compiled. kernel.py builds these and has the same numbers. ---- */
 
 typedef enum {
     NODE_BOOL, NODE_INT, NODE_UINT, NODE_FLOAT, NODE_BFLOAT, NODE_COMPLEX, NODE_TIME, NODE_ARRAY,
@@ -144,7 +144,7 @@ typedef struct Context {
     int device;
     int multiprocessors;
     bool primary;
-    PyObject *object; /* contexts.Context */
+    PyObject *object; /* driver.Context */
     Retained *oldest, *newest;
 } Context;
 

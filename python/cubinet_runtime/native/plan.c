@@ -1,4 +1,4 @@
-/* Turning the tuples that plan.py makes from a manifest entry into a Kernel's tables. */
+/* Turning the tuples that kernel.py makes from a manifest entry into a Kernel's tables. */
 #include "launcher.h"
 
 typedef int (*RowReader)(PyObject *row, void *result);

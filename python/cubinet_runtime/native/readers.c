@@ -75,7 +75,7 @@ static const Exchange *exchange_in(PyObject *capsule)
 
 static COLD Reader *make_reader(PyTypeObject *type)
 {
-    PyObject *recipe = policy("libraries", "recipe_for", "(O)", type);
+    PyObject *recipe = policy("elements", "recipe_for", "(O)", type);
     Reader *reader = recipe ? (Reader *)PyType_GenericAlloc(reader_type, 0) : NULL;
     if (!reader) {
         Py_XDECREF(recipe);
