@@ -38,13 +38,14 @@ _numbering = RLock()
     TORCH,  # to a capsule, current stream, whether short cuts apply, grad mode
     CUPY,  # nothing, current stream, whether short cuts apply
     NUMPY,  # the one class that is known not to be device memory
+    NUMBA,
     EXCHANGE,
     IMMUTABLE,  # through __dlpack__, and never written
     UNWRAP,  # a function that gives the object to read instead
     INPUT,  # the same, and a host array is not copied back
     STREAM,  # the attribute that holds the handle
-    PROTOCOLS,  # CUDA Array Interface, __dlpack__, buffer or __index__; an attribute with strides
-) = range(17)
+    PROTOCOLS,  # the CUDA Array Interface, __dlpack__, a buffer or __index__
+) = range(18)
 
 _BUILTINS = [
     (bool, BOOL, "|b1"),
@@ -71,7 +72,7 @@ def recipe_for(cls: type) -> tuple[object, ...]:
         direct = cls is sys.modules["cupy"].ndarray and hasattr(cls, "_c_contiguous")
         return CUPY, 0, None, None, sys.modules["cupy"].cuda.get_current_stream, direct
     if ("numba", "DeviceNDArrayBase") in bases:
-        return PROTOCOLS, 0, None, "strides"  # its interface calls a broadcast array contiguous
+        return NUMBA, 0, None
     if ("numpy", "MaskedArray") in bases:
         return UNWRAP, 0, None, _refuse_mask
     if ("numpy", "ndarray") in bases:

@@ -126,19 +126,27 @@ static int read_protocols(Call *call, Value *value, PyObject *object, const Read
             return read_dlpack(call, value, object, WRITABLE);
         }
     }
-    if (interface) {
-        PyObject *name = reader->kind == READ_PROTOCOLS ? reader->helpers[HELP_MAIN] : NULL;
-        PyObject *strides = name ? PyObject_GetAttr(object, name) : NULL;
-        if (name && hold(call, strides) < 0)
-            return -1;
-        return read_interface(call, value, object, interface, strides);
-    }
+    if (interface)
+        return read_interface(call, value, object, interface, NULL);
     if (PyObject_CheckBuffer(object))
         return read_buffer(call, value, object);
     if (PyIndex_Check(object)) {
         value->element = ELEMENT(DL_INT, 64);
         return read_index(value, object);
     }
+    return 0;
+}
+
+/* Numba's interface calls a broadcast array contiguous, and names no stream for the default one. */
+static int read_numba(Call *call, Value *value, PyObject *object)
+{
+    PyObject *interface = PyObject_GetAttr(object, names.__cuda_array_interface__);
+    if (hold(call, interface) < 0)
+        return -1;
+    PyObject *strides = PyObject_GetAttr(object, names.strides);
+    if (hold(call, strides) < 0 || read_interface(call, value, object, interface, strides) < 0)
+        return -1;
+    value->array.has_stream = true;
     return 0;
 }
 
@@ -168,6 +176,8 @@ static int read_with(Call *call, Value *value, PyObject *object, Reader *reader,
         if ((PyObject *)Py_TYPE(object) == helper)
             return read_numpy(call, value, object);
         return read_protocols(call, value, object, reader);
+    case READ_NUMBA:
+        return read_numba(call, value, object);
     case READ_PROTOCOLS:
         return read_protocols(call, value, object, reader);
     case READ_BOOL:
