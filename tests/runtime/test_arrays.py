@@ -163,6 +163,7 @@ def test_case_04_a_read_only_array_may_be_read_but_not_written(kernels, device):
         kernels.nested[1, 1]((0, (0, (0, 0)), (), 0, frozen(np.ones(1))), device.array(np.ones(5)))
 
 
+@pytest.mark.unsanitized
 @runs_on(standin="interface torch cupy", cpu="numpy", gpu="interface exchange")
 def test_case_11_more_than_2_to_the_31_elements(kernels, device):
     values = np.zeros(2**31 + 8, "u1")  # never touched, so it takes no memory

@@ -9,6 +9,7 @@ from hypothesis import strategies as st
 from cubinet import _bundle
 from cubinet_runtime.images import choose
 
+pytestmark = pytest.mark.unsanitized  # images are chosen in Python
 SHIPPED = "sm_75 sm_80 sm_86 sm_87 sm_90 sm_90a sm_100f sm_120 compute_80 compute_90 lto_90"
 SOURCE = '@cuda.jit("()")\ndef idle():\n    pass\n'
 

@@ -2,6 +2,8 @@
 
 import pytest
 
+READ_LIKE_ANOTHER = ("numba", "old_dlpack")  # by the same C code as "interface" and "dlpack"
+
 
 def runs_on(**libraries):
     """`runs_on(standin="torch cupy", cpu="numpy")` runs a test three times."""
@@ -9,7 +11,8 @@ def runs_on(**libraries):
         pytest.param(
             (kind, library),
             id=f"{kind}-{library}",
-            marks=pytest.mark.gpu if kind == "gpu" else pytest.mark.isolated,
+            marks=[pytest.mark.gpu if kind == "gpu" else pytest.mark.isolated]
+            + [pytest.mark.unsanitized] * (library in READ_LIKE_ANOTHER),
         )
         for kind, names in libraries.items()
         for library in names.split()
