@@ -74,7 +74,10 @@ def copy(target: DeviceNDArray, source: DeviceNDArray, stream: int) -> None:
     """Copy `source`, broadcast, into `target`. With stream 0, wait until that is done."""
     if target._read_only:
         raise ValueError("the array to copy into is read-only.")
-    to, from_ = _distinct(target._layout, source._layout.broadcast_to(target.shape))
+    to, from_ = target._layout, source._layout
+    alike = to.shape == from_.shape and to.strides == from_.strides and to.is_contiguous("C")
+    if not alike:
+        to, from_ = _distinct(to, from_.broadcast_to(to.shape))
     if not to.size:
         return
     devices = {array._device for array in (target, source)} - {HOST}
@@ -83,11 +86,13 @@ def copy(target: DeviceNDArray, source: DeviceNDArray, stream: int) -> None:
     elif len(devices) == 2:
         _between_devices(target, to, source, from_, stream)
     else:
-        others = {array._stream for array in (target, source) if array._device != HOST}
+        others = {array._stream for array in (target, source) if array._device != HOST} - {stream}
         with OnDevice(*devices):
             for other in others:
                 streams.order(other, stream)
-            if source._device == HOST:
+            if alike and HOST in (target._device, source._device):  # the usual case, at least cost
+                driver.call("cuMemcpyAsync", to.address, from_.address, target.nbytes, stream)
+            elif source._device == HOST:
                 _upload(to, from_, stream)
             elif target._device == HOST:
                 _download(to, from_, stream)

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from . import importing, places, streams
+from . import copies, importing, places, streams
 from .array import DeviceNDArray
 from .dtypes import ElementType
 from .layout import Layout, requested
@@ -43,13 +43,13 @@ def to_device(
     if (found := importing.on_device(obj)) is not None:
         return found
     source = importing.converted(obj)
-    # An axis that is broadcast stays so, and takes no memory.
-    layout = source._layout.core().repacked().broadcast_to(source.shape)
     if source.is_c_contiguous() or source.is_f_contiguous():
         layout = source._layout.repacked()
+    else:  # an axis that is broadcast stays so, and takes no memory
+        layout = source._layout.core().repacked().broadcast_to(source.shape)
     result = DeviceNDArray._allocate(places.current(), layout, source._type, stream)
     if copy:
-        result.copy_to_device(source)
+        copies.copy(result, source, result._stream)
     return result
 
 

@@ -81,13 +81,17 @@ def from_interface(interface: Mapping[str, Any], owner: Any) -> array.DeviceNDAr
             raise ValueError(f"the tensor's memory does not hold its values: call {remedy}().")
     type_ = _interface_type(interface, owner)
     address, read_only = interface["data"]
-    layout = requested(interface["shape"], interface.get("strides"), type_.size, "C").at(address)
+    # Numba's interface calls a broadcast array contiguous.
+    strides = owner.strides if hasattr(owner, "__cuda_ndarray__") else None
+    if strides is None or owner.shape != tuple(interface["shape"]):
+        strides = interface.get("strides")
+    layout = requested(interface["shape"], strides, type_.size, "C").at(address)
     context = places.current()
     if context is None:
         raise ValueError("the array is on a GPU, but this module runs on the CPU.")
     device = _device_of(address) if layout.size else context.device
     handle = interface.get("stream")
-    stream = 0 if handle in (None, streams.LEGACY) else streams.external_stream(handle)
+    stream = 0 if handle in (None, 0, streams.LEGACY) else streams.external_stream(handle)
     return array.DeviceNDArray(layout, type_, device, owner, stream, read_only)
 
 

@@ -94,7 +94,9 @@ def synchronize() -> None:
 
 def handle_of(given: Any) -> int:
     """The handle of anything that a launch takes as its stream. 0 stands for none."""
-    if hasattr(given, "__cuda_stream__"):
+    if type(given) is int:
+        handle = given
+    elif hasattr(given, "__cuda_stream__"):
         handle = given.__cuda_stream__()[1]
     else:
         handle = getattr(given, "cuda_stream", getattr(given, "ptr", 0 if given is None else given))

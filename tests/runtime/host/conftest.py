@@ -16,7 +16,8 @@ import pathlib, sys
 sys.path.append(sys.argv[1])
 from support.compiling import build_module
 source = pathlib.Path(sys.argv[2]).read_text()
-build_module(source, sys.argv[3], ["sm_90", "compute_75", "cpu"], "hosted", flags=sys.argv[4:])
+architectures = "sm_90 compute_75 cpu"
+build_module(source, sys.argv[3], architectures, "hosted", "optimize = false", sys.argv[4:])
 """
 
 

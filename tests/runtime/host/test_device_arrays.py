@@ -11,6 +11,7 @@ import numpy as np
 import pytest
 from numpy.testing import assert_array_equal
 
+from support.native import ROOT
 from support.places import anywhere, where_kernels_run, with_a_driver
 
 PARTICLE = np.dtype([("mass", "f8"), ("kind", "i2"), ("at", "f4", (3,))], align=True)
@@ -253,6 +254,14 @@ def test_kernels_take_views_and_records(cuda, hosted):
     hosted.move.forall(3)(particles, step[0])
     assert_array_equal(particles["mass"], [2, 2, 2])
     assert_array_equal(particles["at"][:, 2], [5, 5, 5])
+
+
+@where_kernels_run
+def test_the_manuals_example(cuda, hosted, monkeypatch):
+    monkeypatch.setitem(sys.modules, "mylib._kernels", hosted)
+    page, scope = (ROOT / "docs/host-api.md").read_text(), {}
+    exec(page.partition("```python\n")[2].partition("```")[0], scope)
+    assert_array_equal(scope["y"], [1, 2, 3, 4])
 
 
 @with_a_driver

@@ -178,6 +178,10 @@ def test_with_numba(cuda, hosted):
     assert_array_equal(cuda.as_cuda_array(theirs), 2 * VALUES[1] + VALUES[0])
     assert_array_equal(numba.as_cuda_array(ours).copy_to_host(), 2 * VALUES[1])
     assert cuda.as_cuda_array(numba.to_device(np.ones(2, RECORD))).dtype == RECORD
+    on_default = numba.to_device(VALUES[0], stream=numba.default_stream())  # says stream 0
+    assert_array_equal(cuda.as_cuda_array(on_default), VALUES[0])
+    repeated = np.broadcast_to(VALUES[0], (4, 6))
+    assert_array_equal(cuda.as_cuda_array(numba.to_device(repeated)), repeated)
 
     mine, reference = cuda.get_current_device(), numba.get_current_device()
     names = [name for name in dir(mine) if not name.startswith("_")]
