@@ -1,0 +1,79 @@
+"""Run numba-cuda's `cudapy` tests with every launch going through cubinet, and count the results.
+
+Other options go to pytest, such as -k.
+"""
+
+import argparse
+import os
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+
+from cubinet import _architectures, _pipeline, _toolkit
+from cubinet._cache import Cache
+from cubinet._program import LoweredModule
+from cubinet._settings import ModuleSettings
+from support.compiling import link_module
+
+from . import journal
+from .report import report
+
+HERE = Path(__file__).parent
+
+
+def parse_arguments():
+    parser = argparse.ArgumentParser("python -m conformance", description=__doc__)
+    parser.add_argument("modules", nargs="*", help="such as test_array; by default all")
+    parser.add_argument("--cpu", action="store_true", help="use the cpu architecture, not a GPU")
+    parser.add_argument("--jobs", type=int, default=len(os.sched_getaffinity(0)))
+    parser.add_argument(
+        "--journal",
+        type=Path,
+        help="keep the results here; passed tests that it already holds are not run again",
+    )
+    return parser.parse_known_args()
+
+
+def build_carrier(work):
+    """A module with no kernels, for its launcher."""
+    nothing, cache = LoweredModule([], [], {}, []), Cache.open(_toolkit.find().tools)
+    module = _pipeline.generate(
+        ModuleSettings("carrier"), nothing, _architectures.parse("cpu"), cache, 1
+    )
+    return link_module(module, work)
+
+
+def run_suite(options, extra, path, work):
+    search = [HERE / "children", HERE.parent, os.environ.get("PYTHONPATH")]
+    environment = os.environ | {
+        journal.FILE: str(path),
+        "CUBINET_CONFORMANCE_SITE": str(build_carrier(work)),
+        "CUBINET_DEVICE": "cpu" if options.cpu else "cuda",
+        "PYTHONPATH": os.pathsep.join(map(str, filter(None, search))),
+        "OPENBLAS_NUM_THREADS": "1",
+        "PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1",
+    }
+    command = [sys.executable, "-m", "pytest", "-q", "--tb=short", "--no-summary"]
+    command += ["-p", "conformance.plugin", "-p", "no:cacheprovider", "--assert=plain"]
+    command += ["-o", "consider_namespace_packages=true", "--continue-on-collection-errors"]
+    if options.jobs > 1:
+        command += ["-p", "xdist", f"-n{options.jobs}", "--dist=worksteal"]
+    if path.exists():  # a copy, because every worker must collect the same tests
+        (work / "earlier").write_bytes(path.read_bytes())
+        command.append(f"--passed-in={work / 'earlier'}")
+    package = "numba.cuda.tests.cudapy"
+    command += ["--pyargs", *([f"{package}.{name}" for name in options.modules] or [package])]
+    subprocess.run([*command, *extra], env=environment, cwd=work, check=False)
+
+
+def main():
+    options, extra = parse_arguments()
+    with tempfile.TemporaryDirectory() as directory:
+        path = (options.journal or Path(directory, "journal")).absolute()
+        run_suite(options, extra, path, Path(directory))
+        return 0 if report(journal.read(path)) else 1
+
+
+if __name__ == "__main__":
+    sys.exit(main())

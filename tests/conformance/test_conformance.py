@@ -1,0 +1,51 @@
+"""The conformance runner itself. The full run needs a GPU."""
+
+import re
+import subprocess
+import sys
+from fnmatch import fnmatchcase
+from importlib.metadata import distribution
+from pathlib import Path
+
+import pytest
+
+from conformance import exceptions, journal
+from conformance.report import report
+
+SUITE = Path(distribution("numba-cuda").locate_file("numba_cuda/numba/cuda/tests/cudapy"))
+
+
+def test_one_of_numbas_modules_launches_through_cubinet_on_the_cpu(tmp_path):
+    pytest.importorskip("filecheck")
+    command = [sys.executable, "-m", "conformance", "test_boolean", "--cpu", "--jobs=1"]
+    done = subprocess.run(
+        [*command, f"--journal={tmp_path / 'journal'}"],
+        cwd=Path(__file__).parents[1],
+        capture_output=True,
+        text=True,
+    )
+    assert done.returncode == 0, done.stdout + done.stderr
+    (result,) = journal.read(tmp_path / "journal").values()
+    assert (result.outcome, result.compiled) == ("passed", 1)
+    assert result.variants
+
+
+def test_only_a_listed_refusal_may_fail():
+    def verdict(name, *result, **facts):
+        passing = {str(number): journal.Result("passed") for number in range(99)}
+        return report(passing | {name: journal.Result(*result, **facts)})
+
+    listed = "test_intrinsics.py::TestCudaIntrinsic::test_ffs_i4"
+    assert verdict(listed, "failed", "E OverflowError: 2147483648 does not fit int32")
+    assert not verdict(listed, "failed", "E AssertionError: 31 != 32")
+    assert not verdict(listed, "failed", "does not fit int32", escaped=True)
+    assert not verdict("test_other", "failed", "does not fit int32")
+    assert not verdict("test_other", "not run")
+
+
+def test_every_exception_has_a_reason_and_names_a_test_that_exists():
+    for group in [*exceptions.GROUPS["excluded"], *exceptions.GROUPS["refused"]]:
+        assert group["reason"]
+        for file, *_, pattern in (test.split("::") for test in group["tests"]):
+            names = re.findall(r"def (test\w+)", (SUITE / file).read_text())
+            assert any(fnmatchcase(name, pattern) for name in names), pattern
