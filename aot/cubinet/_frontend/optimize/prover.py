@@ -20,8 +20,7 @@ Question = tuple[Instruction, str]  # a value, with an instruction that mentions
 _PROBE = re.compile(r"call void @probe\.(\d+)\(" + ", ".join([rf"i1 ({VALUE})"] * 3))
 _PROBE_ATTRIBUTES = "nounwind willreturn nosync nocallback memory(inaccessiblemem: readwrite)"
 _METADATA = re.compile(r"(\s*,? ![\w.]+ !\d+)+\s*$")
-# Numba promises LLVM that signed arithmetic never overflows, but hashes and random number
-# generators count on it wrapping. Without the promise, a proof holds for them too.
+# Without Numba's promise of no overflow, a proof holds for arithmetic that wraps around too.
 _NO_OVERFLOW = re.compile(r"(?<= = (?:add|sub|mul|shl)) nsw")
 
 # A loop inside another gets its bounds only when those of the outer one are known.

@@ -15,6 +15,7 @@ from . import (
     dataflow,
     indexing,
     narrowing,
+    overflow,
     shared_arrays,
     value_ranges,
 )
@@ -83,6 +84,7 @@ class Optimizer:
         return Specialization("fast", conditions, self._rewrite(proofs, edits, small=True))
 
     def _rewrite(self, proofs: Proofs, edits: Edits, *, small: bool) -> Program:
+        overflow.let_wrap(self._code, edits)
         counter.expand(self._code, proofs, edits)
         wide = self._variables.wide_counts(proofs)
         indexing.expand(self._code, proofs, edits, wide, small=small)
