@@ -100,7 +100,8 @@ class DeviceNDArray(_native.View):
 
     def copy_to_host(self, ary: Any = None, stream: object = 0) -> Any:
         """Copy into `ary`, a NumPy array or any writable buffer, or else into a new NumPy array."""
-        if ary is None:
+        handle, fresh = self._handle(stream), ary is None
+        if fresh:
             import numpy
 
             memory, strides = numpy.empty(self.nbytes, "u1"), self._layout.repacked().strides
@@ -108,7 +109,7 @@ class DeviceNDArray(_native.View):
         target = importing.existing(ary)
         if target is None:
             raise TypeError(f"cannot copy into {type(ary).__name__}: it is not an array.")
-        target._copy_from(self, self._handle(stream))
+        target._copy_from(self, handle, wait=fresh)
         return ary
 
     def copy_to_device(self, ary: object, stream: object = 0) -> None:
@@ -168,18 +169,18 @@ class DeviceNDArray(_native.View):
 
     def getitem(self, item: object, stream: object = 0) -> Any:
         """A view, or for one element that is not a record, its value."""
-        view = self._select(item, stream)
+        view = self._select(item)
         keys = item if isinstance(item, tuple) else (item,)
         if view.ndim or view._type.is_record or any(key is ... for key in keys):
-            return view
-        return view.copy_to_host()[()]
+            return view.bind(stream) if stream else view
+        return view.copy_to_host(stream=stream)[()]
 
     def setitem(self, key: object, value: object, stream: object = 0) -> None:
         """Assign a number or an array, which is broadcast. A host value is converted."""
-        view = self._select(key, stream)
+        view = self._select(key)
         source = importing.converted(value, view._type)
         view._require_type(source)
-        copies.copy(view, source, view._stream)
+        copies.copy(view, source, view._handle(stream))
 
     def __getitem__(self, item: object) -> Any:
         return self.getitem(item)
@@ -251,24 +252,24 @@ class DeviceNDArray(_native.View):
             layout, type_ or self._type, self._device, self._owner, stream, self._read_only
         )
 
-    def _select(self, key: object, stream: object) -> DeviceNDArray:
+    def _select(self, key: object) -> DeviceNDArray:
         if not (isinstance(key, str) and self._type.is_record):
-            return self._view(self._layout.indexed(key), stream=stream)
+            return self._view(self._layout.indexed(key))
         field, offset = self.dtype.fields[key][:2]
         inner = Layout.packed(field.shape, field.base.itemsize, "C")
         shape, strides = self.shape + inner.shape, self.strides + inner.strides
         layout = Layout(self._address + offset, shape, strides, inner.itemsize)
-        return self._view(layout, ElementType(field.base), stream)
+        return self._view(layout, ElementType(field.base))
 
     def _require_type(self, source: DeviceNDArray) -> None:
         if source._type.number != self._type.number:
             raise TypeError(f"incompatible dtype: cannot copy {source._type} into {self._type}.")
 
-    def _copy_from(self, source: DeviceNDArray, stream: int) -> None:
+    def _copy_from(self, source: DeviceNDArray, stream: int, wait: bool = False) -> None:
         self._require_type(source)
         target = self
         if source.shape != self.shape:  # Numba overlooks axes of size 1
             target, given, source = self.squeeze(), source.shape, source.squeeze()
             if source.shape != target.shape:
                 raise ValueError(f"incompatible shape: cannot copy {given} into {self.shape}.")
-        copies.copy(target, source, stream)
+        copies.copy(target, source, stream, wait)

@@ -70,8 +70,8 @@ class _Plan:
                 driver.call("cuMemcpy2DAsync_v2", rows, stream)
 
 
-def copy(target: DeviceNDArray, source: DeviceNDArray, stream: int) -> None:
-    """Copy `source`, broadcast, into `target`. With stream 0, wait until that is done."""
+def copy(target: DeviceNDArray, source: DeviceNDArray, stream: int, wait: bool = False) -> None:
+    """Copy `source`, broadcast, into `target`. With `wait` or stream 0, finish before returning."""
     if target._read_only:
         raise ValueError("the array to copy into is read-only.")
     to, from_ = target._layout, source._layout
@@ -100,7 +100,7 @@ def copy(target: DeviceNDArray, source: DeviceNDArray, stream: int) -> None:
                 _on_device(to, from_, stream)
             for other in others:
                 streams.order(stream, other)
-            if not stream:
+            if wait or not stream:
                 driver.call("cuStreamSynchronize", stream)
 
 

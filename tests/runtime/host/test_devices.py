@@ -96,7 +96,8 @@ def test_copies_and_launches_are_ordered_across_streams(cuda, hosted):
     second.synchronize()
     assert_array_equal(received, sent)
     hosted.add_into[1, 4, first](device, device)
-    device.copy_to_host()
+    device.setitem(0, 1, stream=second)
+    assert (device.getitem(1, stream=first), device[0]) in [(3, 1), (6, 1)]  # 6 if kernels run
 
 
 def test_our_streams_do_not_hold_each_other_up(cuda, hosted, standin):

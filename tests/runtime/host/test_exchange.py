@@ -162,6 +162,16 @@ def test_with_cupy(cuda, hosted):
 
 
 @on_a_gpu
+def test_with_jax(cuda, monkeypatch):
+    monkeypatch.setenv("XLA_PYTHON_CLIENT_PREALLOCATE", "false")
+    jnp = pytest.importorskip("jax.numpy")
+    view = cuda.as_cuda_array(jnp.from_dlpack(cuda.to_device(VALUES)) + 1)
+    assert_array_equal(view, VALUES + 1)
+    with pytest.raises(ValueError, match="read-only"):
+        view[0] = 0
+
+
+@on_a_gpu
 def test_with_numba(cuda, hosted):
     from cubinet._frontend.offline import restore_row_stack
 
