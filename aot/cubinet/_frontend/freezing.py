@@ -26,7 +26,8 @@ def refuse_stubs(dispatcher: Any) -> None:
         for stub in stubbing.within(value):
             raise BuildError(
                 f"{part} comes from {stubbing.explain(stub)}. "
-                "Pass the value as an argument, or set it in a 'setup' function."
+                "Pass the value as an argument, or set it in a 'setup' function. "
+                "If it is a package's constant, install that for the build and do not stub it."
             )
 
 
