@@ -27,6 +27,17 @@ def import_problem(error: BaseException) -> tuple[str, str]:
     return f"{type(error).__name__}: {error}", hint * isinstance(error, ModuleNotFoundError)
 
 
+def is_accident(error: BaseException) -> bool:
+    """Whether the build's environment may be the cause, and not a guard or an undefined name."""
+    if error.__context__ and is_accident(error.__context__):
+        return True
+    if isinstance(error, ModuleNotFoundError | OSError) or type(error).__name__.startswith("Cuda"):
+        return True
+    frames = traceback.extract_tb(error.__traceback__)
+    guard = re.search(r"\b(raise|assert)\b", frames[-1].line or "") if frames else None
+    return not (guard or isinstance(error, NameError | AttributeError | ImportError | SystemExit))
+
+
 def import_failure(error: BaseException, what: str, locations: Locations) -> BuildError:
     frames = [(f.filename, f.lineno or 0) for f in traceback.extract_tb(error.__traceback__)]
     if isinstance(error, SyntaxError) and error.filename:

@@ -55,7 +55,7 @@ class Finder(MetaPathFinder):
             # Never the one that is installed: it is stale, and importing it may start a build.
             if peeking.handles_exceptions(next(_importing_frames())):
                 raise ModuleNotFoundError(f"{name} is not built yet", name=name)
-            return _stub_spec(name, f"{name} is not built yet")
+            return ModuleSpec(name, _ExtensionLoader(), is_package=True)
         if name in self.stubs:
             return _stub_spec(name, f"{name} is a stub")
         if isinstance(package := sys.modules.get(parent), Stub):
@@ -166,6 +166,13 @@ class _StubLoader(Loader):
 
     def exec_module(self, module: ModuleType) -> None:
         pass
+
+
+class _ExtensionLoader(_StubLoader):
+    def create_module(self, spec: ModuleSpec) -> Any:
+        extension = Stub(spec.name, f"{spec.name} is not built yet")
+        vars(member(extension, "cuda"))["is_available"] = lambda: True  # as Numba's says
+        return extension
 
 
 def _stub_spec(name: str, reason: str) -> ModuleSpec:

@@ -35,6 +35,7 @@ class Guess:
 answers: dict[str, int] = {}  # which choice to take, where it is not the first
 made: dict[str, Guess] = {}
 handed_over: dict[int, tuple[Any, Position]] = {}  # what calls of stubs might have changed
+accidents: list[str] = []  # failures of the import that say nothing about a real machine
 _repeats: Counter[str] = Counter()
 _sealed = False
 

@@ -70,6 +70,8 @@ class Importer:
         except BuildError:
             raise
         except (Exception, SystemExit) as error:
+            if diagnostics.is_accident(error):
+                guessing.accidents.append(diagnostics.import_problem(error)[0].splitlines()[0])
             raise diagnostics.import_failure(error, what, self.locations) from None
 
     def inputs(self, linked: Iterable[str]) -> tuple[dict[str, str], list[str]]:

@@ -55,7 +55,7 @@ def install(architectures: Sequence[Architecture]) -> None:
     if any(item.kind == "compute" and not item.suffix for item in architectures):
         listed.add(max(_NEWEST, *listed))
     _Device.capabilities = sorted(listed)
-    device, devices = _Device("the GPU", _NO_GPU), _Devices("cuda.gpus", _NO_GPU)
+    device, devices = _Device("device", _NO_GPU), _Devices("cuda.gpus", _NO_GPU)
     context = Stub("cuda.current_context()", _NO_GPU)
     vars(devices)["current"] = vars(context)["device"] = vars(device)["_device"] = device
     vars(cuda).update(

@@ -28,6 +28,7 @@ class Outcome:
     guesses: list[Guess]
     portraits: Portraits
     complete: bool  # every kernel was found
+    accidents: list[str]
 
 
 class Rehearsals:
@@ -38,14 +39,19 @@ class Rehearsals:
         self._locations = locations
 
     def look_for_better_answers(self) -> None:
-        """After a failed import. Perhaps one of the last guesses ran into a guard."""
+        """After a failed import. Perhaps one of the last guesses ran into a guard.
+
+        Any other failure stands: an answer that merely avoids it could be the wrong one.
+        """
         failed = [(Answers(), list(guessing.made.values()))]
-        for _ in range(0 if guessing.answers else _MAX_RETRY_DEPTH):
+        for _ in range(0 if guessing.answers or guessing.accidents else _MAX_RETRY_DEPTH):
             trials = [t for fixed, made in failed[:3] for t in _changes(fixed, made, len(made) - 2)]
             outcomes = self._run(trials)
             for trial, outcome in zip(trials, outcomes, strict=True):
                 if outcome.complete:
                     raise RetryError(trial)
+            if any(outcome.accidents for outcome in outcomes):
+                return
             failed = [(t, outcome.guesses) for t, outcome in zip(trials, outcomes, strict=True)]
             failed.sort(key=lambda pair: -len(pair[1]))  # those that came furthest
 
@@ -55,7 +61,7 @@ class Rehearsals:
         allowance = len(trials) + _MAX_COMBINATIONS
         inexact = {guess.question for guess in made if not guess.complete}
         compared: dict[str, set[str]] = {}
-        hidden: dict[str, Guess] = {}
+        advice: list[Advice] = []
         while trials and allowance:
             batch, trials = trials[:allowance], trials[allowance:]
             allowance -= len(batch)
@@ -63,19 +69,27 @@ class Rehearsals:
                 changed = next(g for g in outcome.guesses + made if g.question == list(trial)[-1])
                 self._refuse_difference(changed, portraits, outcome.portraits)
                 compared.setdefault(changed.question, set()).update(outcome.portraits)
-                hidden = dict.fromkeys(outcome.portraits.keys() - portraits, changed) | hidden
+                advice += self._gaps(changed, portraits, outcome)
                 if changed.complete:
                     # A made-up number or text gets its warning anyway, so once is enough.
                     later = _changes(trial, outcome.guesses)
                     trials += [answers for answers in later if list(answers)[-1] not in inexact]
-        return self._doubts(made, portraits, compared, exhausted=not trials) + [
-            self._advice(
-                guess.position,
-                f"{kernel} is left out: it exists only with another answer to {guess.question}, "
-                f"but {guess.reason}. Fix the answer in a 'setup' function.",
-            )
-            for kernel, guess in sorted(hidden.items())
+        return self._doubts(made, portraits, compared, exhausted=not trials) + advice
+
+    def _gaps(self, guess: Guess, portraits: Portraits, outcome: Outcome) -> list[Advice]:
+        """The kernels that only one of two imports has, where that may be a mistake."""
+        answer = f"another answer to {guess.question}, and {guess.reason}"
+        texts = [
+            f"{kernel} is left out: it exists only with {answer}."
+            for kernel in sorted(outcome.portraits.keys() - portraits)
         ]
+        if outcome.accidents and portraits.keys() - outcome.portraits:
+            texts.append(
+                f"the kernels could not be compared: the import fails ({outcome.accidents[0]}) "
+                f"with {answer}."
+            )
+        remedy = "Fix the answer in a 'setup' function."
+        return [self._advice(guess.position, f"{text} {remedy}") for text in texts]
 
     def _refuse_difference(self, guess: Guess, ours: Portraits, theirs: Portraits) -> None:
         for kernel, portrait in ours.items():
@@ -165,7 +179,7 @@ def _serve(
             os.dup2(os.open(os.devnull, os.O_WRONLY), stream)
         guessing.answers.update(answers)
         portraits, complete = survey()
-        return Outcome(list(guessing.made.values()), portraits, complete)
+        return Outcome(list(guessing.made.values()), portraits, complete, guessing.accidents)
 
     other_end.close()
     with suppress(EOFError, ConnectionError):

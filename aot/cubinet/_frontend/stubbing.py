@@ -142,7 +142,7 @@ class Stub:
         return (_derived(self, f"{self._label}[{index}]") for index in range(count))
 
     def __str__(self) -> str:
-        text = _Text(_guess(self, "the text {}", ("64.64.64", "1.1.1"), complete=False))
+        text = _Text(_guess(self, "the text of {}", ("64.64.64", "1.1.1"), complete=False))
         text.stub = self
         return text
 

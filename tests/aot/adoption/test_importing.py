@@ -164,13 +164,23 @@ def test_a_kernel_may_exist_only_where_there_is_a_gpu(adopt):
     ("code", "warning"),
     [
         ("MAJOR = int(torch.__version__.split('.')[0]); N = 1", "made up the number"),
-        ("N = {'A100': 2}.get(cuda.gpus[0].name, 1)", "made up a look-up of the GPU.name"),
+        ("N = {'A100': 2}.get(cuda.gpus[0].name, 1)", "made up a look-up of device.name"),
         ("N = 2 if isinstance(torch.size, int) else 1", "made up the type of torch.size"),
         ("try: N = cuda.driver.driver.get_device_count()\nexcept Exception: N = 1", "the driver"),
     ],
 )
 def test_a_guess_that_cannot_be_checked_in_full_is_reported(adopt, code, warning):
     built(adopt(f"import torch\n{code}"), warning=f"gpu.py:3: .*{warning}")
+
+
+def test_a_missing_import_does_not_choose_the_answer(adopt):
+    code = "import torch\nN = 1\nif torch.cuda.is_available():\n    import absent\n    N = 2"
+    refused(adopt(code), "No module named 'absent'")
+    built(adopt(code.replace("if", "if not")), warning="could not be compared.*'absent'")
+
+
+def test_the_extension_has_a_gpu_too(adopt):
+    built(adopt("from . import _kernels\nN = 1 if _kernels.cuda.is_available() else 2"))
 
 
 def test_a_kernel_that_a_guess_hides_is_reported(adopt):
