@@ -10,14 +10,11 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from . import _architectures, _embed, _precompiled, _report, _settings
+from . import _architectures, _embed, _report, _settings
+from ._cmake import ERROR_FILE, PRECOMPILED_DIRECTORY
 from ._errors import BuildError, context, suggestion
 from ._pipeline import compile_module
 from ._settings import ModuleSettings, Settings
-
-# Variables through which the backend speaks to this command, across a project's own CMake.
-ERROR_FILE = "_CUBINET_ERROR_FILE"  # takes the error, for the backend to print after CMake's
-PRECOMPILED_DIRECTORY = "_CUBINET_PRECOMPILED_DIRECTORY"  # takes what a precompiled sdist carries
 
 
 def main() -> None:
@@ -62,6 +59,8 @@ def _run(arguments: argparse.Namespace) -> None:
     os.utime(work / "embedded.c", ns=((work / "started").stat().st_mtime_ns,) * 2)
 
     if directory := os.environ.get(PRECOMPILED_DIRECTORY):
+        from . import _precompiled
+
         by_machine = {"any": compiled}
         if "cpu" in compiled.manifest["architectures"]:
             by_machine = {

@@ -4,11 +4,11 @@ import hashlib
 import os
 import re
 from collections.abc import Iterable, Mapping
-from importlib import resources
 from pathlib import Path
 
 from . import _bundle, _stubs
 from ._archive import SECTION
+from ._cmake import package_directory
 from ._cpu import table_source
 from ._manifest import Manifest
 from ._pipeline import Module
@@ -37,11 +37,6 @@ __asm__(".pushsection {section}, \\"a\\" /* {digest} */\\n"
 const size_t cubinet_bundle_size = {size};
 
 """
-
-
-def package_directory(name: str) -> Path:
-    # By way of a file, because an editable install has no one folder for a package.
-    return Path(str(resources.files(name).joinpath("__init__.py"))).parent
 
 
 def runtime_directory() -> Path:

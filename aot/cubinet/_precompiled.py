@@ -23,7 +23,7 @@ from typing import Any
 
 import tomlkit
 
-from . import _bundle, _embed
+from . import _bundle, _cmake, _embed
 from ._pipeline import Module
 
 FOLDER = "cubinet-precompiled"
@@ -60,7 +60,7 @@ def write_module(by_machine: Mapping[str, Module], directory: Path) -> None:
 
 def convert(sdist: Path, modules: Path, own_cmake: bool, target: Path) -> None:
     """Write the precompiled form of `sdist`, with what `write_module` has put in `modules`."""
-    cmake = _embed.package_directory("cubinet_cmake")
+    cmake = _cmake.package_directory()
     added = {
         f"{FOLDER}/{prefix}{path.relative_to(folder)}": path.read_bytes()
         for prefix, folder in (

@@ -20,9 +20,8 @@ from scikit_build_core.builder.wheel_tag import WheelTag
 from scikit_build_core.errors import CMakeNotFoundError, NinjaNotFoundError
 from scikit_build_core.settings.skbuild_read_settings import SettingsReader
 
-from . import _archive, _embed, _manylinux, _report, _settings, _workers
+from . import _archive, _cmake, _manylinux, _report, _settings, _workers
 from ._cache import Cache
-from ._cmake_step import ERROR_FILE
 from ._errors import BuildError
 
 State = Literal["sdist", "wheel", "editable", "metadata_wheel", "metadata_editable"]
@@ -64,7 +63,7 @@ class Project:
             # Make, which serves where there is no Ninja, would use one core.
             variables = {"CMAKE_BUILD_PARALLEL_LEVEL": str(_workers.default_jobs()), **os.environ}
             with (
-                mock.patch.dict(os.environ, variables | {ERROR_FILE: errors.name}),
+                mock.patch.dict(os.environ, variables | {_cmake.ERROR_FILE: errors.name}),
                 mock.patch.object(tomllib, "load", _load_toml),
                 _reported(errors),
             ):
@@ -113,7 +112,7 @@ class Project:
                 'or newer. Remove it, or write "cp311".'
             )
         self._config |= {
-            "cmake.source-dir": str(_embed.package_directory("cubinet_cmake") / "project"),
+            "cmake.source-dir": str(_cmake.package_directory() / "project"),
             "cmake.define.CUBINET_PROJECT": str(self.settings.root),
             "cmake.define.CUBINET_MODULES": ";".join(self.settings.modules),
             "cmake.define.CUBINET_LAUNCHER_CACHE": f"{Cache.open({}).directory}/launcher",

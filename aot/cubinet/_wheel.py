@@ -12,8 +12,8 @@ from unittest import mock
 
 from scikit_build_core.build import build_sdist
 
-from . import _precompiled, _report, _settings, _skbuild
-from ._cmake_step import PRECOMPILED_DIRECTORY
+from . import _report, _settings, _skbuild
+from ._cmake import PRECOMPILED_DIRECTORY
 
 
 def build(
@@ -31,6 +31,8 @@ def build(
 def build_precompiled_sdist(
     root: Path, out: Path, architectures: str | None, jobs: int | None
 ) -> Path:
+    from . import _precompiled  # it imports the compiler, which a wheel leaves to another process
+
     folder = out.absolute()
     with _building(root, architectures, jobs), tempfile.TemporaryDirectory() as name:
         work, modules = Path(name), Path(name, "modules")
