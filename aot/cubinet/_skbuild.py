@@ -64,7 +64,7 @@ class Project:
             variables = {"CMAKE_BUILD_PARALLEL_LEVEL": str(_workers.default_jobs()), **os.environ}
             with (
                 mock.patch.dict(os.environ, variables | {_cmake.ERROR_FILE: errors.name}),
-                mock.patch.object(tomllib, "load", _load_toml),
+                mock.patch("scikit_build_core._compat.tomllib.load", _load_toml),
                 _reported(errors),
             ):
                 return hook(*arguments, config_settings=self._config | self._given)

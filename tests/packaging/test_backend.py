@@ -1,0 +1,113 @@
+"""Settings that the backend keeps or refuses, and builds that go wrong."""
+
+import platform
+import sysconfig
+import tarfile
+
+import pytest
+
+from cubinet import backend
+from support import projects
+from support.projects import RESULT, SAMPLE, cubinet
+
+PYPROJECT = SAMPLE["pyproject.toml"]
+
+
+def with_setting(line):
+    return PYPROJECT.replace("[tool.scikit-build]\n", f"[tool.scikit-build]\n{line}\n")
+
+
+@pytest.fixture
+def enter(tmp_path, monkeypatch):
+    def enter(pyproject=PYPROJECT, **files):
+        root = projects.write(tmp_path, {"pyproject.toml": pyproject, **files})
+        monkeypatch.chdir(root)
+        monkeypatch.setenv("PATH", str(projects.SCRIPTS), prepend=":")
+        return root
+
+    return enter
+
+
+def tag_of(directory, settings=None):
+    name = backend.prepare_metadata_for_build_wheel(str(directory), settings)
+    return (directory / name / "WHEEL").read_text().partition("Tag: ")[2].strip()
+
+
+def test_the_project_and_its_builder_overrule_the_defaults(enter, tmp_path, monkeypatch):
+    enter(with_setting('wheel.py-api = ""'))
+    version = "cp" + sysconfig.get_config_var("py_version_nodot")
+    assert tag_of(tmp_path / "a") == f"{version}-{version}-manylinux_2_17_{platform.machine()}"
+    assert tag_of(tmp_path / "b", {"skbuild.wheel.tags": "cp311-abi3-mine"}) == "cp311-abi3-mine"
+    monkeypatch.setenv("SKBUILD_WHEEL_PY_API", "cp311")
+    assert tag_of(tmp_path / "c").startswith("cp311-abi3-manylinux")
+
+
+def test_a_byte_order_mark_in_pyproject_is_no_obstacle(enter, tmp_path):
+    enter("\ufeff" + PYPROJECT)
+    assert tag_of(tmp_path).startswith("cp311-abi3")
+
+
+@pytest.mark.parametrize(
+    ("pyproject", "message"),
+    [
+        (with_setting('wheel.py-api = "cp39"'), "needs CPython 3.11 or newer"),
+        (with_setting('editable.mode = "inplace"'), "needs a CMakeLists.txt of the project's own"),
+        (with_setting('cmake.version = ">=99"'), "pip install cmake ninja"),
+        (with_setting("wheel.exclud = []"), "Did you mean: tool.scikit-build.wheel.exclude"),
+        (PYPROJECT.replace('version = "1.0"', 'version = "one"'), "project.version"),
+        (PYPROJECT.partition("[tool.cubinet.modules")[0], "names no module to build"),
+    ],
+    ids=["old python", "in place", "no cmake", "unknown key", "metadata", "no module"],
+)
+def test_a_wrong_setting_gets_a_short_error(enter, tmp_path, capsys, pyproject, message):
+    enter(pyproject)
+    with pytest.raises(SystemExit, match="1"):
+        backend.build_editable(str(tmp_path))
+    assert message in "".join(capsys.readouterr())
+
+
+def test_free_threaded_python_is_refused(enter, monkeypatch, capsys):
+    enter()
+    monkeypatch.setitem(sysconfig.get_config_vars(), "Py_GIL_DISABLED", 1)
+    with pytest.raises(SystemExit):
+        backend.get_requires_for_build_wheel()
+    assert "free-threaded" in capsys.readouterr().err
+
+
+def test_an_sdist_leaves_out_earlier_builds_and_what_the_project_excludes(enter):
+    root = enter(**{"env/pyvenv.cfg": "", "dist/old.whl": ""})
+    with tarfile.open(root / "dist" / backend.build_sdist("dist")) as archive:
+        names = {name.removeprefix("mylib-1.0/") for name in archive.getnames()}
+    assert names == {*SAMPLE, "PKG-INFO"} - {"private.txt"}
+
+
+def test_a_mistake_in_a_kernel_ends_the_build_with_a_short_error(wheel, tmp_path):
+    broken = SAMPLE["device/blas.py"].replace("+ SHIFT", "+ x.colour")
+    root = projects.write(tmp_path, {"device/blas.py": broken})
+    done = cubinet("build", root, check=False)
+    assert (done.returncode, done.stdout) == (1, "")
+    before, _, error = done.stderr.partition("error: ")
+    assert error.startswith("device/blas.py:13")
+    assert "colour" in error
+    assert len(before.splitlines()) <= 4
+    assert len(error.splitlines()) <= 10
+    assert not [*(root / "dist").iterdir()]
+
+
+def test_a_failure_of_the_c_tools_shows_what_they_said(wheel, tmp_path):
+    root = projects.write(tmp_path)
+    env = {"CMAKE_ARGS": "-DCMAKE_MODULE_LINKER_FLAGS=-lno_such_library"}
+    done = cubinet("build", root, check=False, env=env)
+    assert (done.returncode, done.stdout) == (1, "")
+    assert "cannot find -lno_such_library" in done.stderr
+    assert done.stderr.endswith("error: the build failed, for the reason above.\n")
+    assert not [*(root / "dist").iterdir()]
+
+
+def test_a_wheel_that_has_not_earned_manylinux_does_not_claim_it(wheel, tmp_path):
+    root = projects.write(tmp_path)
+    done = cubinet("build", root, env={"LDFLAGS": "-Wl,--no-as-needed -lgomp"})
+    (built,) = (root / "dist").iterdir()
+    assert built.name == f"mylib-1.0-cp311-abi3-linux_{platform.machine()}.whl"
+    assert "needs libgomp.so.1" in done.stderr
+    assert projects.launch(projects.unpack(built, tmp_path / "site")) == [RESULT]

@@ -1,0 +1,91 @@
+"""pip and build as the front end, and the tool itself installed outside its checkout."""
+
+import ensurepip
+import os
+import shutil
+import sys
+import zipfile
+from importlib import metadata
+from pathlib import Path
+
+from packaging.requirements import Requirement
+from packaging.utils import canonicalize_name
+
+from support import native, projects
+from support.projects import RESULT, run
+
+# The pip that comes with this Python, which runs from its wheel.
+(PIP,) = (path / "pip" for path in Path(ensurepip.__file__).parent.glob("_bundled/pip-*.whl"))
+OFFLINE = {"PIP_NO_INDEX": "1", "PIP_CONFIG_FILE": os.devnull, "PIP_NO_CACHE_DIR": "1"}
+
+
+def installed(requirement, found):
+    """Note in `found` the installed distributions that `requirement` comes to."""
+    distribution = metadata.distribution(requirement.name)
+    found[canonicalize_name(requirement.name)] = distribution
+    for needed in map(Requirement, distribution.requires or []):
+        extras = ["", *requirement.extras]
+        if not needed.marker or any(needed.marker.evaluate({"extra": each}) for each in extras):
+            installed(needed, found)
+    return found
+
+
+def pack(name, distribution, wheelhouse):
+    """Turn an installed distribution back into a wheel, so that the test needs no index."""
+    tag = distribution.read_text("WHEEL").partition("Tag: ")[2].split()[0]
+    path = wheelhouse / f"{name.replace('-', '_')}-{distribution.version}-{tag}.whl"
+    with zipfile.ZipFile(path, "w", strict_timestamps=False) as archive:
+        for file in distribution.files:
+            unused = "tests" in file.parts[1:] or file.name.endswith(("_static.a", ".alt.so.12"))
+            if file.parts[0] != ".." and file.suffix != ".pyc" and not unused:
+                archive.write(file.locate(), str(file))
+
+
+def test_an_isolated_build_from_a_wheelhouse_with_the_tool_from_git(wheel, tmp_path):
+    repository, wheelhouse = tmp_path / "repository", tmp_path / "wheelhouse"
+    for name in ("aot", "python", "build-tools"):
+        shutil.copytree(native.ROOT / name, repository / name)
+    for name in ("pyproject.toml", "README.md", "LICENSE", ".gitignore"):
+        shutil.copy(native.ROOT / name, repository)
+    author = "-c", "user.name=test", "-c", "user.email=test@example.invalid"
+    for command in (["init"], ["add", "."], [*author, "commit", "-m", "All"]):
+        run("git", *command, cwd=repository)
+    options = "--no-deps", "--no-build-isolation", "--wheel-dir", wheelhouse
+    run(sys.executable, PIP, "wheel", *options, f"git+file://{repository}", env=OFFLINE)
+    shutil.rmtree(repository)
+
+    tool = f"cubinet[cu{metadata.version('cuda-bindings').partition('.')[0]}]"
+    for name, distribution in installed(Requirement(tool), {}).items():
+        if name != "cubinet":
+            pack(name, distribution, wheelhouse)
+    pyproject = projects.SAMPLE["pyproject.toml"].replace('"cubinet"]', f'"{tool}"]')
+    root = projects.write(tmp_path, {"pyproject.toml": pyproject})
+    python = projects.bare_python(tmp_path / "bare")
+    # CMake's wheel has Python scripts in front of its programs, which isolation would break.
+    cmake = metadata.distribution("cmake").locate_file("cmake/data/bin")
+    env = OFFLINE | {"PATH": f"{cmake}:{projects.SCRIPTS}:{os.environ['PATH']}"}
+    run(python, PIP, "wheel", "--find-links", wheelhouse, "-w", tmp_path / "out", root, env=env)
+    shutil.rmtree(wheelhouse)
+    assert (tmp_path / "out" / wheel.name).read_bytes() == wheel.read_bytes()
+
+    run(python, PIP, "install", tmp_path / "out" / wheel.name, env=OFFLINE)
+    assert projects.launch(python=(python, "-I")) == [RESULT]
+
+
+def test_the_wheel_from_an_sdist_is_the_same_wheel(wheel, tmp_path):
+    root = projects.write(tmp_path)
+    run(sys.executable, "-m", "build", "--no-isolation", "--skip-dependency-check", root)
+    assert (root / "dist" / wheel.name).read_bytes() == wheel.read_bytes()
+
+
+def test_an_editable_install_follows_its_sources(wheel, tmp_path):
+    root, python = projects.write(tmp_path), projects.bare_python(tmp_path / "environment")
+    (site,) = python.parents[1].glob("lib/*/site-packages")
+    (site / "outer.pth").write_text(
+        f"import site; site.addsitedir({str(metadata.distribution('numba').locate_file(''))!r})\n"
+    )
+    options = "--no-build-isolation", "-Ceditable.rebuild=true", "-Cbuild-dir=build"
+    run(python, PIP, "install", *options, "-Ceditable.verbose=false", "-e", root, env=OFFLINE)
+    assert projects.launch(python=[python]) == [RESULT]
+    (root / "src/mylib/tuning.py").write_text("SHIFT = 20\n")
+    assert projects.launch(python=[python]) == [[22, 24, 26]]

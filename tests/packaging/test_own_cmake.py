@@ -1,0 +1,129 @@
+"""`cubinet_add_module` in a project's own CMakeLists.txt."""
+
+import shutil
+import sys
+import zipfile
+
+import pytest
+
+from cubinet import _archive, _cmake, _skbuild
+from cubinet._errors import BuildError
+from support import projects
+from support.projects import RESULT, SAMPLE, launch, run
+
+LISTFILE = """\
+cmake_minimum_required(VERSION 3.21)
+project(other LANGUAGES C)
+find_package(cubinet CONFIG REQUIRED)
+"""
+TWO_MODULES = {
+    "pyproject.toml": """\
+[build-system]
+requires = ["cubinet"]
+build-backend = "cubinet.backend"
+
+[project]
+name = "other"
+version = "1.0"
+
+[tool.scikit-build]
+cmake.build-type = "None"
+wheel.py-api = "cp311"
+wheel.install-dir = "other"
+
+[tool.cubinet]
+architectures = "cpu"
+
+[tool.cubinet.modules."other.first"]
+sources = ["device/blas.py"]
+""",
+    "CMakeLists.txt": LISTFILE
+    + "cubinet_add_module(other.first)\nadd_subdirectory(device)\n"
+    + "install(FILES private.txt DESTINATION .)\n",
+    "device/CMakeLists.txt": 'cubinet_add_module(other.deuxième SOURCES "an other.py"\n'
+    "                   ARCHITECTURES 80-real cpu)\n",
+    "device/an other.py": SAMPLE["device/blas.py"].replace("+ SHIFT", "- SHIFT"),
+}
+NAMES = "other.first", "other.deuxième"
+
+
+@pytest.fixture(scope="module")
+def other(tmp_path_factory):
+    return projects.write(tmp_path_factory.mktemp("other"), TWO_MODULES)
+
+
+@pytest.fixture(scope="module")
+def other_wheel(other):
+    return projects.build(other)
+
+
+def test_it_gets_the_same_kind_of_wheel(other_wheel, wheel):
+    assert other_wheel.name == wheel.name.replace("mylib", "other")
+    modules = _archive.read(other_wheel).modules
+    assert [modules[name]["architectures"] for name in NAMES] == [["cpu"], ["sm_80", "cpu"]]
+    with zipfile.ZipFile(other_wheel) as ours, zipfile.ZipFile(wheel) as plain:
+        assert ours.getinfo("other/private.txt").date_time == plain.infolist()[0].date_time
+
+
+def test_two_modules_and_two_wheels_share_a_process(other_wheel, site, tmp_path):
+    second = projects.unpack(other_wheel, tmp_path / "second")
+    results = launch(site, second, modules=[*NAMES, "mylib._kernels"])
+    assert results == [RESULT, [-8, -6, -4], RESULT]
+
+
+def test_a_module_that_the_listfile_forgets_is_an_error(tmp_path, monkeypatch):
+    root = projects.write(tmp_path, TWO_MODULES | {"CMakeLists.txt": LISTFILE})
+    monkeypatch.chdir(root)
+    monkeypatch.setenv("PATH", str(projects.SCRIPTS), prepend=":")
+    with pytest.raises(BuildError, match=r"must call cubinet_add_module\(other.first\)"):
+        _skbuild.Project("wheel").build_wheel(root / "dist")
+    assert not [*(root / "dist").iterdir()]
+
+
+def configure(root, *options, check=True):
+    places = f"-DPython_EXECUTABLE={sys.executable}", f"-Dcubinet_ROOT={_cmake.package_directory()}"
+    env = {"CUBINET_ARCHITECTURES": "cpu"}
+    return run("cmake", "-B", "build", *places, *options, cwd=root, check=check, env=env)
+
+
+@pytest.mark.parametrize(("generator", "tool"), [("Ninja", "ninja"), ("Unix Makefiles", "make")])
+def test_cmake_rebuilds_when_an_input_changes_and_only_then(tmp_path, generator, tool):
+    if not shutil.which(tool) and not (projects.SCRIPTS / tool).exists():
+        pytest.skip(f"needs {tool}")
+    root = projects.write(
+        tmp_path, {"CMakeLists.txt": LISTFILE + "cubinet_add_module(mylib._kernels)\n"}
+    )
+
+    def rebuilds():
+        said = run("cmake", "--build", root / "build", "--parallel", 2).stdout
+        return "Compiling the kernels" in said
+
+    configure(root, "-G", generator)
+    assert rebuilds()
+    assert not rebuilds()
+    (root / "src/mylib/tuning.py").write_text("SHIFT = 20\n")
+    assert rebuilds()
+    assert launch(root / "build/modules") == [[22, 24, 26]]
+    assert not rebuilds()
+    if generator == "Ninja":  # a new file that matches `sources`
+        (root / "device/more.py").write_text("")
+        assert rebuilds()
+
+
+@pytest.mark.parametrize(
+    ("call", "message"),
+    [
+        ("cubinet_add_module(mylib._kernels SOURCE a.py)", "unknown argument 'SOURCE;a.py'"),
+        ("cubinet_add_module(mylib._kernel)", "Did you mean 'mylib._kernels'?"),
+        ("cubinet_add_module(mylib SOURCES device/blas.py)", "would replace mylib/__init__.py"),
+    ],
+)
+def test_a_wrong_call_is_explained(tmp_path, call, message):
+    files = {"CMakeLists.txt": f"{LISTFILE}{call}\n", "src/mylib/__init__.py": "VERSION = 1\n"}
+    root = projects.write(tmp_path, files)
+    done = configure(root, "-G", "Ninja", check=False)
+    if done.returncode == 0:
+        step = f"cubinet/{call.partition('(')[2].split()[0].rstrip(')')}/embedded.c"
+        done = run("cmake", "--build", root / "build", "--target", step, check=False)
+    assert done.returncode != 0
+    assert message in " ".join((done.stdout + done.stderr).split())
