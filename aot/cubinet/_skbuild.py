@@ -76,9 +76,7 @@ class Project:
             wheel = scratch / str(self.call(hooks.build_wheel, str(scratch)))
             self._check_modules(wheel)
             if self._claims and (objections := _manylinux.objections(wheel, self._machine)):
-                _report._say(
-                    "warning",
-                    "bold yellow",
+                _report.warn(
                     f"the wheel is tagged linux_{self._machine}, for this system only, because "
                     f"{'; '.join(objections)}. `auditwheel repair` may find it a manylinux tag.",
                 )

@@ -72,9 +72,14 @@ endfunction()
 # This function and the next are parts of cubinet_add_module, and read its variables.
 function(_cubinet_compile_kernels)
   list(TRANSFORM arg_ARCHITECTURES PREPEND "--architecture=" OUTPUT_VARIABLE options)
+  set(generated "")
   foreach(source IN LISTS arg_SOURCES)
     cmake_path(ABSOLUTE_PATH source NORMALIZE)
     list(APPEND options "--source=${source}")
+    get_source_file_property(is_generated "${source}" GENERATED)
+    if(is_generated)
+      list(APPEND generated "${source}")
+    endif()
   endforeach()
   string(REGEX REPLACE "[; \t\r\n]+" "," configured "$ENV{CUBINET_ARCHITECTURES}")
 
@@ -89,7 +94,7 @@ function(_cubinet_compile_kernels)
     COMMAND "${python}" -P -m cubinet._cmake_step "--module=${name}" "--project=${arg_PROJECT}"
             "--work=${work}" "--package=${package}" "--machine=${machine}"
             "--configured-architectures=${configured}" ${options}
-    DEPENDS "${work}/configured"
+    DEPENDS "${work}/configured" ${generated}
     DEPFILE "${work}/embedded.d"
     COMMENT "Compiling the kernels of ${name}"
     USES_TERMINAL VERBATIM)

@@ -32,7 +32,7 @@ def installed(requirement, found):
 
 def pack(name, distribution, wheelhouse):
     """Turn an installed distribution back into a wheel, so that the test needs no index."""
-    tag = distribution.read_text("WHEEL").partition("Tag: ")[2].split()[0]
+    tag = distribution.read_text("WHEEL").rpartition("Tag: ")[2].split()[0]
     path = wheelhouse / f"{name.replace('-', '_')}-{distribution.version}-{tag}.whl"
     with zipfile.ZipFile(path, "w", strict_timestamps=False) as archive:
         for file in distribution.files:
@@ -64,6 +64,7 @@ def test_an_isolated_build_from_a_wheelhouse_with_the_tool_from_git(wheel, tmp_p
     # CMake's wheel has Python scripts in front of its programs, which isolation would break.
     cmake = metadata.distribution("cmake").locate_file("cmake/data/bin")
     env = OFFLINE | {"PATH": f"{cmake}:{projects.SCRIPTS}:{os.environ['PATH']}"}
+    env |= {"PIP_COMPILE": "0", "PYTHONDONTWRITEBYTECODE": ""}  # only what the build imports
     run(python, PIP, "wheel", "--find-links", wheelhouse, "-w", tmp_path / "out", root, env=env)
     shutil.rmtree(wheelhouse)
     assert (tmp_path / "out" / wheel.name).read_bytes() == wheel.read_bytes()

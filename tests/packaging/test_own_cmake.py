@@ -40,8 +40,12 @@ sources = ["device/blas.py"]
     "CMakeLists.txt": LISTFILE
     + "cubinet_add_module(other.first)\nadd_subdirectory(device)\n"
     + "install(FILES private.txt DESTINATION .)\n",
-    "device/CMakeLists.txt": 'cubinet_add_module(other.deuxième SOURCES "an other.py"\n'
-    "                   ARCHITECTURES 80-real cpu)\n",
+    "device/CMakeLists.txt": """\
+set(generated "${CMAKE_CURRENT_BINARY_DIR}/made.py")
+add_custom_command(OUTPUT "${generated}" VERBATIM
+  COMMAND "${CMAKE_COMMAND}" -E copy "${CMAKE_CURRENT_SOURCE_DIR}/an other.py" "${generated}")
+cubinet_add_module(other.deuxième SOURCES "${generated}" ARCHITECTURES 80-real cpu)
+""",
     "device/an other.py": SAMPLE["device/blas.py"].replace("+ SHIFT", "- SHIFT"),
 }
 NAMES = "other.first", "other.deuxième"
@@ -110,20 +114,21 @@ def test_cmake_rebuilds_when_an_input_changes_and_only_then(tmp_path, generator,
         assert rebuilds()
 
 
+def test_an_unknown_keyword_is_explained(tmp_path):
+    call = "cubinet_add_module(mylib._kernels SOURCE a.py)\n"
+    root = projects.write(tmp_path, {"CMakeLists.txt": LISTFILE + call})
+    assert "unknown argument 'SOURCE;a.py'" in " ".join(configure(root, check=False).stderr.split())
+
+
 @pytest.mark.parametrize(
-    ("call", "message"),
+    ("options", "message"),
     [
-        ("cubinet_add_module(mylib._kernels SOURCE a.py)", "unknown argument 'SOURCE;a.py'"),
-        ("cubinet_add_module(mylib._kernel)", "Did you mean 'mylib._kernels'?"),
-        ("cubinet_add_module(mylib SOURCES device/blas.py)", "would replace mylib/__init__.py"),
+        ("--module=mylib._kernel", "Did you mean 'mylib._kernels'?"),
+        ("--module=mylib --source=device/blas.py", "would replace mylib/__init__.py"),
     ],
 )
-def test_a_wrong_call_is_explained(tmp_path, call, message):
-    files = {"CMakeLists.txt": f"{LISTFILE}{call}\n", "src/mylib/__init__.py": "VERSION = 1\n"}
-    root = projects.write(tmp_path, files)
-    done = configure(root, "-G", "Ninja", check=False)
-    if done.returncode == 0:
-        step = f"cubinet/{call.partition('(')[2].split()[0].rstrip(')')}/embedded.c"
-        done = run("cmake", "--build", root / "build", "--target", step, check=False)
-    assert done.returncode != 0
-    assert message in " ".join((done.stdout + done.stderr).split())
+def test_a_wrong_name_is_explained(tmp_path, options, message):
+    root = projects.write(tmp_path, {"src/mylib/__init__.py": "VERSION = 1\n"})
+    places = f"--project={root}", "--work=.", "--package=.", "--machine=x86_64"
+    step = sys.executable, "-m", "cubinet._cmake_step", *places, *options.split()
+    assert message in run(*step, cwd=root, check=False).stderr
