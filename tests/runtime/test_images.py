@@ -15,8 +15,10 @@ SOURCE = '@cuda.jit("()")\ndef idle():\n    pass\n'
 
 
 @pytest.fixture
-def shipping(build_once, copy_of_kernels):
+def shipping(build_once, copy_of_kernels, standin):
     """`shipping("sm_80 compute_80")` is a module with those images of the kernel `idle`."""
+
+    standin.machine.driver_version = 13090  # reads the PTX of any toolkit that we support
 
     def compile_all(directory):
         from support.compiling import compile_source
