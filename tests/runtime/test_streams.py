@@ -254,3 +254,11 @@ def test_case_15_a_torch_graph_holds_the_first_launch(copy_of_kernels, device):
     for _ in range(3):
         graph.replay()
     assert (device.host(y) == 6).all()
+
+
+@runs_on(standin="numba")
+def test_numbas_default_stream_object_is_the_legacy_stream(kernels, device):
+    x = device.array(np.ones(4, "f4"))
+    x.stream = 0  # which the interface forbids, and Numba gives
+    kernels.axpy(1.0, x, x)
+    assert [launch.stream for launch in device.driver.launches()] == [1]

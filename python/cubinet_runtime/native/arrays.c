@@ -191,9 +191,9 @@ static int read_interface_type(Call *call, Value *value, PyObject *object, PyObj
     return hold(call, pair) < 0 ? -1 : unpack_element(pair, element, itemsize);
 }
 
-/* `strides`, unless NULL, stands in for what the interface says. */
-int read_interface(Call *call, Value *value, PyObject *object, PyObject *interface,
-                   PyObject *strides)
+/* Numba's interface calls a broadcast array contiguous, and for the default stream gives None or
+ * the forbidden 0. */
+int read_interface(Call *call, Value *value, PyObject *object, PyObject *interface, bool numba)
 {
     Array *array = &value->array;
     if (!PyDict_Check(interface))
@@ -209,10 +209,12 @@ int read_interface(Call *call, Value *value, PyObject *object, PyObject *interfa
         to_integers(shape, array->shape, array->ndim) < 0)
         return malformed(call, value, "shape");
 
-    bool has_strides = strides || has_entry(interface, names.strides);
+    bool has_strides = numba || has_entry(interface, names.strides);
     if (has_strides) {
-        strides = strides ? strides : tuple_entry(call, interface, names.strides);
-        if (!strides || PyTuple_Size(strides) != array->ndim ||
+        PyObject *strides = numba ? PyObject_GetAttr(object, names.strides)
+                                  : tuple_entry(call, interface, names.strides);
+        if (!strides || (numba && hold(call, strides) < 0) ||
+            PyTuple_Size(strides) != array->ndim ||
             to_integers(strides, array->strides, array->ndim) < 0)
             return malformed(call, value, "strides");
     }
@@ -227,9 +229,10 @@ int read_interface(Call *call, Value *value, PyObject *object, PyObject *interfa
     if (read_interface_type(call, value, object, interface) < 0)
         return malformed(call, value, "typestr");
 
+    array->has_stream = numba;
     if (has_entry(interface, names.stream)) {
         uint64_t handle;
-        if (to_address(PyDict_GetItem(interface, names.stream), &handle) < 0 || handle == 0)
+        if (to_address(PyDict_GetItem(interface, names.stream), &handle) < 0 || !(handle || numba))
             return malformed(call, value, "stream");
         array->stream = stream_from_handle(handle);
         array->has_stream = true;

@@ -302,8 +302,7 @@ int to_integers(PyObject *tuple, int64_t *results, int count);
 int read_dtype(Value *value, PyObject *object);
 int read_numpy(Call *call, Value *value, PyObject *object);
 int read_buffer(Call *call, Value *value, PyObject *object);
-int read_interface(Call *call, Value *value, PyObject *object, PyObject *interface,
-                   PyObject *strides);
+int read_interface(Call *call, Value *value, PyObject *object, PyObject *interface, bool numba);
 
 static inline void list_array(Call *call, Value *value)
 {

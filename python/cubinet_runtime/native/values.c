@@ -127,7 +127,7 @@ static int read_protocols(Call *call, Value *value, PyObject *object, const Read
         }
     }
     if (interface)
-        return read_interface(call, value, object, interface, NULL);
+        return read_interface(call, value, object, interface, false);
     if (PyObject_CheckBuffer(object))
         return read_buffer(call, value, object);
     if (PyIndex_Check(object)) {
@@ -137,17 +137,10 @@ static int read_protocols(Call *call, Value *value, PyObject *object, const Read
     return 0;
 }
 
-/* Numba's interface calls a broadcast array contiguous, and names no stream for the default one. */
 static int read_numba(Call *call, Value *value, PyObject *object)
 {
     PyObject *interface = PyObject_GetAttr(object, names.__cuda_array_interface__);
-    if (hold(call, interface) < 0)
-        return -1;
-    PyObject *strides = PyObject_GetAttr(object, names.strides);
-    if (hold(call, strides) < 0 || read_interface(call, value, object, interface, strides) < 0)
-        return -1;
-    value->array.has_stream = true;
-    return 0;
+    return hold(call, interface) < 0 ? -1 : read_interface(call, value, object, interface, true);
 }
 
 static int read_wrapped(Call *call, Value *value, PyObject *inner, int wrappers)
