@@ -1,5 +1,6 @@
 """Run scikit-build-core on the project in the current folder, with cubinet's defaults."""
 
+import glob
 import io
 import os
 import platform
@@ -118,8 +119,9 @@ class Project:
 
     def _sdist_excludes(self) -> dict[str, list[str]]:
         """Earlier builds and environments, which would make the sdist depend on its past."""
-        environments = sorted(marker.parent.name for marker in Path().glob("*/pyvenv.cfg"))
-        ours = [f"/{folder}/" for folder in ("dist", *environments)]
+        markers = [*Path().glob("*/pyvenv.cfg"), *Path().glob("*/CMakeCache.txt")]
+        folders = ["dist", "wheelhouse", *sorted(marker.parent.name for marker in markers)]
+        ours = ["/*.whl", *(f"/{glob.escape(folder)}/" for folder in folders)]
         return {"sdist.exclude": [*ours, *self._reader.settings.sdist.exclude]}
 
     def _set_platform(self, name: str) -> None:

@@ -75,7 +75,8 @@ def test_free_threaded_python_is_refused(enter, monkeypatch, capsys):
 
 
 def test_an_sdist_leaves_out_earlier_builds_and_what_the_project_excludes(enter):
-    root = enter(**{"env/pyvenv.cfg": "", "dist/old.whl": ""})
+    left_over = "env/pyvenv.cfg", "out/CMakeCache.txt", "dist/a.tar.gz", "wheelhouse/a.whl", "a.whl"
+    root = enter(**dict.fromkeys(left_over, ""))
     with tarfile.open(root / "dist" / backend.build_sdist("dist")) as archive:
         names = {name.removeprefix("mylib-1.0/") for name in archive.getnames()}
     assert names == {*SAMPLE, "PKG-INFO"} - {"private.txt"}
