@@ -20,7 +20,7 @@ static Object slots[SLOTS];
 Object *live_objects;
 
 Object *create(Kind kind, Object *context, Object *parent) {
-    static unsigned long long last_id = 100;  /* smaller numbers name default streams */
+    static unsigned long long last_id = 100; /* smaller numbers name default streams */
     static size_t slot;
     for (int tried = 0; slots[slot = (slot + 1) % SLOTS].kind != DEAD; tried++) {
         if (tried == SLOTS) {
@@ -102,7 +102,7 @@ EXPORTED const char *standin_record(size_t offset) { return record ? record + of
 /* ---- Faults ---- */
 
 static struct {
-    char call[64];  /* empty for any call */
+    char call[64]; /* empty for any call */
     CUresult status;
     int skip, times, delay_ms;
 } fault;
@@ -180,7 +180,7 @@ CUresult cuInit(unsigned int flags) {
     BEGIN(NOTHING);
     REQUIRE(flags == 0, INVALID_VALUE);
     REQUIRE(standin_machine.device_count > 0, NO_DEVICE);
-    REQUIRE(!initialised_by || initialised_by == getpid(), NOT_INITIALIZED);  /* after a fork */
+    REQUIRE(!initialised_by || initialised_by == getpid(), NOT_INITIALIZED); /* after a fork */
     initialised_by = getpid();
     return end(CUDA_SUCCESS);
 }
@@ -202,18 +202,37 @@ CUresult cuGetExportTable(const void **table, const CUuuid *id) {
 }
 
 CUresult cuGetErrorName(CUresult status, const char **name) {
-#define NAMED(error) case CUDA_ERROR_##error: *name = "CUDA_ERROR_" #error; return CUDA_SUCCESS
+#define NAMED(error) \
+    case CUDA_ERROR_##error: *name = "CUDA_ERROR_" #error; return CUDA_SUCCESS
     switch (status) {
-        NAMED(INVALID_VALUE); NAMED(OUT_OF_MEMORY); NAMED(NOT_INITIALIZED); NAMED(DEINITIALIZED);
-        NAMED(STUB_LIBRARY); NAMED(NO_DEVICE); NAMED(INVALID_DEVICE); NAMED(INVALID_IMAGE);
-        NAMED(INVALID_CONTEXT); NAMED(NO_BINARY_FOR_GPU); NAMED(JIT_COMPILER_NOT_FOUND);
-        NAMED(UNSUPPORTED_PTX_VERSION); NAMED(JIT_COMPILATION_DISABLED); NAMED(INVALID_HANDLE);
-        NAMED(NOT_FOUND); NAMED(ILLEGAL_ADDRESS); NAMED(LAUNCH_OUT_OF_RESOURCES);
-        NAMED(CONTEXT_IS_DESTROYED); NAMED(LAUNCH_FAILED); NAMED(COOPERATIVE_LAUNCH_TOO_LARGE);
-        NAMED(NOT_SUPPORTED); NAMED(SYSTEM_DRIVER_MISMATCH); NAMED(STREAM_CAPTURE_UNSUPPORTED);
-        NAMED(STREAM_CAPTURE_INVALIDATED); NAMED(STREAM_CAPTURE_ISOLATION);
-        NAMED(STREAM_CAPTURE_IMPLICIT); NAMED(UNKNOWN);
-        default: *name = NULL; return CUDA_ERROR_INVALID_VALUE;  /* as for a code from the future */
+        NAMED(INVALID_VALUE);
+        NAMED(OUT_OF_MEMORY);
+        NAMED(NOT_INITIALIZED);
+        NAMED(DEINITIALIZED);
+        NAMED(STUB_LIBRARY);
+        NAMED(NO_DEVICE);
+        NAMED(INVALID_DEVICE);
+        NAMED(INVALID_IMAGE);
+        NAMED(INVALID_CONTEXT);
+        NAMED(NO_BINARY_FOR_GPU);
+        NAMED(JIT_COMPILER_NOT_FOUND);
+        NAMED(UNSUPPORTED_PTX_VERSION);
+        NAMED(JIT_COMPILATION_DISABLED);
+        NAMED(INVALID_HANDLE);
+        NAMED(NOT_FOUND);
+        NAMED(ILLEGAL_ADDRESS);
+        NAMED(LAUNCH_OUT_OF_RESOURCES);
+        NAMED(CONTEXT_IS_DESTROYED);
+        NAMED(LAUNCH_FAILED);
+        NAMED(COOPERATIVE_LAUNCH_TOO_LARGE);
+        NAMED(NOT_SUPPORTED);
+        NAMED(SYSTEM_DRIVER_MISMATCH);
+        NAMED(STREAM_CAPTURE_UNSUPPORTED);
+        NAMED(STREAM_CAPTURE_INVALIDATED);
+        NAMED(STREAM_CAPTURE_ISOLATION);
+        NAMED(STREAM_CAPTURE_IMPLICIT);
+        NAMED(UNKNOWN);
+        default: *name = NULL; return CUDA_ERROR_INVALID_VALUE; /* as for a code from the future */
     }
 }
 

@@ -33,13 +33,13 @@ __attribute__((constructor)) static void describe_devices(void) {
         SET(COOPERATIVE_LAUNCH, 1);
         SET(UNIFIED_ADDRESSING, 1);
         SET(MANAGED_MEMORY, 1);
-        SET(MEMORY_POOLS_SUPPORTED, 1);
         SET(PCI_BUS_ID, device + 1);
     }
 }
 
 #define BEGIN_ON(device) \
-    BEGIN(DRIVER); REQUIRE(device >= 0 && device < standin_machine.device_count, INVALID_DEVICE)
+    BEGIN(DRIVER); \
+    REQUIRE(device >= 0 && device < standin_machine.device_count, INVALID_DEVICE)
 
 CUresult cuDeviceGetCount(int *count) {
     BEGIN(DRIVER);
@@ -62,12 +62,6 @@ CUresult cuDeviceGetName(char *name, int size, CUdevice device) {
 CUresult cuDeviceGetUuid_v2(CUuuid *uuid, CUdevice device) {
     BEGIN_ON(device);
     memset(uuid, device + 1, sizeof *uuid);
-    return end(CUDA_SUCCESS);
-}
-
-CUresult cuDeviceTotalMem(size_t *size, CUdevice device) {
-    BEGIN_ON(device);
-    *size = 80ull << 30;
     return end(CUDA_SUCCESS);
 }
 
@@ -117,13 +111,6 @@ CUresult cuDevicePrimaryCtxRelease(CUdevice device) {
 CUresult cuDevicePrimaryCtxReset(CUdevice device) {
     BEGIN_ON(device);
     if (primary[device]) reset(primary[device]);
-    return end(CUDA_SUCCESS);
-}
-
-CUresult cuDevicePrimaryCtxGetState(CUdevice device, unsigned int *flags, int *active) {
-    BEGIN_ON(device);
-    *flags = 0;
-    *active = primary[device] && primary[device]->active;
     return end(CUDA_SUCCESS);
 }
 

@@ -1,4 +1,5 @@
-/* Reads names and parameter layout from an image itself, so that the manifest is put to the test. */
+/* Reads names and parameter layout from an image itself, so that the manifest is put to the test.
+ */
 #define _GNU_SOURCE
 #include "standin.h"
 
@@ -23,7 +24,13 @@ static void add_global(Image *image, const char *name, size_t length, size_t siz
 /* ---- Cubins. An .nv.info section is a run of (format, attribute, 16-bit size, payload). ---- */
 
 enum { WITH_PAYLOAD = 4 };
-enum { MAX_THREADS = 0x05, PARAMETER = 0x17, REGISTERS = 0x2f, TOOLKIT = 0x37, BIG_PARAMETER = 0x45 };
+enum {
+    MAX_THREADS = 0x05,
+    PARAMETER = 0x17,
+    REGISTERS = 0x2f,
+    TOOLKIT = 0x37,
+    BIG_PARAMETER = 0x45
+};
 
 static void read_info(Image *image, Entry *entry, size_t symbol, const uint8_t *at, size_t size) {
     for (const uint8_t *stop = at + size; at < stop;) {
@@ -38,7 +45,7 @@ static void read_info(Image *image, Entry *entry, size_t symbol, const uint8_t *
         }
         if (at[1] == MAX_THREADS) entry->max_threads = word[0] * word[1] * word[2];
         if (at[1] == REGISTERS && word[0] == symbol) entry->registers = word[1];
-        if (at[1] == TOOLKIT) image->needs = word[0] / 10 * 1000;  /* any driver of that major */
+        if (at[1] == TOOLKIT) image->needs = word[0] / 10 * 1000; /* any driver of that major */
         at += 4 + length;
     }
 }
@@ -53,15 +60,18 @@ static void read_cubin(Image *image, const uint8_t *bytes) {
     const Elf64_Sym *symbols = (const void *)(bytes + table->sh_offset);
     for (size_t index = 0; index < table->sh_size / sizeof(Elf64_Sym); index++) {
         const Elf64_Sym *symbol = &symbols[index];
-        const char *name = (const char *)bytes + sections[table->sh_link].sh_offset + symbol->st_name;
+        const char *name =
+            (const char *)bytes + sections[table->sh_link].sh_offset + symbol->st_name;
         if (ELF64_ST_TYPE(symbol->st_info) == STT_OBJECT && symbol->st_shndx != SHN_UNDEF)
             add_global(image, name, strlen(name), symbol->st_size);
         if (ELF64_ST_TYPE(symbol->st_info) != STT_FUNC || !(symbol->st_other & 0x10)) continue;
 
         Entry *entry = add_entry(image, name, strlen(name));
-        for (const Elf64_Shdr *section = sections; section < sections + header->e_shnum; section++) {
+        for (const Elf64_Shdr *section = sections; section < sections + header->e_shnum;
+             section++) {
             const char *title = titles + section->sh_name;
-#define IS_OWN(prefix) (!strncmp(title, prefix, strlen(prefix)) && !strcmp(title + strlen(prefix), name))
+#define IS_OWN(prefix) \
+    (!strncmp(title, prefix, strlen(prefix)) && !strcmp(title + strlen(prefix), name))
             if (strcmp(title, ".nv.info") == 0 || IS_OWN(".nv.info."))
                 read_info(image, entry, index, bytes + section->sh_offset, section->sh_size);
             if (IS_OWN(".nv.shared.")) {
@@ -80,7 +90,8 @@ static size_t read_declaration(const char *line, size_t *alignment, const char *
     *alignment = 0;
     for (*name = line; **name == '.'; *name += strspn(*name, " ")) {
         int used = 0;
-        if (sscanf(*name, ".align %zu%n", alignment, &used) != 1) sscanf(*name, ".%*[busf]%zu", &bits);
+        if (sscanf(*name, ".align %zu%n", alignment, &used) != 1)
+            sscanf(*name, ".%*[busf]%zu", &bits);
         *name += used ? (size_t)used : strcspn(*name, " ");
     }
     sscanf(*name, "%*[^[;=,][%zu]", &count);
@@ -111,7 +122,7 @@ static void read_ptx(Image *image, const char *text) {
             in_parameters = !strchr(line, ')');
             offset = 0;
         } else if (in_parameters && SKIP(".param ")) {
-            char *pointee = strstr(line, " .ptr");  /* what follows describes the pointee */
+            char *pointee = strstr(line, " .ptr"); /* what follows describes the pointee */
             if (pointee) *pointee = '\0';
             size_t size = read_declaration(line, &alignment, &name);
             offset = (offset + alignment - 1) / alignment * alignment;
@@ -135,8 +146,10 @@ static void read_ptx(Image *image, const char *text) {
 Image *read_image(const void *bytes) {
     Image *image = calloc(1, sizeof *image);
     image->ptx = strncmp(bytes, ELFMAG, SELFMAG) != 0;
-    if (image->ptx) read_ptx(image, bytes);
-    else read_cubin(image, bytes);
+    if (image->ptx)
+        read_ptx(image, bytes);
+    else
+        read_cubin(image, bytes);
     if (image->capability) return image;
     free_image(image);
     return NULL;

@@ -5,7 +5,8 @@
 #define OF_CURRENT(name) ATTRIBUTE(current_context()->device, name)
 
 #define BEGIN_WITH(function, handle) \
-    BEGIN(CURRENT_CONTEXT); FIND(function, handle, FUNCTION); \
+    BEGIN(CURRENT_CONTEXT); \
+    FIND(function, handle, FUNCTION); \
     FORBID(function->context != current_context(), "the function belongs to another context"); \
     note(",\"entry\":\"%s\"", function->entry->name)
 
@@ -23,7 +24,8 @@ static int resident_blocks(const Object *function, int threads, size_t dynamic) 
     const Entry *entry = function->entry;
     if (threads > max_threads(entry) || dynamic > (size_t)function->max_dynamic) return 0;
     int warps = MIN(resident_warps(entry), OF_CURRENT(MAX_THREADS_PER_MULTIPROCESSOR) / 32);
-    int by_shared = OF_CURRENT(MAX_SHARED_MEMORY_PER_MULTIPROCESSOR) / (entry->shared + dynamic + 1024);
+    int by_shared =
+        OF_CURRENT(MAX_SHARED_MEMORY_PER_MULTIPROCESSOR) / (entry->shared + dynamic + 1024);
     int by_warps = warps / ((threads + 31) / 32);
     return MIN(MIN(by_warps, by_shared), OF_CURRENT(MAX_BLOCKS_PER_MULTIPROCESSOR));
 }
@@ -96,19 +98,24 @@ static CUresult note_parameters(const Entry *entry, void **pointers, void **extr
     const unsigned char *buffer = NULL;
     size_t size = 0;
     for (; extra && extra[0] != CU_LAUNCH_PARAM_END; extra += 2) {
-        if (extra[0] == CU_LAUNCH_PARAM_BUFFER_POINTER) buffer = extra[1];
-        else if (extra[0] == CU_LAUNCH_PARAM_BUFFER_SIZE) size = *(size_t *)extra[1];
-        else return CUDA_ERROR_INVALID_VALUE;
+        if (extra[0] == CU_LAUNCH_PARAM_BUFFER_POINTER)
+            buffer = extra[1];
+        else if (extra[0] == CU_LAUNCH_PARAM_BUFFER_SIZE)
+            size = *(size_t *)extra[1];
+        else
+            return CUDA_ERROR_INVALID_VALUE;
     }
     int count = entry->parameter_count;
-    size_t needed = count ? entry->parameters[count - 1].offset + entry->parameters[count - 1].size : 0;
+    size_t needed =
+        count ? entry->parameters[count - 1].offset + entry->parameters[count - 1].size : 0;
     if (pointers && extra) return CUDA_ERROR_INVALID_VALUE;
     if (!pointers && (size != needed || (size && !buffer)))
         return misuse("the parameter buffer is not of the size that the image declares");
     if (!standin_machine.recording) return CUDA_SUCCESS;
     note(",\"parameters\":[");
     for (int index = 0; index < count; index++) {
-        const unsigned char *bytes = pointers ? pointers[index] : buffer + entry->parameters[index].offset;
+        const unsigned char *bytes =
+            pointers ? pointers[index] : buffer + entry->parameters[index].offset;
         note(index ? ",\"" : "\"");
         for (int at = 0; at < entry->parameters[index].size; at++) note("%02x", bytes[at]);
         note("\"");
@@ -123,14 +130,17 @@ static CUresult launch(CUfunction handle, const unsigned grid[3], const unsigned
     FIND(function, handle, FUNCTION);
     FORBID(function->context != current_context(), "the function belongs to another context");
     const Image *image = function->parent->image;
-    note(",\"entry\":\"%s\",\"image\":\"%s_%d\",\"shared\":%u,\"carveout\":%d", function->entry->name,
-         image->ptx ? "compute" : "sm", image->capability, shared, function->carveout);
+    note(",\"entry\":\"%s\",\"image\":\"%s_%d\",\"shared\":%u,\"carveout\":%d",
+         function->entry->name, image->ptx ? "compute" : "sm", image->capability, shared,
+         function->carveout);
     note(",\"library\":%zu", (size_t)function->parent);
     note(",\"grid\":[%u,%u,%u],\"block\":[%u,%u,%u]", grid[0], grid[1], grid[2], block[0], block[1],
          block[2]);
     for (int axis = 0; axis < 3; axis++) {
-        REQUIRE(grid[axis] && grid[axis] <= (unsigned)OF_CURRENT(MAX_GRID_DIM_X + axis), INVALID_VALUE);
-        REQUIRE(block[axis] && block[axis] <= (unsigned)OF_CURRENT(MAX_BLOCK_DIM_X + axis), INVALID_VALUE);
+        REQUIRE(grid[axis] && grid[axis] <= (unsigned)OF_CURRENT(MAX_GRID_DIM_X + axis),
+                INVALID_VALUE);
+        REQUIRE(block[axis] && block[axis] <= (unsigned)OF_CURRENT(MAX_BLOCK_DIM_X + axis),
+                INVALID_VALUE);
     }
     int threads = block[0] * block[1] * block[2];
     REQUIRE(threads <= function->entry->max_threads, INVALID_VALUE);

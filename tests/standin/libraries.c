@@ -15,7 +15,8 @@ static CUresult get_entry(Object **found, Kind kind, Object *owner, const char *
     const Image *image = owner->image;
     CUresult status = context ? check_image(image, context->device) : CUDA_SUCCESS;
     if (status) return status;
-    for (const Entry *entry = image->entries; entry < image->entries + image->entry_count; entry++) {
+    for (const Entry *entry = image->entries; entry < image->entries + image->entry_count;
+         entry++) {
         if (strcmp(entry->name, name) != 0) continue;
         *found = create(kind, context, owner);
         (*found)->entry = entry;
@@ -84,7 +85,8 @@ CUresult cuKernelGetFunction(CUfunction *function, CUkernel handle) {
     return end(get_entry((Object **)function, FUNCTION, kernel->parent, kernel->entry->name));
 }
 
-CUresult cuLibraryGetGlobal(CUdeviceptr *address, size_t *size, CUlibrary handle, const char *name) {
+CUresult cuLibraryGetGlobal(CUdeviceptr *address, size_t *size, CUlibrary handle,
+                            const char *name) {
     BEGIN(CURRENT_CONTEXT);
     FIND(library, handle, LIBRARY);
     return end(get_global(address, size, library, name));

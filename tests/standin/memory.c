@@ -7,7 +7,7 @@
 Object *allocate(Kind kind, size_t size, Object *parent) {
     char *bytes = size <= 16ull << 30 ? aligned_alloc(256, (size + 255) / 256 * 256) : NULL;
     if (!bytes) return NULL;
-    if (size <= 1 << 20) memset(bytes, 0xcd, size);  /* a big block stays untouched, and so free */
+    if (size <= 1 << 20) memset(bytes, 0xcd, size); /* a big block stays untouched, and so free */
     Object *memory = create(kind, current_context(), parent);
     memory->bytes = bytes;
     memory->size = size;
@@ -55,27 +55,12 @@ CUresult cuMemFree(CUdeviceptr address) {
     return take_back(address, MEMORY);
 }
 
-CUresult cuMemAllocAsync(CUdeviceptr *address, size_t size, CUstream queue) {
-    BEGIN(CURRENT_CONTEXT);
-    REQUIRE(ATTRIBUTE(current_context()->device, MEMORY_POOLS_SUPPORTED), NOT_SUPPORTED);
-    TRY(enqueue(queue, &(Object *){NULL}));
-    return give(address, MEMORY, size);
-}
-
-CUresult cuMemFreeAsync(CUdeviceptr address, CUstream queue) {
-    BEGIN(CURRENT_CONTEXT);
-    TRY(enqueue(queue, &(Object *){NULL}));
-    return take_back(address, MEMORY);
-}
-
 CUresult cuMemHostAlloc(void **address, size_t size, unsigned int flags) {
     BEGIN(CURRENT_CONTEXT);
     REQUIRE(flags < 8, INVALID_VALUE);
     TRY(unsafe_in_capture());
     return give(address, PINNED, size);
 }
-
-CUresult cuMemAllocHost(void **address, size_t size) { return cuMemHostAlloc(address, size, 0); }
 
 CUresult cuMemFreeHost(void *address) {
     BEGIN(DRIVER);
@@ -87,7 +72,8 @@ CUresult cuMemFreeHost(void *address) {
 CUresult cuMemGetInfo(size_t *available, size_t *total) {
     BEGIN(CURRENT_CONTEXT);
     *available = *total = 80ull << 30;
-    FOR_EACH(memory) if (memory->kind == MEMORY) *available -= memory->size;
+    FOR_EACH(memory)
+        if (memory->kind == MEMORY) *available -= memory->size;
     return end(CUDA_SUCCESS);
 }
 
@@ -99,7 +85,8 @@ static CUresult get_attribute(void *value, CUpointer_attribute attribute, CUdevi
     case CU_POINTER_ATTRIBUTE_##name: *(type *)value = memory ? (type)(known) : unknown; break
     switch (attribute) {
         ANSWER(CONTEXT, CUcontext, memory->context, NULL);
-        ANSWER(MEMORY_TYPE, int, memory->kind == PINNED ? CU_MEMORYTYPE_HOST : CU_MEMORYTYPE_DEVICE, 0);
+        ANSWER(MEMORY_TYPE, int, memory->kind == PINNED ? CU_MEMORYTYPE_HOST : CU_MEMORYTYPE_DEVICE,
+               0);
         ANSWER(DEVICE_ORDINAL, int, memory->context->device, -2);
         ANSWER(DEVICE_POINTER, CUdeviceptr, address, 0);
         ANSWER(IS_MANAGED, int, 0, 0);
@@ -149,7 +136,8 @@ static CUresult copy(CUresult queued, Side to, Side from, size_t width, size_t h
     FORBID(is_outside(to, width, height) || is_outside(from, width, height),
            "the copy leaves its allocation");
     for (size_t row = 0; row < height; row++)
-        memmove((char *)to.address + row * to.pitch, (char *)from.address + row * from.pitch, width);
+        memmove((char *)to.address + row * to.pitch, (char *)from.address + row * from.pitch,
+                width);
     return end(CUDA_SUCCESS);
 }
 
@@ -165,10 +153,8 @@ static CUresult copy(CUresult queued, Side to, Side from, size_t width, size_t h
     }
 #define EITHER(address) ((Side){address, containing(address, 0) != NULL, 0})
 
-COPIES(cuMemcpy, CUdeviceptr, EITHER, CUdeviceptr, EITHER)
 COPIES(cuMemcpyHtoD, CUdeviceptr, DEVICE, const void *, HOST)
 COPIES(cuMemcpyDtoH, void *, HOST, CUdeviceptr, DEVICE)
-COPIES(cuMemcpyDtoD, CUdeviceptr, DEVICE, CUdeviceptr, DEVICE)
 COPIES_LATER(cuMemcpyAsync, CUdeviceptr, EITHER, CUdeviceptr, EITHER)
 COPIES_LATER(cuMemcpyHtoDAsync, CUdeviceptr, DEVICE, const void *, HOST)
 COPIES_LATER(cuMemcpyDtoHAsync, void *, HOST, CUdeviceptr, DEVICE)
@@ -185,8 +171,10 @@ CUresult cuMemcpy2DAsync(const CUDA_MEMCPY2D *c, CUstream stream) {
     size_t limit = ATTRIBUTE(current_context()->device, MAX_PITCH);
     REQUIRE(c->dstPitch >= c->WidthInBytes && c->srcPitch >= c->WidthInBytes, INVALID_VALUE);
     REQUIRE(c->dstPitch <= limit && c->srcPitch <= limit, INVALID_VALUE);
-    Side to = side_of(c->dstMemoryType, c->dstHost, c->dstDevice, c->dstXInBytes, c->dstY, c->dstPitch);
-    Side from = side_of(c->srcMemoryType, c->srcHost, c->srcDevice, c->srcXInBytes, c->srcY, c->srcPitch);
+    Side to =
+        side_of(c->dstMemoryType, c->dstHost, c->dstDevice, c->dstXInBytes, c->dstY, c->dstPitch);
+    Side from =
+        side_of(c->srcMemoryType, c->srcHost, c->srcDevice, c->srcXInBytes, c->srcY, c->srcPitch);
     return copy(ON(stream), to, from, c->WidthInBytes, c->Height);
 }
 
@@ -195,7 +183,8 @@ static CUresult fill(CUresult queued, CUdeviceptr address, const void *value, si
     TRY(queued);
     note(",\"to\":%llu,\"size\":%zu", address, width * count);
     FORBID(count && !containing(address, width * count), "the fill leaves its allocation");
-    for (size_t index = 0; index < count; index++) memcpy((char *)address + index * width, value, width);
+    for (size_t index = 0; index < count; index++)
+        memcpy((char *)address + index * width, value, width);
     return end(CUDA_SUCCESS);
 }
 

@@ -31,7 +31,9 @@ extern EXPORTED Machine standin_machine;
 typedef struct {
     char *name;
     int parameter_count;
-    struct { uint16_t offset, size; } *parameters;
+    struct {
+        uint16_t offset, size;
+    } *parameters;
     int registers, shared, max_threads;
 } Entry;
 
@@ -42,9 +44,9 @@ typedef struct {
 
 typedef struct {
     bool ptx;
-    int capability;  /* 90 for sm_90 */
-    char suffix;     /* 'a', 'f' or 0; PTX only, as a cubin's header does not say */
-    int needs;       /* the oldest driver version that loads it */
+    int capability; /* 90 for sm_90 */
+    char suffix;    /* 'a', 'f' or 0; PTX only, as a cubin's header does not say */
+    int needs;      /* the oldest driver version that loads it */
     int entry_count, global_count;
     Entry *entries;
     Global *globals;
@@ -57,23 +59,50 @@ CUresult check_image(const Image *image, int device);
 /* ---- core.c: handles ---- */
 
 typedef enum {
-    DEAD, CONTEXT, LIBRARY, KERNEL, FUNCTION, STREAM, EVENT, MEMORY, PINNED, GLOBAL, KINDS
+    DEAD,
+    CONTEXT,
+    LIBRARY,
+    KERNEL,
+    FUNCTION,
+    STREAM,
+    EVENT,
+    MEMORY,
+    PINNED,
+    GLOBAL
 } Kind;
 
 /* Every handle points at one of these, so a stale or foreign one is noticed and never followed. */
 typedef struct Object Object;
 struct Object {
     Kind kind;
-    Object *context, *parent;  /* it dies with either */
-    Object *next;              /* in the list of live objects */
-    unsigned long long id;     /* never reused */
+    Object *context, *parent; /* it dies with either */
+    Object *next;             /* in the list of live objects */
+    unsigned long long id;    /* never reused */
     union {
-        struct { int device; bool active; };                        /* context */
-        Image *image;                                               /* library */
-        struct { const Entry *entry; int max_dynamic, carveout; };  /* kernel, function */
+        /* A context. */
+        struct {
+            int device;
+            bool active;
+        };
+        /* A library. */
+        Image *image;
+        /* A kernel or a function. */
+        struct {
+            const Entry *entry;
+            int max_dynamic, carveout;
+        };
         /* A stream; or an event, with the stream that recorded it and that one's state then. */
-        struct { bool blocking; int capture, work, joined; Object *recorder; };
-        struct { char *bytes; size_t size; const Global *global; }; /* memory of any kind */
+        struct {
+            bool blocking;
+            int capture, work, joined;
+            Object *recorder;
+        };
+        /* Memory of any kind. */
+        struct {
+            char *bytes;
+            size_t size;
+            const Global *global;
+        };
     };
 };
 
@@ -95,7 +124,10 @@ CUresult end_launch(void);
 void note(const char *format, ...) __attribute__((format(printf, 1, 2)));
 
 #define TRY(expression) \
-    do { CUresult failure_ = (expression); if (failure_) return end(failure_); } while (0)
+    do { \
+        CUresult failure_ = (expression); \
+        if (failure_) return end(failure_); \
+    } while (0)
 #define BEGIN(needs) TRY(begin(__func__, needs))
 #define REQUIRE(condition, error) TRY((condition) ? CUDA_SUCCESS : CUDA_ERROR_##error)
 
@@ -103,7 +135,8 @@ void note(const char *format, ...) __attribute__((format(printf, 1, 2)));
 CUresult misuse(const char *what);
 #define FORBID(condition, what) TRY((condition) ? misuse(what) : CUDA_SUCCESS)
 #define FIND(name, handle, kind) \
-    Object *name = lookup(handle, kind); FORBID(!name, "not a live " #kind " handle")
+    Object *name = lookup(handle, kind); \
+    FORBID(!name, "not a live " #kind " handle")
 
 /* ---- devices.c, streams.c, memory.c ---- */
 

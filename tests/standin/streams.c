@@ -1,4 +1,5 @@
-/* Streams, events and graph capture. Work completes at once; the record shows how it was ordered. */
+/* Streams, events and graph capture. Work completes at once; the record shows how it was ordered.
+ */
 #include "standin.h"
 
 /* One capture at a time. Each stream that takes part holds its number. */
@@ -176,15 +177,6 @@ CUresult cuStreamWaitEvent(CUstream queue, CUevent handle, unsigned int flags) {
         return end(invalidate(CUDA_ERROR_STREAM_CAPTURE_ISOLATION));
     }
     note(",\"event\":%llu", event->id);
-    return end(CUDA_SUCCESS);
-}
-
-CUresult cuEventSynchronize(CUevent handle) {
-    BEGIN(DRIVER);
-    FIND(event, handle, EVENT);
-    if (is_captured(event)) return end(invalidate(CUDA_ERROR_CAPTURED_EVENT));
-    note(",\"event\":%llu", event->id);
-    host_waits();
     return end(CUDA_SUCCESS);
 }
 

@@ -28,10 +28,11 @@ static int64_t *copy_tuple(PyObject *tuple, int64_t *values) {
 /* Fills `tensor` from the tuple that `owner.describe()` returns. */
 static int describe(PyObject *owner, Export *export, DLTensor *tensor, uint64_t *flags) {
     PyObject *fields = PyObject_CallMethod(owner, "describe", NULL), *shape, *strides;
-    int parsed = fields && PyArg_ParseTuple(
-        fields, "KK(ii)(BBH)iOOK", &tensor->data, &tensor->byte_offset, &tensor->device.device_type,
-        &tensor->device.device_id, &tensor->dtype.code, &tensor->dtype.bits, &tensor->dtype.lanes,
-        &tensor->ndim, &shape, &strides, flags);
+    int parsed =
+        fields && PyArg_ParseTuple(fields, "KK(ii)(BBH)iOOK", &tensor->data, &tensor->byte_offset,
+                                   &tensor->device.device_type, &tensor->device.device_id,
+                                   &tensor->dtype.code, &tensor->dtype.bits, &tensor->dtype.lanes,
+                                   &tensor->ndim, &shape, &strides, flags);
     if (parsed) {
         tensor->shape = copy_tuple(shape, export->shape);
         tensor->strides = copy_tuple(strides, export->strides);
@@ -80,7 +81,8 @@ static void drop_unless_taken(PyObject *capsule) {
 static PyObject *capsule(PyObject *Py_UNUSED(module), PyObject *args) {
     PyObject *owner;
     unsigned major;
-    Export *export = PyArg_ParseTuple(args, "OI", &owner, &major) ? make_export(owner, major) : NULL;
+    Export *export =
+        PyArg_ParseTuple(args, "OI", &owner, &major) ? make_export(owner, major) : NULL;
     if (!export) return NULL;
     return PyCapsule_New(export, major ? "dltensor_versioned" : "dltensor", drop_unless_taken);
 }
@@ -112,9 +114,10 @@ static PyObject *exchange_table(PyObject *Py_UNUSED(module), PyObject *args) {
     unsigned major;
     if (!PyArg_ParseTuple(args, "OIO", &get_stream, &major, &older)) return NULL;
     current_stream = Py_NewRef(get_stream);
-    DLPackExchangeAPI *table = calloc(1, sizeof *table);  /* lives for the process, by protocol */
+    DLPackExchangeAPI *table = calloc(1, sizeof *table); /* lives for the process, by protocol */
     table->header.version = (DLPackVersion){major, 3};
-    if (older != Py_None) table->header.prev_api = PyCapsule_GetPointer(older, "dlpack_exchange_api");
+    if (older != Py_None)
+        table->header.prev_api = PyCapsule_GetPointer(older, "dlpack_exchange_api");
     if (major == 1) {
         table->managed_tensor_from_py_object_no_sync = managed_from_py;
         table->dltensor_from_py_object_no_sync = tensor_from_py;
@@ -135,6 +138,7 @@ static PyMethodDef functions[] = {
 };
 
 PyMODINIT_FUNC PyInit_producer(void) {
-    static PyModuleDef module = {PyModuleDef_HEAD_INIT, .m_name = "producer", .m_methods = functions};
+    static PyModuleDef module = {PyModuleDef_HEAD_INIT, .m_name = "producer",
+                                 .m_methods = functions};
     return PyModule_Create(&module);
 }

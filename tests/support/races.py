@@ -18,7 +18,7 @@ def unordered_pairs(calls):
             last_use.pop(call.address, None)
         if call.stream is None:
             if call.host_waits:
-                done |= before[call.event] if call.event else set(range(position))
+                done |= set(range(position))
             continue
         legacy = (call.context, LEGACY)
         stream = (call.context, call.stream) if call.stream <= 2 else (None, call.stream)
