@@ -160,3 +160,11 @@ def test_conditions_reach_into_tuples_and_optionals(module, variant_of, extra):
     assert variant_of(module.nested, (1, 1), (np.arange(3), 2), extra, points) == "fast"
     first = [0, 0] if extra is None else extra
     assert points["y"].tolist() == [[first[0], 0, 12], [first[1], 0, 21]]
+
+
+def test_nothing_is_proved_from_a_shift_past_the_width(target, module, xp):
+    if target.architecture != "cpu":
+        pytest.skip("NVVM may draw its own conclusions, as it does under the JIT")
+    memory = xp.zeros(4, "i8")
+    module.shifts[1, 1](64, memory[1:])
+    assert memory.tolist() == [0, 0, 0, 1]

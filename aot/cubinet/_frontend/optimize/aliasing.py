@@ -38,7 +38,9 @@ def reach(code: Code) -> Reach:
         if re.match(r'[^"]* asm ', at.text):
             if "activemask" in at.text:
                 found = Reach.THIS_LAUNCH
-            elif re.search(r"sideeffect|\*", at.text) and not _SILENT_ASSEMBLY.search(at.text):
+            elif re.search(r"sideeffect|\*|~\{memory", at.text) and not _SILENT_ASSEMBLY.search(
+                at.text
+            ):
                 return Reach.ANYONE
             continue
         callee = re.search(rf"({GLOBAL})\(", at.text)

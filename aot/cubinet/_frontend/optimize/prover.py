@@ -12,7 +12,7 @@ from functools import cache
 
 import llvmlite.binding as llvm
 
-from .code import VALUE, Code, Edits, Function, Instruction, render_function
+from .code import LOCAL, VALUE, Code, Edits, Function, Instruction, render_function
 
 Value = tuple[Function, str]
 Question = tuple[Instruction, str]  # a value, with an instruction that mentions it
@@ -20,8 +20,16 @@ Question = tuple[Instruction, str]  # a value, with an instruction that mentions
 _PROBE = re.compile(r"call void @probe\.(\d+)\(" + ", ".join([rf"i1 ({VALUE})"] * 3))
 _PROBE_ATTRIBUTES = "nounwind willreturn nosync nocallback memory(inaccessiblemem: readwrite)"
 _METADATA = re.compile(r"(\s*,? ![\w.]+ !\d+)+\s*$")
-# Without Numba's promise of no overflow, a proof holds for arithmetic that wraps around too.
-_NO_OVERFLOW = re.compile(r"(?<= = (?:add|sub|mul|shl)) nsw")
+
+# The copy must not lean on what is undefined on paper but works under the JIT: signed overflow,
+# an infinity with fastmath, a shift by 64 or more, and a warp operation used as a barrier.
+_PROMISES = re.compile(
+    r"( = (?:add|sub|mul|shl|f[a-z]+|call|select|phi))"
+    r"(?: +(?:nsw|fast|nnan|ninf|nsz|arcp|contract|afn|reassoc))+"
+)
+_SHIFT = re.compile(rf'^  %"([^"]*)" = ((?:shl|lshr|ashr) (i\d+) .*, {LOCAL})$', re.MULTILINE)
+_FROZEN_SHIFT = r'  %"\1:shifted" = \2\n  %"\1" = freeze \3 %"\1:shifted"'
+_INTRINSIC = re.compile(r'(?<=@")llvm\.(?=nvvm\.(?!read\.ptx\.sreg\.))')
 
 # A loop inside another gets its bounds only when those of the outer one are known.
 _MAX_ROUNDS = 4
@@ -162,11 +170,10 @@ class Prover:
                 # The linker drops a linkonce function that nothing has called yet.
                 header = re.sub(r"^define linkonce_odr", "define weak_odr", header)
                 header = re.sub(r" (noinline|optnone)\b(?=[^)]*$)", "", header)
-                parts += [header, _NO_OVERFLOW.sub("", body)]
+                parts += [header, _SHIFT.sub(_FROZEN_SHIFT, _PROMISES.sub(r"\1", body))]
             elif not part.startswith("!") and "llvm.dbg." not in part:
                 parts.append(_METADATA.sub("", part) if part.startswith(("@", "declare")) else part)
-        text = "\n".join(parts)
-        # Our own lines may use intrinsics that the module does not declare, which LLVM allows.
+        text = _INTRINSIC.sub("", "\n".join(parts))
         probes = re.findall(r"call void @probe\.(\d+)", text)
         return text + "".join(
             f"\ndeclare void @probe.{number}(i1, i1, i1) {_PROBE_ATTRIBUTES}" for number in probes

@@ -133,3 +133,8 @@ def nested(pair, extra, points):
         points[k].y[-1] = x[-1 - k] + points[k].x
         if extra is not None:
             points[k].y[0] = extra[k]
+
+
+@cuda.jit("(i8, i8[::1])")
+def shifts(bits, out):
+    out[((1 << bits) - 1) >> 62] = 1
