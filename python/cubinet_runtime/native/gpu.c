@@ -167,17 +167,27 @@ static int size_launch(Call *call, Function *function, bool general, Geometry *g
     return size_grid(call, geometry, max_blocks);
 }
 
+static inline int try_variant(Call *call, Variant *variant, bool general, Function **function,
+                              Geometry *geometry)
+{
+    *function = find_function(variant, call->context);
+    if (UNLIKELY(!*function) && !(*function = load_function(call, variant)))
+        return -1;
+    return size_launch(call, *function, general, geometry);
+}
+
 /* The first variant whose conditions hold and that can take the launch. */
 static Variant *choose_variant(Call *call, Function **function, Geometry *geometry)
 {
     Variant *general = &call->signature->variants[call->signature->variant_count - 1];
+    /* A lighter variant may fit more blocks, but what is accepted must not depend on the data. */
+    if (UNLIKELY(call->signature->cooperative) && call->config.explicit_grid &&
+        try_variant(call, general, true, function, geometry) < 0)
+        return NULL;
     for (Variant *variant = call->signature->variants;; variant++) {
         if (variant != general && !arguments_suit(call, variant))
             continue;
-        *function = find_function(variant, call->context);
-        if (UNLIKELY(!*function) && !(*function = load_function(call, variant)))
-            return NULL;
-        int result = size_launch(call, *function, variant == general, geometry);
+        int result = try_variant(call, variant, variant == general, function, geometry);
         if (result < 0)
             return NULL;
         if (variant == general || (result == 0 && grid_suits(geometry, variant)))
