@@ -1,4 +1,4 @@
-"""Check that a wheel has earned its manylinux tag."""
+"""Check that a wheel has earned its manylinux and abi3 tags."""
 
 import io
 import re
@@ -30,6 +30,17 @@ def objections(wheel: Path, machine: str) -> list[str]:
         if needs:
             found.append(f"{name} needs {', '.join(needs)}")
     return found
+
+
+def needs_one_python(wheel: Path) -> bool:
+    """Whether a binary in the wheel uses Python's C API, and is not named for its stable ABI."""
+    return any(
+        symbol.name.startswith(("Py", "_Py"))
+        for name, elf in _binaries(wheel)
+        if not name.endswith(".abi3.so")
+        for section in elf.iter_sections("SHT_DYNSYM")
+        for symbol in section.iter_symbols()
+    )
 
 
 def _binaries(wheel: Path) -> Iterator[tuple[str, ELFFile]]:

@@ -56,8 +56,11 @@ class Project:
         self._machine = sysconfig.get_platform().removeprefix("linux-")
         glibc = platform.libc_ver()[0] == "glibc"
         self._claims = glibc and self._machine in _manylinux.MACHINES and self._leaves("wheel.tags")
+        # For a project's own CMake only the tag is set: wheel.py-api would change how it builds.
+        self._api = "cp311" if self._leaves("wheel.py-api") else self._reader.settings.wheel.py_api
+        self._platform = _manylinux.platform_tag(self._machine)
         if self._claims and state.endswith("wheel"):
-            self._set_platform(_manylinux.platform_tag(self._machine))
+            self._set_tags()
 
     def call(self, hook: Callable[..., Any], *arguments: str) -> Any:
         with tempfile.NamedTemporaryFile("r", encoding="utf-8") as errors:
@@ -76,12 +79,7 @@ class Project:
                 self._config["build-dir"] = build.replace("{", "{{").replace("}", "}}")
             wheel = scratch / str(self.call(hooks.build_wheel, str(scratch)))
             self._check_modules(wheel)
-            if self._claims and (objections := _manylinux.objections(wheel, self._machine)):
-                _report.warn(
-                    f"the wheel is tagged linux_{self._machine}, for this system only, because "
-                    f"{'; '.join(objections)}. `auditwheel repair` may find it a manylinux tag.",
-                )
-                self._set_platform(f"linux_{self._machine}")
+            if self._claims and self._withdraw_unearned_tags(wheel):
                 wheel = scratch / str(self.call(hooks.build_wheel, str(scratch)))
             return wheel.replace(out / wheel.name)
 
@@ -124,10 +122,24 @@ class Project:
         ours = ["/*.whl", *(f"/{glob.escape(folder)}/" for folder in folders)]
         return {"sdist.exclude": [*ours, *self._reader.settings.sdist.exclude]}
 
-    def _set_platform(self, name: str) -> None:
-        api = self._config.get("wheel.py-api", self._reader.settings.wheel.py_api)
-        tag = WheelTag.compute_best([], api)
-        self._config["wheel.tags"] = ";".join(f"{each}-{tag.abi}-{name}" for each in tag.pyvers)
+    def _set_tags(self) -> None:
+        tag = WheelTag.compute_best([], self._api)
+        tags = (f"{python}-{tag.abi}-{self._platform}" for python in tag.pyvers)
+        self._config["wheel.tags"] = ";".join(tags)
+
+    def _withdraw_unearned_tags(self, wheel: Path) -> bool:
+        """Whether the wheel must be packed again, under a weaker tag."""
+        claimed = self._config["wheel.tags"]
+        if objections := _manylinux.objections(wheel, self._machine):
+            self._platform = f"linux_{self._machine}"
+            _report.warn(
+                f"the wheel is tagged {self._platform}, for this system only, because "
+                f"{'; '.join(objections)}. `auditwheel repair` may find it a manylinux tag."
+            )
+        if self.own_cmake and self._leaves("wheel.py-api") and _manylinux.needs_one_python(wheel):
+            self._api = ""
+        self._set_tags()
+        return self._config["wheel.tags"] != claimed
 
     def _check_modules(self, wheel: Path) -> None:
         with zipfile.ZipFile(wheel) as archive:

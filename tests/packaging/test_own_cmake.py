@@ -28,7 +28,6 @@ version = "1.0"
 
 [tool.scikit-build]
 cmake.build-type = "None"
-wheel.py-api = "cp311"
 wheel.install-dir = "other"
 
 [tool.cubinet]
@@ -82,6 +81,18 @@ def test_a_module_that_the_listfile_forgets_is_an_error(tmp_path, monkeypatch):
     with pytest.raises(BuildError, match=r"must call cubinet_add_module\(other.first\)"):
         _skbuild.Project("wheel").build_wheel(root / "dist")
     assert not [*(root / "dist").iterdir()]
+
+
+def test_another_extension_can_cost_the_wheel_its_abi3_tag(tmp_path, monkeypatch):
+    files = {
+        "pyproject.toml": SAMPLE["pyproject.toml"].partition("[tool.cubinet]")[0],
+        "CMakeLists.txt": LISTFILE + "add_library(a MODULE a.c)\ninstall(TARGETS a DESTINATION .)",
+        "a.c": "void PyInit_liba(void) {}\n",
+    }
+    monkeypatch.chdir(projects.write(tmp_path, files))
+    monkeypatch.setenv("PATH", str(projects.SCRIPTS), prepend=":")
+    python = f"cp3{sys.version_info.minor}"
+    assert f"-{python}-{python}-manylinux" in _skbuild.Project("wheel").build_wheel(tmp_path).name
 
 
 def configure(root, *options, check=True):
