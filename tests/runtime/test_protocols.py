@@ -126,6 +126,18 @@ def test_case_08_null_data_is_refused(kernels, device):
     assert device.driver.launches() == []
 
 
+@with_torch
+def test_case_08_a_view_of_a_tensor_with_no_memory_is_refused(kernels, device):
+    whole = device.array(np.ones(2004, "f4"))
+    x, y = whole[2000:], device.array(ONES)
+    if device.kind == "gpu":
+        whole.untyped_storage().resize_(0)
+    else:
+        x.address = x.storage_offset = 8000
+    with pytest.raises(ValueError, match=r"'x'.*no memory"):
+        kernels.axpy(1.0, x, y)
+
+
 @runs_on(standin="interface", gpu="interface")
 def test_case_08_a_host_pointer_in_the_array_interface_is_refused(kernels, device):
     y = device.array(ONES)
@@ -142,9 +154,9 @@ def test_case_08_real_tensors_with_no_gpu_memory_are_refused(kernels, device):
     torch, y = device.torch, device.array(ONES)
     fake = FakeTensorMode().from_tensor(y)
     zero = torch._efficientzerotensor(4, device="cuda")
-    for x in [y.cpu(), y.cpu().pin_memory(), y.to("meta"), y.to_sparse(), fake, zero]:
+    for x in [y.cpu(), y.cpu().pin_memory(), y.to("meta"), y.to_sparse(), fake, zero, zero[1:]]:
         with pytest.raises((TypeError, ValueError, RuntimeError, BufferError)) as caught:
-            kernels.axpy(1.0, x, y)
+            kernels.axpy(1.0, x, y[: len(x)])
         assert not isinstance(caught.value, kernels.cuda.CudaError)
     kernels.axpy(1.0, y, y)
     assert device.host(y).tolist() == [2] * 4

@@ -142,7 +142,11 @@ def install_torch(streams, *, exchange=True):
     class Tensor(exchange_class(streams) if exchange else DeviceArray):
         __module__ = "torch"
         grad = negative = conjugate = False
+        storage_offset = 0  # in bytes
         requires_grad = property(lambda self: self.grad)
+
+        def untyped_storage(self):
+            return SimpleNamespace(data_ptr=lambda: self.address - self.storage_offset)
 
         def is_neg(self):
             return self.negative

@@ -100,6 +100,19 @@ static int check_torch_flags(Call *call, Value *value, PyObject *object, const R
     return truth > 0 ? refuse(call, value, "requires_grad", "()") : truth;
 }
 
+/* A view of a tensor that has no memory (a fake one, or one whose storage was freed) gives its
+ * offset as its address. A GPU's memory lies above this, so a good launch never has to ask. */
+#define LOW_ADDRESS (UINT64_C(1) << 32)
+
+static COLD int check_storage(Call *call, Value *value, PyObject *object)
+{
+    PyObject *storage = PyObject_CallMethod(object, "untyped_storage", NULL);
+    if (hold(call, storage) < 0)
+        return -1;
+    int truth = truth_of(PyObject_CallMethod(storage, "data_ptr", NULL));
+    return truth == 0 ? refuse(call, value, "no_data", "()") : truth;
+}
+
 static int read_old_torch(Call *call, Value *value, PyObject *object, const Reader *reader)
 {
     Array *array = &value->array;
@@ -130,5 +143,8 @@ int read_torch(Call *call, Value *value, PyObject *object, Reader *reader)
         return -1;
     }
     value->array.never_moved = true;
+    if (UNLIKELY(value->array.data < LOW_ADDRESS) && value->array.count &&
+        check_storage(call, value, object) < 0)
+        return -1;
     return is_plain(object, reader) ? 0 : check_torch_flags(call, value, object, reader);
 }
