@@ -1,6 +1,8 @@
 """Find NVIDIA's compilers, in this environment's wheels or on the system."""
 
+import ctypes
 import functools
+import os
 import site
 import sys
 from dataclasses import dataclass
@@ -31,6 +33,21 @@ def expose_wheels() -> None:
     """
     folders = [entry for entry in sys.path if Path(entry, "nvidia").is_dir()]
     site.getsitepackages = lambda prefixes=None: list(folders)
+    home = os.environ.get("CUDA_HOME") or os.environ.get("CUDA_PATH")
+    if home and not any(any(Path(each).glob("nvidia/**/libnvvm.so*")) for each in folders):
+        _load_from(Path(home))
+
+
+def _load_from(home: Path) -> None:
+    """cuda.pathfinder keeps what is loaded, but else prefers the system's default toolkit."""
+    for pattern in (
+        "nvvm/lib64/libnvvm.so*",
+        "lib64/libnvJitLink.so.*",
+        "lib64/libnvrtc-builtins.so.*",
+        "lib64/libnvrtc.so.*",
+    ):
+        for path in sorted(home.glob(pattern))[:1]:
+            ctypes.CDLL(str(path))
 
 
 @functools.cache

@@ -73,6 +73,31 @@ def test_an_isolated_build_from_a_wheelhouse_with_the_tool_from_git(wheel, tmp_p
     assert projects.launch(python=(python, "-I")) == [RESULT]
 
 
+def test_a_build_with_the_toolkit_of_the_site(wheel, tmp_path):
+    packages = Path(metadata.distribution("numba").locate_file(""))
+    toolkit, python = tmp_path / "cuda", projects.bare_python(tmp_path / "environment")
+    (site,) = python.parents[1].glob("lib/*/site-packages")
+    for path in packages.iterdir():
+        if not path.name.startswith(("nvidia", "cuda_toolkit")):
+            (site / path.name).symlink_to(path)
+    # The files of NVIDIA's wheels, where its installer puts them.
+    for pattern, folder in (
+        ("*/lib/lib*", "lib64"),
+        ("*/include/*", "include"),
+        ("**/libnvvm.so*", "nvvm/lib64"),
+        ("**/libdevice.10.bc", "nvvm/libdevice"),
+    ):
+        (toolkit / folder).mkdir(parents=True)
+        for name, path in {each.name: each for each in packages.glob(f"nvidia/{pattern}")}.items():
+            (toolkit / folder / name).symlink_to(path)
+
+    env = {"CUDA_HOME": str(toolkit), "CUBINET_CACHE_DIR": str(tmp_path / "cache")}
+    root = projects.write(tmp_path)
+    run(python, "-m", "cubinet", "compile", root, "--out", root, "--arch", "sm_80", env=env)
+    (cubin,) = root.glob("mylib._kernels/*.cubin")
+    assert cubin.read_bytes() in projects.files_of(wheel)[projects.EXTENSION]
+
+
 def test_the_wheel_from_an_sdist_is_the_same_wheel(wheel, tmp_path):
     root = projects.write(tmp_path)
     run(sys.executable, "-m", "build", "--no-isolation", "--skip-dependency-check", root)
