@@ -41,7 +41,18 @@ def checked(x):
         value = x[1]
     assert value, "zero"
     x[0] = second(value)
+
+foreign = cuda.declare_device("foreign", "f4(f4)", link="cpp/foreign.cu", abi="c")
+
+@cuda.jit("(f4[::1],)")
+def linked(x):
+    x[0] = foreign(x[0])
 """
+CPP = {
+    "cpp/foreign.cu": '#include "../check.h"\n'
+    'extern "C" __device__ float foreign(float x) { return check(x); }',
+    "check.h": "namespace { __device__ float check(float x) { assert(x > 0); return x; } }",
+}
 ANOTHER = """
 @cuda.jit("(f8[::1],)", fastmath=True)
 def another(x):
@@ -51,6 +62,9 @@ ARCHITECTURES = "sm_80 sm_120 compute_80 lto_80"
 
 
 def build(source, directory, jobs):
+    for name, text in CPP.items():
+        (directory / name).parent.mkdir(exist_ok=True)
+        (directory / name).write_text(text)
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("CUBINET_CACHE_DIR", str(directory / "cache"))
         return compile_project(write_project(source, directory, ARCHITECTURES), jobs=jobs)

@@ -1,6 +1,9 @@
 """NVVM, NVRTC and nvJitLink as functions from bytes to bytes."""
 
+import contextlib
+import os
 import re
+import tempfile
 from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
@@ -52,9 +55,25 @@ def compile_ir(modules: Iterable[str], options: Sequence[str]) -> bytes:
         nvvm.destroy_program(program)
 
 
-def compile_cuda(source: LinkInput, options: Sequence[str]) -> LinkInput:
+def compile_cuda(
+    source: LinkInput, options: Sequence[str], include_dirs: Sequence[str] = ()
+) -> LinkInput:
     """CUDA C++ to PTX, or to LTO-IR with `-dlto`."""
+    if not include_dirs:
+        return _run_nvrtc(source, options)
+    # An `assert` in a header holds the header's path, so the folders go by names of our own.
+    names = [f"include{index}" for index in range(len(include_dirs))]
+    with tempfile.TemporaryDirectory() as scratch, contextlib.chdir(scratch):
+        for name, folder in zip(names, include_dirs, strict=True):
+            os.symlink(folder, name)
+        try:
+            return _run_nvrtc(source, [*options, *(f"-I{name}" for name in names)])
+        except CompilerError as error:
+            log = re.sub(r"\binclude(\d+)(?=/)", lambda m: include_dirs[int(m[1])], str(error))
+            raise CompilerError(log) from None
 
+
+def _run_nvrtc(source: LinkInput, options: Sequence[str]) -> LinkInput:
     def read(get_size: Any, get: Any) -> bytes:
         return _read(program, lambda handle: get_size(handle)[1], get)
 

@@ -37,9 +37,11 @@ def cache_key(
     """None when the author's C++ includes headers, whose contents the program does not hold."""
     if any(i.kind == "cu" and not i.builtin and b"include" in i.data for i in program.links):
         return None
-    return digest(
-        "image", replace(program, include_dirs=()), architecture, architecture == CPU and triple
-    )
+    target = architecture, architecture == CPU and triple
+    # That library comes in a package of its own, so the compilers' versions do not stand for it.
+    on_gpu = program.cooperative and architecture.kind == "sm"
+    runtime = on_gpu and hashlib.sha256(_toolkit.cudadevrt()).digest()
+    return digest("image", replace(program, include_dirs=()), target, runtime)
 
 
 def compile_image(
@@ -194,11 +196,11 @@ def _foreign(
 ) -> list[LinkInput]:
     options = [f"-arch=compute_{architecture.number}{architecture.suffix}", "-rdc=true"]
     options += ["-dlto"] if lto else []
-    includes = [f"-I{folder}" for folder in (*program.include_dirs, *_toolkit.include_dirs())]
+    include_dirs = (*program.include_dirs, *_toolkit.include_dirs())
 
     def compiled(item: LinkInput) -> LinkInput:
         def make() -> LinkInput:
-            return compilers.compile_cuda(item, [*options, *includes])
+            return compilers.compile_cuda(item, options, include_dirs)
 
         if item.kind != "cu":
             return item
