@@ -31,11 +31,14 @@ class Cache:
     @classmethod
     def open(cls, tools: Mapping[str, str]) -> "Cache":
         """The user's cache, holding what these tools and this very cubinet have made."""
-        home = os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache")
-        directory = Path(os.environ.get("CUBINET_CACHE_DIR") or Path(home, "cubinet"))
+        home = os.environ.get("XDG_CACHE_HOME") or "~/.cache"
+        try:
+            directory = Path(os.environ.get("CUBINET_CACHE_DIR") or f"{home}/cubinet").expanduser()
+        except RuntimeError:  # a container's user may have no home
+            return cls()
         own_code = [path.read_bytes() for path in sorted(Path(__file__).parent.rglob("*.py"))]
         salt = digest(sorted(tools.items()), sys.version, os.uname().machine, own_code)
-        return cls(directory.expanduser().absolute(), salt)
+        return cls(directory.absolute(), salt)
 
     def get(self, key: str) -> Any:
         if (path := self._path(key)) is None:

@@ -9,8 +9,11 @@ from pathlib import Path
 
 import pytest
 
-from cubinet import _bundle
+from cubinet import _bundle, _toolkit
+from cubinet._architectures import Architecture
 from cubinet._cache import Cache
+from cubinet._codegen.images import cache_key
+from cubinet._program import Program
 from support.compiling import compile_project, write_project
 
 # Each kernel depends on the number 1111 in a way of its own.
@@ -151,7 +154,10 @@ def test_every_kind_of_change_reaches_the_image(source, tmp_path, monkeypatch):
             (project / name).write_text(text.replace("1111", number))
         for path in project.iterdir():  # the same time and length, as after a quick edit
             os.utime(path, (0, 0))
-        return images(compile_project(project))
+        module = compile_project(project)
+        if source is KERNELS:  # so CMake, too, sees each change of a file
+            assert {str(project / name) for name in FILES} <= {*module.dependencies}
+        return images(module)
 
     before, after = build("1111"), build("2222")
     assert [name for name in before if before[name] == after[name]] == []
@@ -167,6 +173,17 @@ def test_only_what_changed_is_compiled(tmp_path):
     assert build_counting(project)[1:] == (1, 1)
     write_project(edited, project, "sm_90 sm_100", settings="optimize = false")
     assert build_counting(project)[1:] == (0, 2)
+
+
+def test_a_helper_with_many_call_paths_is_read_once(tmp_path):
+    """The dead branch keeps these 2**30 paths from the compiler, but not from the key."""
+    source = "@cuda.jit\ndef a0(): pass\n@cuda.jit\ndef b0(): pass\n"
+    for level in range(30):
+        for name in "ab":
+            source += f"@cuda.jit\ndef {name}{level + 1}(): a{level}(); b{level}()\n"
+    source += 'ON = False\n@cuda.jit("()")\ndef top():\n    if ON: a30()\n'
+    project = write_project(source, tmp_path / "project", settings="optimize = false")
+    assert [build_counting(project)[1] for _ in ("cold", "warm")] == [1, 0]
 
 
 def test_line_numbers_count_where_they_are_compiled_in(tmp_path):
@@ -215,6 +232,19 @@ def test_a_full_or_read_only_disk_costs_only_time(cache, monkeypatch, code):
     monkeypatch.setattr(Path, "write_bytes", refuse)
     assert (store.fetch("new", lambda: 2), store.get("old")) == (2, 1)
     assert len([*filter(Path.is_file, cache.rglob("*"))]) == 1
+
+
+def test_a_user_with_no_home_builds_without_it(monkeypatch):
+    monkeypatch.setenv("CUBINET_CACHE_DIR", "~nobody-of-this-name/cache")
+    assert Cache.open({}).fetch("key", lambda: 1) == 1
+
+
+def test_another_device_runtime_library_is_another_key(monkeypatch):
+    def key(library):
+        monkeypatch.setattr(_toolkit, "cudadevrt", lambda: library)
+        return cache_key(Program("entry", (), cooperative=True), Architecture("sm", 80))
+
+    assert key(b"one") == key(b"one") != key(b"other")
 
 
 def test_other_tools_do_not_share_entries():

@@ -89,6 +89,7 @@ class _Walk:
         self.positions: list[object] = []
         self._locations = locations
         self._open: list[object] = []
+        self._seen: dict[tuple[object, object], int] = {}
 
     def value(self, value: Any) -> object:
         kind = type(value)
@@ -155,10 +156,15 @@ class _Walk:
         return kind.name, describing.spell(kind), self.value(parts)
 
     def _dispatcher(self, dispatcher: Any, function: FunctionType) -> object:
-        if dispatcher in self._open:
-            return "recursion", self._open.index(dispatcher)
         if captures.from_toolchain(function):
             return self._toolchain_function(function)
+        # Describe a helper once, not once for each of its call paths, which multiply with depth.
+        # It is another function under the frozen globals of another caller.
+        callers = reversed([*self._open, dispatcher])
+        visit = dispatcher, next((c for c in callers if getattr(c, "frozen", None)), None)
+        if visit in self._seen:
+            return "again", self._seen[visit]
+        self._seen[visit] = len(self._seen)
         self._open.append(dispatcher)
         with deferring.globals_as_declared(dispatcher):
             described = (

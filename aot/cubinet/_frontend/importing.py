@@ -3,6 +3,7 @@
 import hashlib
 import importlib
 import importlib.util
+import os
 import sys
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
@@ -26,6 +27,8 @@ class Importer:
         self._preloaded = set(sys.modules)
         sys.path[:0] = map(str, job.import_roots)
         self._bypass_bytecode()
+        self._opened: set[str] = set()
+        sys.addaudithook(self._note_opened)
         self.job = job
         references = [job.module.setup, *(kernel.origin for kernel in job.module.kernels.values())]
         targets = [reference.partition(":")[0] for reference in references if reference]
@@ -90,7 +93,17 @@ class Importer:
             for file in files
             if self.locations.in_project(file)
         }
-        return dict(sorted(digests.items())), files
+        # A table or a setting that was read at import may be frozen into a kernel.
+        data = [
+            f for f in self._opened.copy() if self.locations.in_project(f) and Path(f).is_file()
+        ]
+        return dict(sorted(digests.items())), sorted({*files, *data})
+
+    def _note_opened(self, event: str, arguments: tuple[Any, ...]) -> None:
+        if event == "open" and isinstance(arguments[0], str | bytes):
+            path, _, flags = arguments
+            if flags & os.O_ACCMODE == os.O_RDONLY:
+                self._opened.add(os.path.abspath(os.fsdecode(path)))
 
     def _name_in_package(self, path: Path) -> str | None:
         for root in self._roots:
