@@ -1,6 +1,7 @@
 """From a module's settings to its manifest and images."""
 
 import functools
+import math
 import os
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -84,7 +85,7 @@ def generate(
     by_entry: dict[str, list[Image]] = {}
     code = {}
     results = list(zip(targets, _compile_all(targets, cache, jobs, progress), strict=True))
-    advice += _advice(results)
+    advice += _advice(results) + _oversized_blocks(results)
     for target, result in results:
         if isinstance(result, Compiled):
             if result.parameters is not None:
@@ -162,6 +163,23 @@ def _advice(results: list[tuple[_Target, Compiled | Skipped]]) -> list[Advice]:
         )
         advice.append(Advice(message, file, line))
     return advice
+
+
+def _oversized_blocks(results: list[tuple[_Target, Compiled | Skipped]]) -> list[Advice]:
+    advice = {}
+    for target, result in results:
+        spec, signature = target.spec, target.signature
+        general = target.program is signature.variants[-1].program
+        if general and isinstance(result, Compiled) and "resources" in result.image:
+            most = result.image["resources"]["max_threads"]
+            if (threads := math.prod(spec.declaration.block or ())) > most:
+                message = (
+                    f"{spec.name}{signature.text} has a 'block' of {threads} threads, but only "
+                    f"{most} can launch on {target.architecture}. Set launch_bounds={threads} "
+                    "in cuda.jit, or use a smaller block."
+                )
+                advice[spec.name] = Advice(message, spec.file, spec.line)
+    return list(advice.values())
 
 
 def _kernel(spec: Spec, by_entry: dict[str, list[Image]]) -> Kernel:

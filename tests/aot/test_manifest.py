@@ -59,6 +59,26 @@ def late(x):
 @cuda.jit
 def forgotten(x):
     pass
+
+class Holder:
+    @staticmethod
+    @cuda.jit("(f4,)")
+    def member(x):
+        pass
+
+@__import__("numba").guvectorize(["(f4[:], f4[:])"], "(n)->(n)", target="cuda")
+def not_a_kernel(x, out):
+    out[0] = x[0]
+
+@cubinet.export(block=(16, 16))
+@cuda.jit("(f4,)", launch_bounds=128)
+def crowded(x):
+    pass
+
+@cubinet.export
+@cuda.jit("i8(i8)", device=True)
+def fibonacci(n):
+    return n if n < 2 else fibonacci(n - 1) + fibonacci(n - 2)
 """
 
 
@@ -120,3 +140,19 @@ def test_globals_freeze_when_the_jit_would_freeze_them(module, name, width):
 def test_a_kernel_with_no_signature_is_reported(module):
     assert "forgotten" not in module.manifest["kernels"]
     assert any(note.message.startswith("forgotten has no signature") for note in module.advice)
+
+
+def test_a_kernel_with_no_global_name_is_reported(module):
+    (note,) = [note for note in module.advice if "no global" in note.message]
+    assert note.message.startswith("Holder.member is left out")
+
+
+def test_a_block_that_cannot_launch_is_reported(module):
+    (note,) = [note for note in module.advice if "'block'" in note.message]
+    assert note.message.startswith("crowded(float32) has a 'block' of 256 threads, but only 128")
+
+
+def test_an_exported_device_function_may_call_itself(module):
+    ptx = module.code[module.manifest["functions"]["fibonacci"]["images"][0]["sha256"]]
+    assert b"call" in ptx
+    assert b".extern .func" not in ptx

@@ -26,6 +26,37 @@ MISTAKES = {
         """,
         r"device_code.py:4: paint\(float32\[::1\]\) does not compile:.*'colour'.*return x.colour",
     ),
+    "no such overload": (
+        """
+        @njit
+        def helper(x):
+            first = x[0]
+            return first + x[1.5]
+        @cuda.jit("(f4[::1],)")
+        def halfway(x):
+            x[0] = helper(x)
+        """,
+        r"device_code.py:5: halfway.*:\n[^\n]*\n  >>> getitem[^\n]*\n[^\n]*index type float64"
+        r"[^\n]*\n  5 \| return first",
+    ),
+    "undefined name": (GOOD + "    x[1] = nowhere", r"device_code.py:5: fill.*'nowhere'.*5 \| x"),
+    "unsupported statement": (GOOD + "    import os", r"device_code.py:5: fill.*5 \| import os"),
+    "unknown option": (
+        GOOD.replace('")', '", fastmth=True)'),
+        r"device_code.py:3: fill: cuda.jit: unknown key 'fastmth'. Did you mean 'fastmath'",
+    ),
+    "dtype that Numba lacks": (
+        '@cubinet.export("(T[::1],)", types={"T": np.dtype(">f4")})\n' + GOOD,
+        r"device_code.py:4: fill: dtype\('>f4'\) is not a Numba type",
+    ),
+    "literal": (
+        "@cuda.jit((types.literal(3),))\ndef fixed(n):\n    pass",
+        r"device_code.py:3: fixed: .*would ignore the value",
+    ),
+    "two signatures of one text": (
+        "@cubinet.export((types.Array(types.f4, 1, 'F'),))\n" + GOOD,
+        r"device_code.py:4: fill: two different signatures read \(float32\[::1\]\)",
+    ),
     "too few types": (
         '@cuda.jit("(f4, f4, f4, f4)")\ndef five(a, b, c, d, e):\n    pass',
         r"device_code.py:3: five: .*\(float32, .* has 4 types, but the function has 5 parameters",

@@ -56,6 +56,11 @@ def spell(kind: Any) -> str:
 def describe(kind: Any) -> Type:
     """Arrays, pointers and records count as written until the analysis says otherwise."""
     name = spell(kind)
+    if isinstance(kind, types.Literal):
+        raise BuildError(
+            f"{name} would ignore the value that a launch gives. Use {kind.literal_type}, or "
+            "give the parameter a default value and leave it out of the signature."
+        )
     if isinstance(kind, types.Array):
         return {
             "kind": "array",

@@ -4,6 +4,7 @@ import functools
 import inspect
 import keyword
 import linecache
+from collections import Counter
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass, replace
@@ -11,8 +12,9 @@ from types import FunctionType, ModuleType
 from typing import Any
 
 from numba.cuda import types
+from numba.cuda.dispatcher import _Kernel
 
-from .._declaration import Declaration
+from .._declaration import Declaration, reject_unknown_keys
 from .._errors import BuildError, context, suggestion
 from .._export import declaration_of
 from .._manifest import Argument
@@ -34,6 +36,7 @@ from .importing import Importer
 from .lowering import Request
 from .signatures import Signature
 
+_JIT_OPTIONS = tuple(inspect.signature(_Kernel).parameters)[2:]  # after the function and types
 _ADD_SIGNATURE = (
     'Give it one, as in @cuda.jit("(f4, f4[::1])") or @cubinet.export("(f4, f4[::1])"), '
     "or under 'signatures' in pyproject.toml."
@@ -133,23 +136,26 @@ def _portraits(wanted: list[_Candidate]) -> steering.Portraits:
     return described
 
 
-def _candidates(module: ModuleSettings, importer: Importer) -> list[_Candidate]:
-    def candidate(name: str, dispatcher: Any, settings: KernelSettings | None) -> _Candidate:
-        code = dispatcher.py_func.__code__
-        file = importer.locations.portable(code.co_filename)
-        return _Candidate(name, dispatcher, file, _line_of_def(dispatcher.py_func), settings)
+def _candidate(
+    name: str, dispatcher: Any, importer: Importer, settings: KernelSettings | None = None
+) -> _Candidate:
+    file = importer.locations.portable(dispatcher.py_func.__code__.co_filename)
+    return _Candidate(name, dispatcher, file, _line_of_def(dispatcher.py_func), settings)
 
+
+def _candidates(module: ModuleSettings, importer: Importer) -> list[_Candidate]:
     sources = [importer.source(path) for path in module.sources]
     additions = {name: item for name, item in module.kernels.items() if item.origin is None}
     candidates = [
-        candidate(name, dispatcher, additions.get(name))
+        _candidate(name, dispatcher, importer, additions.get(name))
         for source in {id(source): source for source in sources}.values()
         for name, dispatcher in _defined_in(source)
     ]
     for name, settings in module.kernels.items():
         with context(f"pyproject.toml, kernel {name!r}"):
             if settings.origin:
-                candidates.append(candidate(name, origins.load(settings, importer), settings))
+                dispatcher = origins.load(settings, importer)
+                candidates.append(_candidate(name, dispatcher, importer, settings))
             elif name not in (names := [item.name for item in candidates]):
                 raise BuildError(
                     f"it has no 'from', and 'sources' lacks it. {suggestion(name, names)}"
@@ -165,9 +171,11 @@ def _select(
 ) -> tuple[list[_Candidate], list[Advice]]:
     wanted = sorted((item for item in candidates if item.wanted), key=lambda item: item.name)
     _check_names(wanted)
-    unsigned = _unsigned(candidates, wanted)
+    unsigned = _uncalled([c for c in candidates if not c.wanted and not c.device], wanted)
+    nameless = _nameless(candidates, module, importer)
     if not wanted:
         listed = "".join(f"\n  {item.where}: {item.name} has no signature" for item in unsigned)
+        listed += "".join(f"\n  {note.file}:{note.line}: {note.message}" for note in nameless)
         files = ", ".join(importer.locations.portable(str(path)) for path in module.sources)
         raise BuildError(
             f"{module.name} has no kernel to compile (sources: {files or 'none'}).{listed}\n"
@@ -177,7 +185,7 @@ def _select(
         Advice(f"{item.name} has no signature, so it is left out.", item.file, item.line)
         for item in unsigned
     ]
-    return wanted, advice
+    return wanted, advice + nameless
 
 
 def _defined_in(source: ModuleType) -> Iterator[tuple[str, Any]]:
@@ -190,8 +198,36 @@ def _defined_in(source: ModuleType) -> Iterator[tuple[str, Any]]:
             own, bound = dispatcher.py_func.__name__, names.get(id(dispatcher))
             if bound:
                 yield own if own in bound else bound[0], dispatcher
-            elif dispatcher.py_func.__qualname__ == own:  # a later definition hides it
-                yield own, dispatcher
+            elif dispatcher.py_func.__qualname__ == own and not _is_generated(dispatcher):
+                yield own, dispatcher  # a later definition hides it
+
+
+def _is_generated(dispatcher: Any) -> bool:
+    """Whether it is the kernel that Numba writes around a function, as for `@guvectorize`."""
+    return bool(dispatcher.py_func.__name__.startswith(("__gufunc_", "__vectorized_")))
+
+
+def _nameless(
+    candidates: list[_Candidate], module: ModuleSettings, importer: Importer
+) -> list[Advice]:
+    """Kernels that are declared in `sources`, but held only by a list, a class or the like."""
+    files = {str(path) for path in module.sources}
+    known = {id(item.dispatcher) for item in candidates}
+    others = [
+        item
+        for dispatcher in deferring.created
+        if id(dispatcher) not in known and (dispatcher.home or {}).get("__file__") in files
+        if (item := _candidate(dispatcher.py_func.__qualname__, dispatcher, importer)).wanted
+        and not _is_generated(dispatcher)
+    ]
+    return [
+        Advice(
+            f"{item.name} is left out, because no global of its file names it. Assign it to one.",
+            item.file,
+            item.line,
+        )
+        for item in _uncalled(others, [item for item in candidates if item.wanted])
+    ]
 
 
 def _line_of_def(function: FunctionType) -> int:
@@ -217,9 +253,8 @@ def _check_names(wanted: list[_Candidate]) -> None:
         seen[name] = item
 
 
-def _unsigned(candidates: list[_Candidate], wanted: list[_Candidate]) -> list[_Candidate]:
-    """Kernels with no signature. Those that a compiled function calls are mere helpers."""
-    others = [item for item in candidates if not item.wanted and not item.device]
+def _uncalled(others: list[_Candidate], wanted: list[_Candidate]) -> list[_Candidate]:
+    """Those of `others` that a compiled function calls are mere helpers."""
     used = {id(item.dispatcher) for item in wanted}
     for item in wanted if others else ():
         used |= {id(capture.value) for capture in captures.transitive(item.dispatcher.py_func)}
@@ -229,6 +264,9 @@ def _unsigned(candidates: list[_Candidate], wanted: list[_Candidate]) -> list[_C
 def _examine(item: _Candidate, module: ModuleSettings) -> Found:
     function = item.dispatcher.py_func
     declaration = item.declaration
+    if not item.device:  # the JIT finds an unknown option only when it builds the kernel
+        with context("cuda.jit"):
+            reject_unknown_keys(item.dispatcher.targetoptions, _JIT_OPTIONS)
     arguments = _arguments(function)
     chosen = _signatures(item, declaration)
     for signature in chosen:
@@ -271,7 +309,10 @@ def _signatures(item: _Candidate, declaration: Declaration) -> list[Signature]:
     unique = {s.arguments: s for s in (signatures.complete(s, function) for s in declared)}
     if item.device and len(unique) > 1:
         raise BuildError(f"a C function has one signature, and this one has {len(unique)}.")
+    texts = Counter(signature.text for signature in unique.values())
     for signature in unique.values():
+        if texts[signature.text] > 1:  # the text names the entry point
+            raise BuildError(f"two different signatures read {signature.text}. Keep one.")
         if not item.device and signature.returns not in (None, types.none):
             raise BuildError(f"a kernel returns nothing, not {signature.returns}.")
     return list(unique.values())

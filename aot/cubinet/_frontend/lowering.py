@@ -2,6 +2,7 @@
 
 import hashlib
 import re
+from contextlib import nullcontext
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -130,8 +131,10 @@ def _options(request: Request) -> Options:
 def _compile(request: Request, locations: Locations) -> Any:
     function, options = request.dispatcher.py_func, _options(request)
     nvvm_options = {"fastmath": options.fastmath, "opt": 3 if options.opt else 0}
+    # By this counter Numba knows a call of the function itself for recursion.
+    recursion = request.dispatcher._compiling_counter if request.device else nullcontext()
     try:
-        with global_compiler_lock, deferring.globals_as_declared(request.dispatcher):
+        with global_compiler_lock, recursion, deferring.globals_as_declared(request.dispatcher):
             return compile_cuda(
                 function,
                 request.signature.returns if request.device else types.void,

@@ -150,7 +150,8 @@ def _evaluate(value: Any, scope: Mapping[str, Any]) -> Any:
             )
         raise BuildError(f"{value!r} names the unknown type {error.name!r}. {hint}") from None
     except Exception as error:
-        raise BuildError(f"{value!r} is not a signature: {error}") from None
+        reason = str(error) or "it takes Numba's types, such as float32."
+        raise BuildError(f"{value!r} is not a signature: {reason}") from None
 
 
 def _signature(value: Any) -> Signature:
@@ -165,7 +166,8 @@ def _type(value: Any) -> Any:
     if isinstance(value, Stub):
         raise BuildError(f"a type comes from {explain(value)}.")
     if isinstance(value, np.dtype) or (isinstance(value, type) and issubclass(value, np.generic)):
-        return from_dtype(np.dtype(value))
+        with suppress(Exception):  # Numba has no type for some
+            return from_dtype(np.dtype(value))
     if (value is None or isinstance(value, type)) and value in _PYTHON_TYPES:
         return _PYTHON_TYPES[value]
     raise BuildError(f"{value!r} is not a Numba type.")
