@@ -49,6 +49,10 @@ MISTAKES = {
         '@cubinet.export("(T[::1],)", types={"T": np.dtype(">f4")})\n' + GOOD,
         r"device_code.py:4: fill: dtype\('>f4'\) is not a Numba type",
     ),
+    "link with no list": (
+        GOOD.replace('")', '", link="own.cu")'),
+        r"device_code.py:3: fill.*link= of cuda.jit takes a list",
+    ),
     "literal": (
         "@cuda.jit((types.literal(3),))\ndef fixed(n):\n    pass",
         r"device_code.py:3: fixed: .*would ignore the value",
@@ -151,6 +155,14 @@ def test_mistake(mistake, tmp_path, capfd):
     source, expected = MISTAKES[mistake]
     message = refusal(write_project(source, tmp_path), capfd)
     assert re.search(expected, message, re.DOTALL), message
+
+
+def test_an_error_in_a_header_names_its_real_path(tmp_path, capfd):
+    (tmp_path / "own.cu").write_text('#include "own.h"')
+    (tmp_path / "own.h").write_text('#include "include64/absent.h"')
+    message = refusal(write_project(GOOD.replace('")', '", link=["own.cu"])'), tmp_path), capfd)
+    assert f"{tmp_path}/own.h(1)" in message
+    assert "include64/absent.h" in message
 
 
 def test_an_architecture_that_the_toolkit_lacks(tmp_path, capfd):

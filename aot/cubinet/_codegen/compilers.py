@@ -62,14 +62,14 @@ def compile_cuda(
     if not include_dirs:
         return _run_nvrtc(source, options)
     # An `assert` in a header holds the header's path, so the folders go by names of our own.
-    names = [f"include{index}" for index in range(len(include_dirs))]
+    folders = {f"include{index}": folder for index, folder in enumerate(include_dirs)}
     with tempfile.TemporaryDirectory() as scratch, contextlib.chdir(scratch):
-        for name, folder in zip(names, include_dirs, strict=True):
+        for name, folder in folders.items():
             os.symlink(folder, name)
         try:
-            return _run_nvrtc(source, [*options, *(f"-I{name}" for name in names)])
+            return _run_nvrtc(source, [*options, *(f"-I{name}" for name in folders)])
         except CompilerError as error:
-            log = re.sub(r"\binclude(\d+)(?=/)", lambda m: include_dirs[int(m[1])], str(error))
+            log = re.sub(r"\binclude\d+(?=/)", lambda m: folders.get(m[0], m[0]), str(error))
             raise CompilerError(log) from None
 
 

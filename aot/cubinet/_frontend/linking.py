@@ -29,7 +29,10 @@ class Links:
 
 
 def gather(dispatcher: Any, library: Any, modules: Sequence[str]) -> Links:
-    named = [*(dispatcher.targetoptions.get("link") or ()), *library._linking_files]
+    listed = dispatcher.targetoptions.get("link") or ()
+    if isinstance(listed, str | os.PathLike | LinkableCode):
+        raise BuildError("link= of cuda.jit takes a list. Put the one item in brackets.")
+    named = [*listed, *library._linking_files]
     declared = set(re.findall(r'^declare [^@]*@"?([\w.]+)', "\n".join(modules), re.MULTILINE))
     if declared & set(reshape_funcs):
         named.append(_NUMBA / "reshape_funcs.cu")
