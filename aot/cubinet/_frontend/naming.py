@@ -26,12 +26,13 @@ from .locations import Locations
 _TEST_FILES = ("test_*.py", "*_test.py", "conftest.py")
 _MACHINERY = ("numba.", "cubinet._frontend.")
 
+_Call = tuple[CodeType, dict[str, Any], dict[str, Any]]  # code, globals and locals
+
 
 @dataclass
 class _Birth:
     home: dict[str, Any] | None  # the globals of the module that was being imported
-    # The calls that returned the kernel, from the innermost: code, globals and locals.
-    factories: list[tuple[CodeType, dict[str, Any], dict[str, Any]]] = field(default_factory=list)
+    factories: list[_Call] = field(default_factory=list)  # that returned it, from the innermost
 
 
 class _Watch:
@@ -146,13 +147,23 @@ class Namer:
 
     def _by_factory(self, kernel: Any) -> tuple[str, dict[str, Any]] | None:
         reason = None
-        for code, names, variables in kernel._cubinet_birth.factories:
+        calls = kernel._cubinet_birth.factories
+        for index in range(_last_to_set_a_global(calls, kernel), len(calls)):
+            code, names, _ = calls[index]
             factory = _loaded(names, code.co_qualname)
-            if id(getattr(inspect.unwrap(factory), "__code__", None)) != id(code):
+            # A decorator may change the arguments, so it is the outermost call that counts.
+            layers = _layers(factory)
+            returns = calls[index : index + len(layers)]
+            if not layers or [id(f.__code__) for f in layers] != [id(r[0]) for r in returns]:
                 continue
             try:
                 origin = f"{self._importable(names)}:{code.co_qualname}"
-                arguments = self._arguments(inspect.unwrap(factory), variables)
+                args, kwargs = _arguments(layers[-1], returns[-1][2])
+                if isinstance(factory, classmethod):
+                    origin = f"{self.reference(args.pop(0))}.{code.co_name}"
+                arguments: dict[str, Any] = {"args": [*map(self._toml, args)]}
+                if kwargs:
+                    arguments["kwargs"] = {key: self._toml(kwargs[key]) for key in sorted(kwargs)}
             except BuildError as error:
                 reason = reason or BuildError(f"it comes from {code.co_qualname}(), but {error}")
                 continue
@@ -176,26 +187,6 @@ class Namer:
                 origin = f"{self._importable(function.__globals__)}:{path}"
                 return path.partition(".")[0], {"from": origin}
         return None
-
-    def _arguments(self, factory: FunctionType, variables: dict[str, Any]) -> dict[str, Any]:
-        code = factory.__code__
-        args: list[Any] = []
-        kwargs: dict[str, Any] = {}
-        for name, parameter in inspect.signature(factory).parameters.items():
-            unpacks = parameter.kind is parameter.VAR_KEYWORD
-            if name in _assigned(code) or (unpacks and "pop" in code.co_names):
-                raise BuildError(f"that changes its parameter {name!r}, whose value is then lost.")
-            value = variables[name]
-            if unpacks:
-                kwargs |= value
-            elif parameter.kind is parameter.VAR_POSITIONAL:
-                args += value
-            elif parameter.kind is parameter.KEYWORD_ONLY:
-                kwargs[name] = value
-            else:
-                args.append(value)
-        named = {key: self._toml(value) for key, value in sorted(kwargs.items())}
-        return {"args": [*map(self._toml, args)]} | ({"kwargs": named} if named else {})
 
     def _toml(self, value: Any) -> Any:
         """The inverse of what origins.py does with a factory's argument."""
@@ -266,6 +257,47 @@ def _paths_to(target: Any, names: dict[str, Any]) -> Iterator[str]:
             members = inspect.getattr_static(names[name], "__dict__", None) and vars(names[name])
             paths = (f"{name}.{member}" for member in list(members or ()))
             yield from (path for path in paths if _loaded(names, path) is target)
+
+
+def _layers(factory: Any) -> list[FunctionType]:
+    """A decorated function, and then the wrappers around it."""
+    wrappers: list[Any] = []
+    innermost = inspect.unwrap(factory, stop=lambda wrapper: wrappers.append(wrapper))
+    return [layer for layer in (innermost, *wrappers[::-1]) if isinstance(layer, FunctionType)]
+
+
+def _last_to_set_a_global(calls: list[_Call], kernel: Any) -> int:
+    """The factories inside that call do not make the same kernel without it."""
+    captured = {capture.name for capture in captures.transitive(kernel.py_func)} if calls else ()
+    setters = (
+        index
+        for index, (code, _, _) in enumerate(calls)
+        for step in dis.get_instructions(code)
+        if step.opname in ("STORE_GLOBAL", "STORE_ATTR") and step.argval in captured
+    )
+    return max(setters, default=0)
+
+
+def _arguments(
+    factory: FunctionType, variables: dict[str, Any]
+) -> tuple[list[Any], dict[str, Any]]:
+    code = factory.__code__
+    args: list[Any] = []
+    kwargs: dict[str, Any] = {}
+    for name, parameter in inspect.signature(factory, follow_wrapped=False).parameters.items():
+        unpacks = parameter.kind is parameter.VAR_KEYWORD
+        if name in _assigned(code) or (unpacks and "pop" in code.co_names):
+            raise BuildError(f"that changes its parameter {name!r}, whose value is then lost.")
+        value = variables[name]
+        if unpacks:
+            kwargs |= value
+        elif parameter.kind is parameter.VAR_POSITIONAL:
+            args += value
+        elif parameter.kind is parameter.KEYWORD_ONLY:
+            kwargs[name] = value
+        else:
+            args.append(value)
+    return args, kwargs
 
 
 def _assigned(code: CodeType) -> set[str]:

@@ -3,6 +3,9 @@
 import dis
 import itertools
 import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import replace
 from types import FunctionType
 from typing import Any
 
@@ -11,9 +14,11 @@ from numba.cuda.dispatcher import CUDADispatcher
 
 from .._errors import BuildError
 from .._settings import KernelSettings
-from . import deferring
+from . import captures, deferring
 from .importing import Importer
 from .stubbing import Stub, explain
+
+_products: list[tuple[Any, list[captures.Capture]]] = []  # of factories, with what they capture
 
 
 def load(settings: KernelSettings, importer: Importer) -> Any:
@@ -23,7 +28,7 @@ def load(settings: KernelSettings, importer: Importer) -> Any:
     value = importer.resolve(settings.origin)
     if settings.factory:
         args, kwargs = (_argument(part, importer) for part in settings.factory)
-        with importer.reporting(repr(settings.origin)):
+        with importer.reporting(repr(settings.origin)), _sparing_earlier_products():
             value = value(*args, **kwargs)
     if isinstance(value, FunctionType) and not _returns_a_value(value):
         value = cuda.jit(value)  # its library applies the decorator at the first launch
@@ -34,7 +39,21 @@ def load(settings: KernelSettings, importer: Importer) -> Any:
             f"{settings.origin} gives a {type(value).__name__}, not a @cuda.jit function."
             + _hint(value, settings)
         )
+    if settings.factory:
+        _products.append((value, captures.transitive(value.py_func)))
     return value
+
+
+@contextmanager
+def _sparing_earlier_products() -> Iterator[None]:
+    """A factory may hand a value to its kernel in a global, which the next call overwrites."""
+    before = [(kernel, c, c.current()) for kernel, reached in _products for c in reached]
+    yield
+    for kernel, capture, value in before:
+        if capture.current() is not value and not any(
+            kept.holder is capture.holder and kept.name == capture.name for kept in kernel.frozen
+        ):
+            kernel.frozen.append(replace(capture, value=value))
 
 
 def undo_swap(importer: Importer) -> None:
@@ -46,6 +65,8 @@ def undo_swap(importer: Importer) -> None:
                 names, own = dispatcher.py_func.__globals__, dispatcher.py_func.__qualname__
                 if id(names.get(own)) in members:
                     names[own] = dispatcher
+            named = (vars(sys.modules[n]) for n in importer.finder.targets if n in sys.modules)
+            for names in (*named, *(made.py_func.__globals__ for made in deferring.created)):
                 if members.get(id(names.get("cuda"))) == "cuda":
                     names["cuda"] = cuda
 

@@ -316,6 +316,33 @@ def test_a_factory_takes_tuples_and_objects(adopt):
     refused(adopt(kernel=kernel, entry='from = "mylib.gpu:make"'), "give its 'args'")
 
 
+def test_each_call_of_a_factory_keeps_the_globals_that_it_set(adopt):
+    kernel = """
+        def make(size):
+            global N
+            N = size
+            @cuda.jit
+            def kernel(x): x[0] = N
+            return kernel
+        """
+    entry = 'from = "mylib.gpu:make", args = [{}], signatures = "(f4[:],)"'.format
+    earlier = f"kernels.a = {{ {entry(2)} }}\nkernels.b = {{ {entry(3)} }}"
+    outcome = adopt(kernel=kernel, entry=entry(4), settings=earlier)
+    captured = {name: found["captured"]["N"] for name, found in outcome["kernels"].items()}
+    assert captured == {"a": "2", "b": "3", "fill": "4"}
+
+
+def test_a_module_with_only_a_factory_may_swap_cuda(adopt):
+    kernel = """
+        def make():
+            @cuda.jit("(f4[:],)")
+            def kernel(x): x[cuda.grid(1)] = N
+            return kernel
+        from ._kernels import cuda
+        """
+    built(adopt(kernel=kernel, entry='from = "mylib.gpu:make", args = []'))
+
+
 def test_a_kernel_inside_the_librarys_own_wrapper(adopt):
     kernel = """
         class Lazy:

@@ -22,6 +22,7 @@ MIXED = (
     "Array(float64, 1, 'C', readonly=True), Array(float64, 0, 'C'), "
     "Tuple([int64, UniTuple(float64, 2)]), Point(float64, int64), IntEnumMember(Mode, int64))"
 )
+ONE_ARRAY = {"signatures": ["(float64[::1])"]}
 RECORDED = {
     "eager": {"from": "shapes.gpu:eager"},
     "in_child": {
@@ -33,6 +34,9 @@ RECORDED = {
         "signatures": [MIXED],
         "types": {"Point": "shapes.options:Point", "Mode": "shapes.options:Mode"},
     },
+    "of_class_2_0": {"from": "shapes.gpu:Maker.make", "args": [2, 0], **ONE_ARRAY},
+    "wide_2": {"from": "shapes.gpu:make_wide", "args": [2], **ONE_ARRAY},
+    "wrapped_2": {"from": "shapes.gpu:make_wrapped", "args": [2], **ONE_ARRAY},
     "scale_3_float32": {
         "from": "shapes.gpu:make_scale",
         "args": [3, {"from": "numpy:float32"}],

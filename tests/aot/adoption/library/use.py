@@ -29,6 +29,8 @@ gpu.shift.forall(2, tpb=2)(np.zeros(2, "i8"), 1)
 gpu.eager[1, 1](np.zeros(1, "f4"), 1.0)
 gpu.make_scale(3, np.float32)[1, 1](np.ones(1))
 gpu.make_doubled(3)[1, 1](np.ones(1))
+for factory in gpu.make_wrapped, gpu.Maker.make, gpu.make_wide:
+    factory(2)[1, 1](np.ones(1))
 gpu.launch_local(np.ones(1))
 
 records = np.zeros(1, np.dtype([("tag", "i1"), ("weight", "f8")], align=True))

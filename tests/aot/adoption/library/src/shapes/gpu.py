@@ -45,6 +45,50 @@ def make_doubled(factor):
     return doubled
 
 
+def in_bytes(factory):
+    @functools.wraps(factory)
+    def converting(words):
+        return factory(4 * words)
+
+    return converting
+
+
+@in_bytes
+def make_wrapped(size):
+    @cuda.jit
+    def wrapped(x):
+        x[0] = size
+
+    return wrapped
+
+
+class Maker:
+    @classmethod
+    def make(cls, size, other=0):
+        @cuda.jit
+        def of_class(x):
+            x[0] = size + other
+
+        return of_class
+
+
+WIDTH = 0
+
+
+def _make_wide():
+    @cuda.jit
+    def wide(x):
+        x[0] = WIDTH
+
+    return wide
+
+
+def make_wide(width):
+    global WIDTH
+    WIDTH = width
+    return _make_wide()
+
+
 def launch_local(x):
     @cuda.jit
     def local(x):
