@@ -62,11 +62,9 @@ def as_cuda_array(obj: object, sync: bool = True) -> DeviceNDArray:
 
     With `sync`, wait for the array's stream first. On the CPU, a host array serves too.
     """
-    found = importing.existing(obj) if places.uses_cpu() else importing.on_device(obj)
+    found = importing.existing(obj) if places.uses_cpu() else importing.on_device(obj, sync)
     if found is None:
         raise TypeError(f"{type(obj).__name__} does not implement the CUDA Array Interface.")
-    if sync and hasattr(obj, "block_until_ready"):  # JAX names no stream, and computes ahead
-        obj.block_until_ready()
     return _synchronized(found, sync)
 
 

@@ -18,14 +18,18 @@ _POINTER_DEVICE = 9
 _INVALID_VALUE = 1
 
 
-def on_device(given: Any) -> array.DeviceNDArray | None:
+def on_device(given: Any, wait: bool = True) -> array.DeviceNDArray | None:
     """`given`, if it is an array of this wheel or another, or has the CUDA Array Interface."""
     if isinstance(given, array.DeviceNDArray):
         return given
     if hasattr(given, "__cubinet_array__"):
         return from_other_wheel(given)
     interface = getattr(given, "__cuda_array_interface__", None)
-    return None if interface is None else from_interface(interface, given)
+    if interface is None:
+        return None
+    if wait and hasattr(given, "block_until_ready"):  # JAX names no stream, and computes ahead
+        given.block_until_ready()
+    return from_interface(interface, given)
 
 
 def existing(given: Any) -> array.DeviceNDArray | None:

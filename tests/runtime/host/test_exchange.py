@@ -58,6 +58,17 @@ def test_a_view_keeps_its_owner_and_its_restrictions(cuda, hosted):
         cuda.from_cuda_array_interface({"shape": ()})
 
 
+@with_a_driver
+def test_an_array_that_computes_ahead_is_waited_for(cuda):
+    device, target = cuda.to_device(VALUES), cuda.device_array_like(VALUES)
+    like_jax = only_interface(device, stream=None)
+    like_jax.block_until_ready = lambda: device.setitem(..., 7)
+    assert_array_equal(cuda.as_cuda_array(like_jax, sync=False), VALUES)
+    for take in cuda.as_cuda_array, cuda.to_device, lambda given: cuda.to_device(given, to=target):
+        device[...] = 0
+        assert (take(like_jax).copy_to_host() == 7).all()
+
+
 @on("cpu")
 def test_numpy_shares_an_array_on_the_cpu(cuda):
     device = cuda.to_device(VALUES)
