@@ -1,7 +1,7 @@
 """The `cubinet.export` decorator. It imports no compiler, so it costs a JIT user nothing."""
 
 from collections.abc import Callable, Mapping, Sequence
-from typing import Any, TypeVar
+from typing import Any, Never, TypeVar
 
 from ._declaration import Declaration, parse
 from ._errors import BuildError
@@ -18,6 +18,7 @@ def export(
     block: int | Sequence[int] | None = None,
     optimize: bool | None = None,
     cpu: bool | None = None,
+    **misspelt: Never,
 ) -> Callable[[Dispatcher], Dispatcher]:
     """Declare how to compile a `@cuda.jit` function. The dispatcher is returned unchanged.
 
@@ -43,6 +44,7 @@ def export(
                 "block": block,
                 "optimize": optimize,
                 "cpu": cpu,
+                **misspelt,
             }
         )
     except BuildError as error:

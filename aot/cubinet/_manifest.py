@@ -127,6 +127,7 @@ class Signature(TypedDict):
     types: list[Type]  # one for each of the kernel's arguments
     parameters: list[Parameter]
     variants: list[Variant]  # the first whose conditions hold runs; the last is "general"
+    options: dict[str, Any]  # the decorator's: fastmath, opt, debug, lineinfo, lto, max_registers
     cooperative: bool
     carveout: int | None  # preferred shared memory, in percent; -1 for the driver's default
     # Only with `debug=True`. Keyed by the code in the int32 global `<entry>__errcode__`; the
@@ -164,6 +165,7 @@ class DeviceFunction(TypedDict):
     text: str
     types: list[Type]
     returns: Type
+    options: dict[str, Any]  # as a signature's
     captured: dict[str, str]
     images: list[Image]  # PTX and LTO-IR
 

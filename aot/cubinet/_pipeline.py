@@ -4,7 +4,7 @@ import functools
 import math
 import os
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 
 from . import _architectures, _frontend, _toolkit, _workers
 from ._architectures import CPU, Architecture
@@ -219,6 +219,7 @@ def _signature(spec: Spec, lowered: Lowered, by_entry: dict[str, list[Image]]) -
             }
             for variant in lowered.variants
         ],
+        "options": asdict(general.options),
         "cooperative": general.cooperative,
         "carveout": lowered.carveout,
         "raises": lowered.raises,
@@ -236,6 +237,7 @@ def _function(spec: Spec, by_entry: dict[str, list[Image]]) -> DeviceFunction:
         "text": lowered.text,
         "types": lowered.types,
         "returns": lowered.returns,
+        "options": asdict(lowered.variants[-1].program.options),
         "captured": spec.captured,
         "images": by_entry[spec.name],
     }

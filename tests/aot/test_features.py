@@ -73,6 +73,12 @@ def test_resources(module):
     assert signature(module, "bounded")["carveout"] == 0
 
 
+def test_the_manifest_records_the_decorators_options(module):
+    options = signature(module, "few_registers")["options"]
+    assert (options["max_registers"], options["lto"], options["fastmath"]) == (24, False, False)
+    assert signature(module, "fast")["options"]["fastmath"]
+
+
 def test_grid_sync_is_cooperative_and_says_why_it_has_no_ptx(module):
     assert signature(module, "grid_sync")["cooperative"]
     assert "compute_90" not in images(module, "grid_sync")

@@ -136,5 +136,7 @@ def test_export_returns_the_dispatcher_and_stacks():
 def test_export_refuses_misuse():
     with pytest.raises(TypeError, match=r"above @cuda\.jit"):
         cubinet.export("(f4,)")(lambda x: None)
+    with pytest.raises(ValueError, match="Did you mean 'shapes'"):
+        cubinet.export("(f4,)", shape={})
     with pytest.raises(ValueError, match="up to three names"):
         cubinet.export("(f4,)", over="a b c d")
