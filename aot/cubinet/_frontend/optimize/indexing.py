@@ -83,15 +83,28 @@ def _element_address(
         indices = [mark(builder, "wrap", I64, pair) for pair in zip(indices, shape, strict=False)]
     if not indices:
         return data
-    if layout not in "CF":
-        # Numba goes through an integer here, after which NVVM knows nothing about the pointer.
-        offset = I64(0)
-        for index, stride in zip(indices, strides, strict=False):
-            offset = mark(builder, "offset", I64, [index, stride, offset])
-        start = builder.bitcast(data, I8.as_pointer(data.type.addrspace))
-        return builder.bitcast(builder.gep(start, [offset]), data.type)
-    indices += [I64(0)] * (len(shape) - len(indices))
-    (offset, _), *inner = list(zip(indices, shape, strict=True))[:: 1 if layout == "C" else -1]
-    for index, extent in inner:
-        offset = mark(builder, "offset", I64, [offset, extent, index])
-    return builder.gep(data, [offset])
+    if layout in "CF":
+        return builder.gep(data, [_offset(builder, indices, _steps(builder, shape, layout))])
+    # Numba goes through an integer here, after which NVVM knows nothing about the pointer.
+    start = builder.bitcast(data, I8.as_pointer(data.type.addrspace))
+    return builder.bitcast(builder.gep(start, [_offset(builder, indices, strides)]), data.type)
+
+
+def _steps(builder: ir.IRBuilder, shape: Sequence[ir.Value], layout: str) -> list[ir.Value | None]:
+    """The strides of a contiguous array, in elements. None stands for 1."""
+    order = -1 if layout == "C" else 1
+    steps: list[ir.Value | None] = [None]
+    for extent in list(shape)[::order][:-1]:
+        steps.append(_offset(builder, [extent], steps[-1:]))
+    return steps[::order]
+
+
+def _offset(
+    builder: ir.IRBuilder, indices: Sequence[ir.Value], steps: Sequence[ir.Value | None]
+) -> ir.Value:
+    terms = list(zip(indices, steps, strict=False))
+    offset = next((index for index, step in terms if step is None), I64(0))
+    for index, step in terms:
+        if step is not None:
+            offset = mark(builder, "offset", I64, [index, step, offset])
+    return offset

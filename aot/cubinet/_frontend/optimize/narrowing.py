@@ -36,6 +36,8 @@ def questions(code: Code) -> Iterator[Question]:
 
 
 def narrow(code: Code, proofs: Proofs, edits: Edits, wide: set[Value]) -> None:
+    """Worth it only if offsets are narrow too, or else each result must be widened again."""
+
     def worth_it(at: Instruction, *operands: str) -> bool:
         return all(
             proofs.fits(at, value) and (at.function, value) not in wide for value in operands
@@ -52,6 +54,10 @@ def narrow(code: Code, proofs: Proofs, edits: Edits, wide: set[Value]) -> None:
         if worth_it(at, *operands):
             step = "{result} = icmp " + test + " {T} {0}, {1}"
             edits.instructions[at] = compute(at, [step], operands, narrow=True)
+
+
+def narrow_costly(code: Code, proofs: Proofs, edits: Edits) -> None:
+    """Conversions and divisions, which are always worth it."""
     for at, found in code.matching(_TO_FLOAT):
         if proofs.fits(at, found[1]):
             step = "{result} = sitofp {T} {0} to " + found[2]

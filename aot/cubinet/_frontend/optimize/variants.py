@@ -88,8 +88,10 @@ class Optimizer:
         counter.expand(self._code, proofs, edits)
         wide = self._variables.wide_counts(proofs)
         indexing.expand(self._code, proofs, edits, wide, small=small)
-        narrowing.narrow(self._code, proofs, edits, wide)
-        self._variables.narrow(proofs, edits)
+        narrowing.narrow_costly(self._code, proofs, edits)
+        if small:
+            narrowing.narrow(self._code, proofs, edits, wide)
+            self._variables.narrow(proofs, edits)
         value_ranges.settle_signs(self._code, proofs, edits)
         return replace(
             self._program,
