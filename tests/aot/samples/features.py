@@ -115,6 +115,7 @@ def fast(x, out):
     out[i] = math.tanh(x[i]) / (x[i] + np.float32(1))
 
 
+@cubinet.export(optimize=False)  # so that it spills on every architecture
 @cuda.jit(SIGNATURE, max_registers=24, lto=False)
 def few_registers(x, out):
     i = cuda.grid(1)
