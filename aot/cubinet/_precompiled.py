@@ -58,7 +58,7 @@ def write_module(by_machine: Mapping[str, Module], directory: Path) -> None:
         _embed.write_package(module.manifest, folder / "package")
 
 
-def convert(sdist: Path, modules: Path, own_cmake: bool, target: Path) -> None:
+def convert(sdist: Path, modules: Path, own_cmake: bool, packages: list[str], target: Path) -> None:
     """Write the precompiled form of `sdist`, with what `write_module` has put in `modules`."""
     cmake = _cmake.package_directory()
     added = {
@@ -77,7 +77,7 @@ def convert(sdist: Path, modules: Path, own_cmake: bool, target: Path) -> None:
         top = source.getnames()[0].partition("/")[0]
         original = source.getmember(f"{top}/pyproject.toml")
         pyproject = tomlkit.parse(_contents(source, original).read().decode("utf-8-sig"))
-        _retarget(pyproject, None if own_cmake else sorted(os.listdir(modules)))
+        _retarget(pyproject, None if own_cmake else sorted(os.listdir(modules)), packages)
         added["pyproject.toml"] = tomlkit.dumps(pyproject).encode()
         with (
             gzip.GzipFile(target, "wb", mtime=original.mtime) as compressed,
@@ -96,7 +96,9 @@ def _contents(archive: tarfile.TarFile, member: tarfile.TarInfo) -> Any:
     return archive.extractfile(member)
 
 
-def _retarget(pyproject: MutableMapping[str, Any], modules: list[str] | None) -> None:
+def _retarget(
+    pyproject: MutableMapping[str, Any], modules: list[str] | None, packages: list[str]
+) -> None:
     """Make scikit-build-core the backend. `modules` is None for a project with its own CMake."""
     # What else a project without CMake requires is for importing its kernels, or for its metadata.
     needed = modules is None or "dynamic" in pyproject.get("project", {})
@@ -110,6 +112,8 @@ def _retarget(pyproject: MutableMapping[str, Any], modules: list[str] | None) ->
     settings = tool.pop("scikit-build").unwrap() if "scikit-build" in tool else {}
     cmake, wheel = settings.setdefault("cmake", {}), settings.setdefault("wheel", {})
     wheel.setdefault("reproducible", True)
+    if packages:
+        wheel["packages"] = packages
     if modules is None:
         cmake["args"] = [*cmake.get("args", []), f"-C{FOLDER}/find.cmake"]
     else:

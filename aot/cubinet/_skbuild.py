@@ -46,6 +46,9 @@ class Project:
         self.own_cmake = self._has_own_cmake(pyproject)
         self.settings = _settings.parse(root, pyproject) if self.own_cmake else _settings.load(root)
         self._config = {"wheel.reproducible": "true"} if self._leaves("wheel.reproducible") else {}
+        self.packages = self._packages(pyproject) if self._leaves("wheel.packages") else []
+        if self.packages:
+            self._config["wheel.packages"] = ";".join(self.packages)
         if state == "sdist":
             self._given |= self._sdist_excludes()
         if not self.own_cmake:
@@ -114,6 +117,18 @@ class Project:
             "cmake.define.CUBINET_MODULES": ";".join(self.settings.modules),
             "cmake.define.CUBINET_LAUNCHER_CACHE": f"{Cache.open({}).directory}/launcher",
         }
+
+    def _packages(self, pyproject: Mapping[str, Any]) -> list[str]:
+        """Empty if the default serves: scikit-build-core ships only the project's namesake."""
+        namesake = re.sub("[-.]", "_", str(pyproject.get("project", {}).get("name")))
+        parents = {name.partition(".")[0] for name in self.settings.modules if "." in name}
+        found = {
+            name: str(Path(folder, name))
+            for name in sorted({namesake, *parents})
+            for folder in ("", "python", "src")  # the last has priority
+            if Path(folder, name, "__init__.py").is_file()
+        }
+        return list(found.values()) if found.keys() - {namesake} else []
 
     def _sdist_excludes(self) -> dict[str, list[str]]:
         """Earlier builds and environments, which would make the sdist depend on its past."""

@@ -42,7 +42,9 @@ def build_precompiled_sdist(
         project = _skbuild.Project("sdist")
         sdist = str(project.call(build_sdist, name))
         with _skbuild.scratch_in(folder) as scratch:
-            _precompiled.convert(work / sdist, modules, project.own_cmake, scratch / sdist)
+            _precompiled.convert(
+                work / sdist, modules, project.own_cmake, project.packages, scratch / sdist
+            )
             (scratch / sdist).replace(folder / sdist)
     return out / sdist
 

@@ -3,10 +3,12 @@
 import platform
 import sysconfig
 import tarfile
+import zipfile
 
 import pytest
+from scikit_build_core.build import build_wheel
 
-from cubinet import backend
+from cubinet import _skbuild, backend
 from support import projects
 from support.projects import RESULT, SAMPLE, cubinet
 
@@ -40,6 +42,14 @@ def test_the_project_and_its_builder_overrule_the_defaults(enter, tmp_path, monk
     assert tag_of(tmp_path / "b", {"skbuild.wheel.tags": "cp311-abi3-mine"}) == "cp311-abi3-mine"
     monkeypatch.setenv("SKBUILD_WHEEL_PY_API", "cp311")
     assert tag_of(tmp_path / "c").startswith("cp311-abi3-manylinux")
+
+
+def test_the_package_of_a_module_is_shipped_whatever_the_project_is_called(enter, tmp_path):
+    enter(PYPROJECT.replace('name = "mylib"', 'name = "my-tools"'), **{"my_tools/__init__.py": ""})
+    project = _skbuild.Project("wheel", {"wheel.cmake": "false", "wheel.platlib": "true"})
+    with zipfile.ZipFile(tmp_path / project.call(build_wheel, str(tmp_path))) as wheel:
+        assert {"mylib/tuning.py", "my_tools/__init__.py"} <= set(wheel.namelist())
+    assert _skbuild.Project("wheel", {"wheel.packages": "my_tools"}).packages == []
 
 
 def test_a_byte_order_mark_in_pyproject_is_no_obstacle(enter, tmp_path):
