@@ -9,6 +9,7 @@ from collections import defaultdict
 
 from llvmlite import binding as llvm
 
+from ._clearing import clear_in_bulk
 from ._manifest import Parameter, Place, Type
 from ._program import Program
 
@@ -89,7 +90,7 @@ def _inlinable(module: str) -> str:
     module = re.sub(
         r"^.*@\"llvm\.dbg\..*$|^!llvm\.(dbg\.cu|module\.flags) .*$", "", module, flags=re.M
     )
-    module = re.sub(r",? !dbg !\d+", "", module)
+    module = re.sub(r",? !dbg !\d+", "", clear_in_bulk(module))
     return re.sub(
         r"^(define .*\))((?: +[a-z]+)*) *(\{?)$", r"\1 alwaysinline \3", module, flags=re.M
     )

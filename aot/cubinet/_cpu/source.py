@@ -5,6 +5,7 @@ from typing import Any
 
 import llvmlite.binding as llvm
 
+from .._clearing import clear_in_bulk
 from .._program import Program
 from . import abi, text
 from .machine import Machine
@@ -65,7 +66,7 @@ def _for_host(source: str) -> str:
         if line := nodes.pop(wanted.pop(), ""):
             code.append(line)
             wanted += re.findall(r"!(\d+)", line)
-    return "\n".join(code)
+    return clear_in_bulk("\n".join(code))
 
 
 def _line_for_host(line: str) -> str:

@@ -12,6 +12,7 @@ from functools import cache
 
 import llvmlite.binding as llvm
 
+from ..._clearing import clear_in_bulk
 from .code import LOCAL, VALUE, Code, Edits, Function, Instruction, render_function
 
 Value = tuple[Function, str]
@@ -173,7 +174,7 @@ class Prover:
                 parts += [header, _SHIFT.sub(_FROZEN_SHIFT, _PROMISES.sub(r"\1", body))]
             elif not part.startswith("!") and "llvm.dbg." not in part:
                 parts.append(_METADATA.sub("", part) if part.startswith(("@", "declare")) else part)
-        text = _INTRINSIC.sub("", "\n".join(parts))
+        text = clear_in_bulk(_INTRINSIC.sub("", "\n".join(parts)))
         probes = re.findall(r"call void @probe\.(\d+)", text)
         return text + "".join(
             f"\ndeclare void @probe.{number}(i1, i1, i1) {_PROBE_ATTRIBUTES}" for number in probes
