@@ -4,13 +4,15 @@ source        link the program's modules
 instructions  replace what differs between a GPU and a processor with calls
 builtins      define those calls, NVVM's intrinsics and libdevice's functions
 storage       reach indices and shared memory through a context, not globals
-entry         run a block as loops, or each thread as a coroutine (waits, flow)
+entry         run a block as loops, or each thread as a coroutine (waits, polling, flow)
 """
+
+import copy
 
 import llvmlite.binding as llvm
 
 from .._program import Program
-from . import abi, builtins, entry, instructions, source, storage, text, waits
+from . import abi, builtins, entry, instructions, polling, source, storage, text, waits
 from .machine import machine_for
 from .table import table_source
 
@@ -40,13 +42,10 @@ def compile_object(program: Program, triple: str | None = None) -> bytes:
         cooperative=program.cooperative,
     )
     storage.pass_context(module, kernel.layout)
-    if module.users_of({abi.SUSPEND}):
-        entry.add_coroutine(module, kernel)
-        waits.inline_polls(module)
-        inlined = text.parse(str(module))
-        machine.run(inlined, "always_inliner", "global_dead_code_eliminate", "instruction_namer")
-        module = text.split(inlined)
-        waits.lower(module)
-    else:
-        entry.add_loops(module, kernel)
+    if module.users_of({abi.SUSPEND}) or polling.watchers(module):
+        threaded = copy.deepcopy(module)
+        entry.add_coroutine(threaded, kernel)
+        if lowered := waits.lower(threaded, machine):
+            return machine.emit(text.parse(str(lowered)))
+    entry.add_loops(module, kernel)
     return machine.emit(text.parse(str(module)))

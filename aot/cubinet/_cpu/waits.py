@@ -3,42 +3,46 @@
 import re
 
 from .._errors import BuildError
-from . import abi
+from . import abi, polling, text
 from .abi import Thread, Wait
 from .entry import COROUTINE, SUSPENDED
 from .flow import Loop, program_order
+from .machine import Machine
 from .text import NAME, Function, Module, field
 
 _SUSPEND = f"call void @{abi.SUSPEND}()"
 _PLACE = f"call i32 @{abi.PLACE}()"
-_POLLS = re.compile(r"= (atomicrmw|cmpxchg|load atomic|load volatile) |^fence ")
-_ROUNDS_BEFORE_PAUSE = 4096
+_ROUNDS_BEFORE_PAUSE = 512
 
 
-def inline_polls(module: Module) -> None:
-    """Only a loop that is part of the coroutine can be made to pause."""
-    polling = {
-        name
-        for name, function in module.functions.items()
-        if any(map(_POLLS.search, function.instructions()))
-    }
-    for name in polling | module.users_of(polling):
+def lower(module: Module, machine: Machine) -> Module | None:
+    """The module with its coroutine complete, or None if no thread ever waits for another."""
+    atomics = polling.updates(module)
+    # Only a loop that is part of the coroutine can be made to pause.
+    for name in polling.watchers(module):
         module.functions[name].attributes = "nounwind alwaysinline"
+    for name in atomics:
+        if "%context" not in module.functions[name].header:
+            module.functions[name].attributes = "nounwind"
+    passes = "always_inliner", "global_dead_code_eliminate", "sroa", "instruction_namer"
+    module = text.split(machine.run(text.parse(str(module)), *passes))
 
-
-def lower(module: Module) -> None:
-    if module.users_of({abi.SUSPEND}) - {COROUTINE, "step", "frame_size"}:
+    waiting = module.users_of({abi.SUSPEND})
+    if waiting - {COROUTINE, "step", "frame_size"}:
         raise BuildError("a barrier or warp operation in a recursive function cannot run on a CPU")
     coroutine = module.functions[COROUTINE]
     order = program_order(coroutine)
     loops = [each for each in order if isinstance(each, Loop)]
-    polling = [loop for loop in loops if _has(coroutine, loop, _POLLS)]
+    polls = [loop for loop in loops if polling.polls(coroutine, loop, atomics)]
+    if not waiting and not polls:
+        return None
     _number_places(coroutine, order)
-    _pause_in(coroutine, polling)
+    _pause_in(coroutine, polls)
     _split_at_waits(coroutine)
     for function in module.functions.values():
         function.attributes = "nounwind"
     coroutine.attributes = "nounwind presplitcoroutine"
+    return module
 
 
 def _has(function: Function, loop: Loop, pattern: re.Pattern[str]) -> bool:
@@ -68,7 +72,7 @@ def _number_places(function: Function, order: list[str | Loop]) -> None:
 
 
 def _pause_in(function: Function, loops: list[Loop]) -> None:
-    """A loop around an atomic may be waiting for another thread, so now and then it makes way."""
+    """A loop that may be waiting for another thread makes way now and then."""
     function.entry[:0] = ["%rounds = alloca i32"]
     function.blocks["run"].insert(1, "store i32 0, ptr %rounds")  # once the frame exists
     for number, loop in enumerate(loops):

@@ -69,6 +69,21 @@ def test_only_a_kernel_that_waits_is_a_coroutine():
     assert names(MATH + BARRIER) & {"run_block", "step"} == {"step"}
 
 
+COUNTING = """
+@cuda.jit("(i4[::1], f4[::1], i4[::1])")
+def tally(counts, largest, out):
+    for i in range(cuda.grid(1), out.size, cuda.gridsize(1)):
+        out[cuda.atomic.add(counts, 0, 1)] = i
+        cuda.atomic.max(largest, 0, i)
+"""
+
+
+def test_a_loop_of_atomics_that_does_not_poll_stays_a_plain_loop(tmp_path):
+    objects = compile_source(COUNTING, tmp_path, "cpu").code.values()
+    names = {symbol.name for data in objects for symbol in symbols(data)}
+    assert names & {"run_block", "step"} == {"run_block"}
+
+
 def test_an_object_does_not_depend_on_what_was_compiled_before():
     first = compile_object(program(BARRIER + MATH))
     compile_object(program(MATH))

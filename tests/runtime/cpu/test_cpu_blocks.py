@@ -89,6 +89,27 @@ def test_a_block_can_poll_for_an_earlier_one(kernels):
     assert (chain == np.arange(1, 102)).all()
 
 
+def test_a_long_chain_of_blocks_is_served_oldest_first(on_cpu):
+    chain = np.zeros(50_001, np.int32)
+    chain[0] = 1
+    on_cpu.wait_for_earlier_block[50_000, 32](chain)
+    assert chain[-1] == 50_001
+
+
+@pytest.mark.parametrize("name", ["wait_for_last_thread", "wait_as_a_warp", "wait_as_a_block"])
+@pytest.mark.parametrize("blocks", [1, 40])
+def test_every_kind_of_polling_loop_makes_way(on_cpu, name, blocks):
+    flags = np.zeros(2, np.int32)
+    getattr(on_cpu, name)[blocks, 34](flags)
+    assert flags[1] == 1
+
+
+def test_a_local_array_can_be_nearly_as_large_as_a_gpu_allows(on_cpu):
+    out = np.zeros(8, np.int64)
+    on_cpu.large_local[1, 8](out, 60_000)
+    assert (out == (59_999 - np.arange(8)) * np.arange(8)).all()
+
+
 def test_a_hand_written_grid_barrier_works_with_more_blocks_than_cores(kernels):
     data, out = np.zeros((2, 70 * 33), np.int64)
     kernels.own_grid_barrier[70, 33](np.zeros(1, np.int32), data, out)

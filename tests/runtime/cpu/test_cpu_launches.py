@@ -134,6 +134,7 @@ def test_memory_does_not_grow_with_the_grid(on_cpu):
         on_cpu.stuck[(blocks, 1), 64](out, -1, 0)
         on_cpu.mark_last[100 * blocks, 1](out)
         assert out[0] == 100 * blocks - 1
+        on_cpu.long_tally[blocks // 200, 1](out, 40_000)
         return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
 
     out = np.zeros(1, np.int64)

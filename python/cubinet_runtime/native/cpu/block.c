@@ -4,6 +4,8 @@
 #include <stdlib.h>
 #include <string.h>
 
+enum { OPERATIONS_PER_TURN = 256 };
+
 static size_t round_up(size_t size, size_t unit) { return (size + unit - 1) / unit * unit; }
 
 static uint32_t warp_count(const cpu_slot *slot) {
@@ -58,13 +60,14 @@ void cpu_slot_start(cpu_slot *slot, uint64_t position) {
     }
 }
 
-/* Run a warp until each of its lanes has exited, has paused, or waits for something outside it. */
-static void advance_warp(cpu_slot *slot, uint32_t number) {
+/* Run a warp until each of its lanes has exited, has paused, or waits for something outside it.
+ * Returns false if its turn ended first: it may be looping until another warp has run. */
+static bool advance_warp(cpu_slot *slot, uint32_t number) {
     cpu_warp warp = slot->warps[number];
     cpu_thread *lanes = slot->threads + number * WARP_SIZE;
     unsigned char *frames = slot->frames + number * WARP_SIZE * slot->frame_size;
     uint32_t paused = 0;
-    while (warp.ready != 0) {
+    for (unsigned count = 0; warp.ready != 0 && count < OPERATIONS_PER_TURN; count++) {
         FOR_EACH_LANE(lane, warp.ready) {
             slot->kernel->step(&slot->block, &lanes[lane], frames + lane * slot->frame_size);
             uint32_t wait = lanes[lane].wait, bit = 1u << lane;
@@ -75,8 +78,10 @@ static void advance_warp(cpu_slot *slot, uint32_t number) {
         warp.ready = cpu_warp_release(lanes, warp.live, warp.in_warp_operation);
         warp.in_warp_operation &= ~warp.ready;
     }
-    warp.ready = paused;
+    bool settled = warp.ready == 0;
+    warp.ready |= paused;
     slot->warps[number] = warp;
+    return settled;
 }
 
 void cpu_slot_release(cpu_slot *slot) {
@@ -102,7 +107,8 @@ cpu_progress cpu_slot_advance(cpu_slot *slot) {
         slot->kernel->run_block(&slot->block);
         return slot->progress = BLOCK_DONE;
     }
-    for (uint32_t w = 0; w < warp_count(slot); w++) advance_warp(slot, w);
+    bool settled = true;
+    for (uint32_t w = 0; w < warp_count(slot); w++) settled &= advance_warp(slot, w);
 
     /* As on a GPU, no barrier waits for a thread that has exited. */
     uint32_t waits = 0;
@@ -112,6 +118,7 @@ cpu_progress cpu_slot_advance(cpu_slot *slot) {
     if (waits == 0) return slot->progress = BLOCK_DONE;
     if (waits == 1u << WAIT_GRID) return slot->progress = BLOCK_AT_GRID;
     if (waits & 1u << WAIT_PAUSE) return slot->progress = BLOCK_POLLING;
+    if (!settled) return slot->progress = BLOCK_READY;
     if (waits == 1u << WAIT_COUNT) {
         count_predicates(slot);
     } else if (waits != 1u << WAIT_SYNCTHREADS) {

@@ -38,7 +38,7 @@ cpu_slot *cpu_slot_new(const cubinet_cpu_kernel *kernel, const cubinet_cpu_launc
 /* Take on the block with this position in the grid, x fastest. */
 void cpu_slot_start(cpu_slot *slot, uint64_t position);
 
-/* Run the block up to its next barrier, and set `progress`. */
+/* Run the block up to its next barrier at most, and set `progress`. */
 cpu_progress cpu_slot_advance(cpu_slot *slot);
 
 /* Let every live thread go on from the barrier at which it waits. */

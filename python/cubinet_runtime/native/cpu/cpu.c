@@ -16,6 +16,9 @@
 enum {
     AUTOMATIC_BLOCK = 256,
     MAX_RESIDENT = 1 << 18, /* about what a large GPU holds */
+    MULTIPROCESSORS = 160, /* of a large GPU */
+    BLOCKS_PER_MULTIPROCESSOR = 32,
+    THREADS_PER_MULTIPROCESSOR = 2048,
     THREADS_PER_CLAIM = 1 << 14,
     CLAIMS_PER_CORE = 16,
     PAUSES_PER_TURN = 8,
@@ -39,6 +42,7 @@ typedef struct {
     cpu_raised raised;
     atomic_bool stopped;
     atomic_bool stuck;
+    atomic_bool starved; /* of memory */
     atomic_uint parked;
     _Alignas(64) atomic_uint_fast64_t unclaimed; /* the first such block; on its own cache line */
 } grid;
@@ -117,7 +121,7 @@ static bool report_stuck(grid *run, const cpu_slot *slot) {
     return true;
 }
 
-/* Run a block until it is done, waits for the grid, or has done nothing but poll for a while. */
+/* Run a block until it is done, waits for the grid, or has polled for a while. */
 static void advance(grid *run, cpu_slot *slot, bool leads) {
     for (unsigned pauses = 0; pauses < PAUSES_PER_TURN && !run->stopped;) {
         cpu_progress progress = cpu_slot_advance(slot);
@@ -126,7 +130,7 @@ static void advance(grid *run, cpu_slot *slot, bool leads) {
             cpu_slot_explain(slot, run->fault->detail, sizeof run->fault->detail);
         }
         if (progress != BLOCK_READY && progress != BLOCK_POLLING) return;
-        pauses = progress == BLOCK_POLLING ? pauses + 1 : 0;
+        pauses += progress == BLOCK_POLLING; /* also when there are barriers in between */
     }
 }
 
@@ -149,55 +153,66 @@ static void sweep(grid *run, void (*work)(void *run, bool leads)) {
     });
 }
 
-/* Give each parked block a turn, and free those that have ended. */
-static void revisit(grid *run, cpu_slot **parked, bool leads) {
-    while (*parked != NULL) {
-        cpu_slot *slot = *parked;
-        advance(run, slot, leads);
-        if (slot->progress == BLOCK_POLLING && !run->stopped) {
-            parked = &slot->next;
-        } else {
-            *parked = slot->next;
-            run->parked--;
-            free(slot);
-        }
-    }
+/* How many blocks of this launch a large GPU would hold at once. */
+static uint64_t blocks_held(const grid *run) {
+    uint64_t shared = run->kernel->static_shared + run->launch->shared;
+    uint64_t each = least(THREADS_PER_MULTIPROCESSOR / volume(run->launch->block),
+                          CUBINET_CPU_MAX_SHARED / (shared > 0 ? shared : 1));
+    return MULTIPROCESSORS * least(each, BLOCKS_PER_MULTIPROCESSOR);
+}
+
+/* Give the parked block at `link` a turn. If it ends, free it and return true. */
+static bool revisit(grid *run, cpu_slot **link, bool leads) {
+    cpu_slot *slot = *link;
+    advance(run, slot, leads);
+    if (slot->progress == BLOCK_POLLING && !run->stopped) return false;
+    *link = slot->next;
+    run->parked--;
+    free(slot);
+    return true;
 }
 
 /* A block that keeps polling may be waiting for one that has not started, as in a hand-written
- * grid barrier. It is parked to make way, up to as many blocks as a GPU would hold at once. */
+ * grid barrier. It is parked to make way, up to as many blocks as a GPU would hold at once.
+ * More often it waits for an earlier block, so the oldest is tried before any other. */
 static void work_independently(void *context, bool leads) {
     grid *run = context;
     if (!leads && run->unclaimed >= run->blocks) return;
-    cpu_slot *slot = leads ? run->first : cpu_slot_new(run->kernel, run->launch, &run->raised);
-    cpu_slot *parked = NULL;
+    cpu_slot *slot = leads ? run->first : NULL;
+    cpu_slot *parked = NULL, **turn = &parked;
     uint64_t position = 0, end = 0;
-    while (slot != NULL && claim(run, &position, &end)) {
-        cpu_slot_start(slot, position);
-        advance(run, slot, leads);
-        while (slot->progress == BLOCK_POLLING && !run->stopped) {
-            bool fits = run->parked < MAX_RESIDENT / slot->thread_count;
-            cpu_slot *fresh = fits ? cpu_slot_new(run->kernel, run->launch, &run->raised) : NULL;
-            if (fresh != NULL) {
-                run->parked++;
-                slot->next = parked;
-                parked = slot;
-                slot = fresh;
-            } else {
-                revisit(run, &parked, leads);
-                advance(run, slot, leads);
-            }
+    for (bool more = true; more || parked != NULL;) {
+        while (parked != NULL && revisit(run, &parked, leads)) turn = &parked;
+        if (more && slot == NULL && (parked == NULL || run->parked < blocks_held(run))) {
+            slot = cpu_slot_new(run->kernel, run->launch, &run->raised);
+        }
+        if (more && slot != NULL) {
+            if (!(more = claim(run, &position, &end))) continue;
+            cpu_slot_start(slot, position);
+            advance(run, slot, leads);
+            if (slot->progress != BLOCK_POLLING) continue;
+            cpu_slot **last = &parked;
+            while (*last != NULL) last = &(*last)->next;
+            *last = slot;
+            slot = NULL;
+            run->parked++;
+        } else if (parked != NULL) {
+            if (*turn == NULL) turn = &parked;
+            if (!revisit(run, turn, leads)) turn = &(*turn)->next;
+        } else if (more) {
+            /* Another core can do this one's share, unless it has begun. */
+            if (leads || position + 1 < end) run->starved = run->stopped = true;
+            break;
         }
     }
     free(slot);
-    while (parked != NULL) revisit(run, &parked, leads);
 }
 
 static bool run_independent(grid *run) {
     run->first = cpu_slot_new(run->kernel, run->launch, &run->raised);
     if (run->first == NULL) return false;
     sweep(run, work_independently);
-    return true;
+    return !run->starved;
 }
 
 static void work_on_resident(void *context, bool leads) {

@@ -42,7 +42,7 @@ typedef enum {
     CUBINET_CPU_RAISED,      /* debug=True: `code`, `thread` and `block` are set */
     CUBINET_CPU_DEADLOCK,    /* a barrier can never complete: `block` and `detail` are set */
     CUBINET_CPU_INVALID,     /* the launch is past a limit, and nothing ran: `detail` is set */
-    CUBINET_CPU_NO_MEMORY,   /* nothing ran */
+    CUBINET_CPU_NO_MEMORY,   /* some blocks, or all, did not run */
     CUBINET_CPU_INTERRUPTED, /* `interrupted` returned true; wins over any other status */
 } cubinet_cpu_status;
 

@@ -146,6 +146,60 @@ def wait_for_earlier_block(chain):
         cuda.atomic.exch(chain, i + 1, cuda.atomic.add(chain, i, 0) + 1)
 
 
+@cuda.jit("(i4[::1],)")
+def wait_for_last_thread(flags):
+    if cuda.grid(1) == 0:
+        while cuda.atomic.add(flags, 0, 0) == 0:
+            pass
+        flags[1] = 1
+    elif cuda.grid(1) == cuda.gridsize(1) - 1:
+        cuda.atomic.exch(flags, 0, 1)
+
+
+@cuda.jit("(i4[::1],)")
+def wait_as_a_warp(flags):
+    if cuda.threadIdx.x < 32:
+        while flags[0] == 0:
+            cuda.syncwarp()
+        flags[1] = 1
+    else:
+        flags[0] = 1
+
+
+@cuda.jit("(i4[::1],)")
+def wait_as_a_block(flags):
+    arrived = cuda.shared.array(1, int32)
+    if cuda.threadIdx.x == 0:
+        cuda.atomic.add(flags, 0, 1)
+    while True:
+        if cuda.threadIdx.x == 0:
+            arrived[0] = cuda.atomic.add(flags, 0, 0)
+        cuda.syncthreads()
+        if arrived[0] == cuda.gridDim.x:
+            break
+        cuda.syncthreads()
+    flags[1] = 1
+
+
+@cuda.jit("(i8[::1], i8)")
+def long_tally(total, rounds):
+    counts = cuda.shared.array(6000, int64)
+    counts[0] = 0
+    cuda.syncthreads()
+    for _ in range(rounds):
+        cuda.atomic.add(counts, 0, 1)
+    cuda.atomic.add(total, 0, counts[0])
+
+
+@cuda.jit("(i8[::1], i8)")
+def large_local(out, count):
+    own = cuda.local.array(60_000, int64)
+    for k in range(count):
+        own[k] = k * cuda.threadIdx.x
+    cuda.syncthreads()
+    out[cuda.threadIdx.x] = own[count - 1 - cuda.threadIdx.x]
+
+
 @cuda.jit(device=True)
 def wait_for_count(counter, count):
     while cuda.atomic.add(counter, 0, 0) < count:
