@@ -1,10 +1,9 @@
 """Load the kernel that a `from` setting names."""
 
 import dis
+import functools
 import itertools
 import sys
-from collections.abc import Iterator
-from contextlib import contextmanager
 from dataclasses import replace
 from types import FunctionType
 from typing import Any
@@ -18,8 +17,6 @@ from . import captures, deferring
 from .importing import Importer
 from .stubbing import Stub, explain
 
-_products: list[tuple[Any, list[captures.Capture]]] = []  # of factories, with what they capture
-
 
 def load(settings: KernelSettings, importer: Importer) -> Any:
     assert settings.origin is not None
@@ -28,7 +25,8 @@ def load(settings: KernelSettings, importer: Importer) -> Any:
     value = importer.resolve(settings.origin)
     if settings.factory:
         args, kwargs = (_argument(part, importer) for part in settings.factory)
-        with importer.reporting(repr(settings.origin)), _sparing_earlier_products():
+        before = [(k, c, c.current()) for k in deferring.created for c in _captures_of(k)]
+        with importer.reporting(repr(settings.origin)):
             value = value(*args, **kwargs)
     if isinstance(value, FunctionType) and not _returns_a_value(value):
         value = cuda.jit(value)  # its library applies the decorator at the first launch
@@ -40,19 +38,22 @@ def load(settings: KernelSettings, importer: Importer) -> Any:
             + _hint(value, settings)
         )
     if settings.factory:
-        _products.append((value, captures.transitive(value.py_func)))
+        _spare_other_kernels(value, before)
     return value
 
 
-@contextmanager
-def _sparing_earlier_products() -> Iterator[None]:
-    """A factory may hand a value to its kernel in a global, which the next call overwrites."""
-    before = [(kernel, c, c.current()) for kernel, reached in _products for c in reached]
-    yield
+@functools.cache
+def _captures_of(kernel: Any) -> list[captures.Capture]:
+    return [] if kernel.targetoptions.get("device") else captures.transitive(kernel.py_func)
+
+
+def _spare_other_kernels(product: Any, before: list[tuple[Any, captures.Capture, Any]]) -> None:
+    """A factory may hand a value to its kernel in a global, which other kernels read too."""
+    own = {id(product), *(id(capture.value) for capture in _captures_of(product))}
     for kernel, capture, value in before:
-        if capture.current() is not value and not any(
-            kept.holder is capture.holder and kept.name == capture.name for kept in kernel.frozen
-        ):
+        if capture.current() is value or id(kernel) in own:
+            continue
+        if not any(c.holder is capture.holder and c.name == capture.name for c in kernel.frozen):
             kernel.frozen.append(replace(capture, value=value))
 
 

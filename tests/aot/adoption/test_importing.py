@@ -324,12 +324,15 @@ def test_each_call_of_a_factory_keeps_the_globals_that_it_set(adopt):
             @cuda.jit
             def kernel(x): x[0] = N
             return kernel
+        @cuda.jit
+        def plain(x): x[0] = N
         """
     entry = 'from = "mylib.gpu:make", args = [{}], signatures = "(f4[:],)"'.format
     earlier = f"kernels.a = {{ {entry(2)} }}\nkernels.b = {{ {entry(3)} }}"
+    earlier += '\nkernels.c = { from = "mylib.gpu:plain", signatures = "(f4[:],)" }'
     outcome = adopt(kernel=kernel, entry=entry(4), settings=earlier)
     captured = {name: found["captured"]["N"] for name, found in outcome["kernels"].items()}
-    assert captured == {"a": "2", "b": "3", "fill": "4"}
+    assert captured == {"a": "2", "b": "3", "c": "1", "fill": "4"}
 
 
 def test_a_module_with_only_a_factory_may_swap_cuda(adopt):
