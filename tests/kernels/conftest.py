@@ -12,16 +12,14 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from support.gpu import has_gpu
+from support.gpu import gpu_architectures
 
 PROJECT = Path(__file__).parents[2] / "kernels"
 
 
 def build_wheel(directory):
     """Build for `cpu` and for the GPUs that this machine has."""
-    query = ["nvidia-smi", "--query-gpu=compute_cap", "--format=csv,noheader"]
-    gpus = subprocess.check_output(query, text=True).split() if has_gpu() else []
-    options = ["--out", directory, "--arch", ",".join(["cpu", *sorted(set(gpus))])]
+    options = ["--out", directory, "--arch", ",".join(["cpu", *gpu_architectures()])]
     subprocess.run([sys.executable, "-m", "cubinet", "build", PROJECT, *options], check=True)
     (wheel,) = directory.glob("*.whl")
     return wheel

@@ -8,14 +8,16 @@ import zipfile
 from importlib import metadata
 from pathlib import Path
 
+import pip
 from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
 
 from support import native, projects
 from support.projects import RESULT, run
 
-# The pip that comes with this Python, which runs from its wheel.
-(PIP,) = (path / "pip" for path in Path(ensurepip.__file__).parent.glob("_bundled/pip-*.whl"))
+# The old pip that comes with Python, which runs from its wheel. Debian's Python leaves it out.
+BUNDLED = Path(ensurepip.__file__).parent.glob("_bundled/pip-*.whl")
+PIP = next((path / "pip" for path in BUNDLED), Path(pip.__file__).parent)
 OFFLINE = {"PIP_NO_INDEX": "1", "PIP_CONFIG_FILE": os.devnull, "PIP_NO_CACHE_DIR": "1"}
 
 

@@ -5,7 +5,6 @@ import os
 import subprocess
 import sys
 
-GPU = "compute_75"  # runs on any GPU that either toolkit knows
 SANITIZERS = ("-fsanitize=address,undefined", "-fno-sanitize-recover=all")
 
 _BUILD = """

@@ -12,6 +12,7 @@ from numba.cuda.libdevicefuncs import functions
 
 from support import cpu, expressions
 from support.expressions import VALUES
+from support.gpu import gpu_architectures
 
 INTEGERS = ["int8", "uint8", "int16", "uint16", "int32", "uint32", "int64", "uint64"]
 MODES = ["rn", "rz", "rd", "ru"]
@@ -244,10 +245,9 @@ def agreement(expression, ours, theirs):
 
 @pytest.mark.gpu
 @pytest.mark.isolated
-@pytest.mark.filterwarnings("ignore:.*PTX")
 def test_every_expression_agrees_with_a_gpu(build_once, results):
     differences = {}
-    for expression, theirs in evaluate(build_once, cpu.GPU).items():
+    for expression, theirs in evaluate(build_once, " ".join(gpu_architectures())).items():
         ours = results[expression]
         for n in np.flatnonzero(~agreement(expression, ours, theirs))[:1]:
             differences[expression] = operands(expression)[n], ours[n], theirs[n]

@@ -3,6 +3,7 @@ from pathlib import Path
 import pytest
 
 from support import cpu
+from support.gpu import gpu_architectures
 
 SOURCE = "\n\n".join(
     path.read_text(encoding="utf-8") for path in sorted(Path(__file__).parent.glob("kernels/*.py"))
@@ -19,4 +20,4 @@ def on_cpu(build_once, monkeypatch, pytestconfig):
 def kernels(request, build_once):
     if request.param == "cpu":
         return request.getfixturevalue("on_cpu")
-    return cpu.load(build_once, SOURCE, "model", cpu.GPU)
+    return cpu.load(build_once, SOURCE, "model", " ".join(gpu_architectures()))
