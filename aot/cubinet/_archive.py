@@ -13,7 +13,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, cast
 
-from cubinet_runtime.bundle import Bundle, BundleError
+from cubinet_runtime import Bundle, BundleError
 
 from . import _bundle
 from ._errors import BuildError, context

@@ -16,7 +16,7 @@ from ._pipeline import Module
 _INIT = '''\
 """Kernels compiled by cubinet."""
 
-from ._runtime.module import bind as _bind
+from ._runtime import bind as _bind
 
 _bind(globals())
 del _bind

@@ -6,9 +6,9 @@ from _thread import RLock
 from typing import Any
 
 from . import driver
+from .driver import Function
 from .errors import during_capture
 from .kernel import Kernel
-from .loader import Function
 
 Position = tuple[int, ...]
 

@@ -1,15 +1,19 @@
-"""Call the driver from Python, off the path of a launch, and describe its contexts."""
+"""Call the driver from Python, off the path of a launch, and wrap the objects that it holds."""
 
 from . import _native
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from types import EllipsisType
+    from typing import Any
 
     from _typeshed import ReadableBuffer
 
     Argument = int | ReadableBuffer | EllipsisType | None
+    Entry = dict[str, Any]
 
+MAX_THREADS, STATIC_SHARED, LOCAL, REGISTERS, DYNAMIC_SHARED, _CARVEOUT = 0, 1, 3, 4, 8, 9
+_INVALID_VALUE = 1
 _CAPTURE_MODE_RELAXED = 2
 _CAPTURE_IMPLICIT = 906
 _MULTIPROCESSORS, _MAJOR, _MINOR, _COOPERATIVE, _SHARED_OPT_IN = 16, 75, 76, 95, 97
@@ -93,6 +97,59 @@ class Context:
         call("cuDeviceGetName", name, len(name), self.device)
         text = name.partition(b"\0")[0].decode(errors="replace")
         return "device {}, {} (sm_{}{})".format(self.device, text, *self.capability)
+
+
+class Library:
+    """An image that the driver holds, for every context."""
+
+    def __init__(self, code: memoryview, entry: str) -> None:
+        self.handle = get("cuLibraryLoadData", ..., code, None, None, 0, None, None, 0)
+        try:
+            self.kernel = get("cuLibraryGetKernel", ..., self.handle, entry.encode() + b"\0")
+        except BaseException:
+            self.discard()
+            raise
+
+    def discard(self) -> None:
+        _native.call("cuLibraryUnload", self.handle)  # after a failure, which is the one to report
+
+
+class Function:
+    """A variant in one context, with the image that it came from and those that were rejected."""
+
+    def __init__(
+        self, library: Library, signature: "Entry", variant: "Entry", context: Context
+    ) -> None:
+        self.library = library
+        self.signature = signature
+        self.variant = variant
+        self.image: Entry = {}
+        self.rejected: list[tuple[Entry, str]] = []
+        self.handle = get("cuKernelGetFunction", ..., library.kernel)
+        self.max_threads = self.attribute(MAX_THREADS)
+        self.max_shared = context.max_shared - self.attribute(STATIC_SHARED)
+        self.granted_shared = self.attribute(DYNAMIC_SHARED)
+        if signature["carveout"] is not None:
+            call("cuFuncSetAttribute", self.handle, _CARVEOUT, signature["carveout"])
+        if _native.has("cuFuncGetParamInfo"):
+            self._check_parameters()
+
+    def attribute(self, number: int) -> int:
+        return get("cuFuncGetAttribute", ..., number, self.handle)
+
+    def _check_parameters(self) -> None:
+        expected = [[each["offset"], each["size"]] for each in self.signature["parameters"]]
+        found: list[list[int]] = []
+        while len(found) <= len(expected):
+            status, *layout = _native.call("cuFuncGetParamInfo", self.handle, len(found), ..., ...)
+            if status == _INVALID_VALUE:
+                break
+            check("cuFuncGetParamInfo", status)
+            found.append(layout)
+        if found != expected:
+            from .errors import wrong_parameters
+
+            raise wrong_parameters(self.variant["entry"], expected, found)
 
 
 def describe_current(id_: int) -> tuple[Context, int, int, int]:

@@ -2,8 +2,8 @@
 
 from typing import Any
 
+from . import Module
 from .kernel import Kernel
-from .module import Module
 
 
 class DeviceFunction:

@@ -3,9 +3,9 @@
 from collections.abc import Sequence
 from typing import Any
 
-from . import _native, driver, images, loader, routing
+from . import _native, driver, images, routing
 from .contexts import Context, OnDevice
-from .kernel import Kernel
+from .kernel import Kernel, load
 from .refusals import name_of_place
 
 _CONDITIONS = {
@@ -27,7 +27,7 @@ def load_all(kernels: Sequence[Kernel], device: int | None) -> None:
         for kernel in kernels:
             for index, signature in enumerate(kernel._entry["signatures"]):
                 for variant in range(len(signature["variants"])):
-                    loader.load(kernel, index, variant, context)
+                    load(kernel, index, variant, context)
 
 
 def describe(kernel: Kernel, device: int | None) -> list[dict[str, Any]]:
@@ -45,7 +45,7 @@ def _signature(kernel: Kernel, index: int, context: Context | None) -> dict[str,
         if context is None:
             choice, usage = _on_cpu(kernel, variant)
         else:
-            choice, usage = _on_gpu(loader.load(kernel, index, position, context), context)
+            choice, usage = _on_gpu(load(kernel, index, position, context), context)
         rank = max(1, len(kernel._entry["over"]))
         usage["block"] = tuple(kernel._entry["block"] or _native.shape_block(usage["block"], rank))
         variants.append(
@@ -70,7 +70,7 @@ def _condition(kernel: Kernel, condition: dict[str, Any]) -> str:
     return _CONDITIONS.get(condition["kind"], condition["kind"]).format(subject, **condition)
 
 
-def _on_gpu(function: loader.Function, context: Context) -> tuple[dict[str, Any], dict[str, Any]]:
+def _on_gpu(function: driver.Function, context: Context) -> tuple[dict[str, Any], dict[str, Any]]:
     choice = {
         "device": str(context),
         "reason": images.why_chosen(function.image, context.capability),
@@ -81,9 +81,9 @@ def _on_gpu(function: loader.Function, context: Context) -> tuple[dict[str, Any]
     )
     return choice, {
         "image": function.image["architecture"],
-        "registers": function.attribute(loader.REGISTERS),
-        "shared": function.attribute(loader.STATIC_SHARED),
-        "local": function.attribute(loader.LOCAL),
+        "registers": function.attribute(driver.REGISTERS),
+        "shared": function.attribute(driver.STATIC_SHARED),
+        "local": function.attribute(driver.LOCAL),
         "max_threads": function.max_threads,
         "block": threads,
     }

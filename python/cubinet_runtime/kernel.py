@@ -1,15 +1,16 @@
-"""Make the object that a module's user launches from a manifest entry. The launch is in C."""
+"""Make a kernel from its manifest entry, and load its best images. The launch is in C."""
 
 import sys
+from _thread import RLock
 
-from . import _native, elements
+from . import _native, driver, elements, images
+from .driver import Context, Function, Library
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from typing import Any, Self
 
-    from .loader import Function, Library
-    from .module import Module
+    from . import Module
 
     Entry = dict[str, Any]
 
@@ -25,6 +26,12 @@ _PARTS = {
 }  # fmt: skip
 _CONDITIONS = {"disjoint": 0, "small": 1, "aligned": 2, "contiguous": 3, "small_grid": 4}
 _UNKNOWN_CONDITION = 5  # never holds
+
+# The driver cannot use this image, but might use another.
+_IMAGE_FAULTS = {200, 209, 218, 221, 222, 223, 300, 500}
+
+# Waiting for it releases the GIL, so racing first launches load once and cannot deadlock.
+_loading = RLock()
 
 
 class Kernel(_native.KernelBase):
@@ -180,3 +187,92 @@ def _add_node(
         elements.from_manifest(item),
         extra,
     )
+
+
+def load_for_launch(
+    kernel: Kernel, signature: int, variant: int, context: Context
+) -> tuple[Function, int, int, int, int]:
+    function = load(kernel, signature, variant, context)
+    return (
+        function,
+        function.handle,
+        function.max_threads,
+        function.max_shared,
+        function.granted_shared,
+    )
+
+
+def load(kernel: Kernel, signature_index: int, index: int, context: Context) -> Function:
+    """`context` must be current."""
+    signature = kernel._entry["signatures"][signature_index]
+    variant = signature["variants"][index]
+    key = variant["entry"], context.id
+    with _loading:
+        function = kernel._functions.get(key)
+        if function is None:
+            with driver.CaptureRelaxed():
+                function = _load_best(kernel, signature, variant, context)
+            if variant is not signature["variants"][-1]:
+                # Whether a launch is accepted must not depend on which variant its arrays suit.
+                general = _general_limit(kernel, signature_index, function, context)
+                function.max_threads = min(function.max_threads, general)
+            kernel._functions[key] = function
+        if "isa" in function.image:
+            kernel._module.warn_once(
+                "ptx",
+                f"{kernel.__module__} has no cubin that runs on {context}, so the driver compiles "
+                f"its PTX, which slows each kernel's first launch. To avoid that, build it with "
+                f"{images.architecture_of(context.capability)} among its architectures.",
+            )
+    return function
+
+
+def _general_limit(kernel: Kernel, signature: int, like: Function, context: Context) -> int:
+    for image in like.signature["variants"][-1]["images"]:
+        if image["architecture"] == like.image["architecture"] and "resources" in image:
+            return int(image["resources"]["max_threads"])
+    return load(kernel, signature, -1, context).max_threads
+
+
+def _load_best(
+    kernel: Kernel, signature: "Entry", variant: "Entry", context: Context
+) -> Function:
+    if signature["cooperative"] and not context.cooperative:
+        from .errors import not_cooperative
+
+        raise not_cooperative(kernel.__name__, str(context))
+    version = driver.get("cuDriverGetVersion", ...)
+    no_jit = images.jit_refused()
+    candidates, rejected = images.choose(variant["images"], context.capability, version, no_jit)
+    for image in candidates:
+        try:
+            function = _load_image(kernel, signature, variant, image, context)
+        except RuntimeError as error:
+            from .errors import CudaError
+
+            if not isinstance(error, CudaError) or error.code not in _IMAGE_FAULTS:
+                raise
+            rejected.append((image, f"{error.call} failed with {error.name}. {error.advice}"))
+        else:
+            function.image, function.rejected = image, rejected
+            return function
+
+    from .errors import no_image
+
+    raise no_image(kernel.__name__, str(context), context.capability, version, rejected)
+
+
+def _load_image(
+    kernel: Kernel, signature: "Entry", variant: "Entry", image: "Entry", context: Context
+) -> Function:
+    key = variant["entry"], image["architecture"]
+    if key in kernel._libraries:
+        return Function(kernel._libraries[key], signature, variant, context)
+    library = Library(kernel._module.bundle.image(image), variant["entry"])
+    try:
+        function = Function(library, signature, variant, context)
+    except BaseException:
+        library.discard()
+        raise
+    kernel._libraries[key] = library
+    return function

@@ -2,9 +2,8 @@
 
 from types import ModuleType
 
-from . import cuda
+from . import Module, cuda
 from .kernel import Kernel
-from .module import Module
 
 served: Module  # each module carries its own copy of this package
 

@@ -6,8 +6,8 @@ from . import driver
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
+    from . import Module
     from .kernel import Kernel
-    from .module import Module
 
 
 def forced_device() -> str | None:

@@ -36,7 +36,7 @@ class OnGpu:
     def load(self, function, types):
         module = compiler.compile_kernel(function, types, self.architectures, "carrier")
         namespace = {}
-        bind = importlib.import_module("carrier._runtime.module").bind
+        bind = importlib.import_module("carrier._runtime").bind
         bind(namespace, _bundle.pack(module.manifest, module.code))
         return namespace["__getattr__"](compiler.NAME)
 

@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 
 from cubinet import _archive, _cli, _inspection
 from cubinet._errors import BuildError
-from cubinet_runtime.bundle import Bundle
+from cubinet_runtime import Bundle
 from support import projects
 from support.projects import EXTENSION, files_of, repack
 

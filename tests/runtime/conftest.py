@@ -42,7 +42,7 @@ def copy_of_kernels(built, tmp_path, monkeypatch):
         name = f"copy_{uuid.uuid4().hex}"
         shutil.copytree(built / "launch_kernels", tmp_path / name)
         if bundle is not None:
-            start = f"from ._runtime.module import bind\nbind(globals(), {bundle!r})"
+            start = f"from ._runtime import bind\nbind(globals(), {bundle!r})"
             (tmp_path / name / "__init__.py").write_text(start)
         importlib.invalidate_caches()
         return importlib.import_module(name)

@@ -73,7 +73,7 @@ static COLD Function *load_function(Call *call, Variant *variant)
 {
     Function loaded = {.context = call->context};
     unsigned long long handle;
-    PyObject *answer = policy("loader", "load_for_launch", "(OnnO)", call->kernel,
+    PyObject *answer = policy("kernel", "load_for_launch", "(OnnO)", call->kernel,
                               call->signature - call->kernel->signatures,
                               variant - call->signature->variants, call->context->object);
     if (!answer || !PyArg_ParseTuple(answer, "OKIII", &loaded.object, &handle, &loaded.max_threads,

@@ -160,7 +160,7 @@ typedef struct Function {
     unsigned granted_shared;
     struct { unsigned shared, threads; } occupancy[OCCUPANCIES];
     unsigned occupancy_turn;
-    PyObject *object; /* loader.Function */
+    PyObject *object; /* driver.Function */
 } Function;
 
 typedef struct {
