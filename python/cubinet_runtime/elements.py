@@ -121,7 +121,17 @@ def _numpy_scalar(cls: type) -> tuple[object, ...]:
     kind = FLOAT if dtype.name == "bfloat16" else _NUMPY_SCALARS.get(dtype.kind)
     if kind is None:
         return UNWRAP, 0, None, numpy.generic.item
+    if dtype.char in "gG":
+        return UNWRAP, 0, None, _to_double
     return kind, from_dtype(dtype)[0], None
+
+
+def _to_double(number: "Any") -> float | complex:
+    """A long double, which Python would turn into infinity if it is too large."""
+    for part in number.real, number.imag:
+        if abs(part) > sys.float_info.max and abs(part) != float("inf"):
+            raise OverflowError(f"{number!s} does not fit float64.")
+    return complex(number) if number.dtype.kind == "c" else float(number)
 
 
 def _torch_helpers(tensor: type) -> tuple[object, ...]:

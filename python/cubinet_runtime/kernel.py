@@ -110,7 +110,17 @@ def extents_of(kernel: "Entry") -> list[tuple[int, int, str | int]]:
         for axis, size in enumerate(kernel["shapes"].get(name, ()))
     ]
     used = {*kernel["over"], *(size for _, _, size in extents)}
-    return extents + [(position, -1, name) for position, name in enumerate(names) if name in used]
+    return extents + [
+        (position, -1, name)
+        for position, name in enumerate(names)
+        if name in used and any(_is_integer(s["types"][position]) for s in kernel["signatures"])
+    ]
+
+
+def _is_integer(type_: "Entry") -> bool:
+    if type_["kind"] == "optional":
+        return _is_integer(type_["item"])
+    return type_["kind"] in ("int", "uint") or type(type_.get("value")) is int
 
 
 def _constant(stored: "Any") -> object:
@@ -234,9 +244,7 @@ def _general_limit(kernel: Kernel, signature: int, like: Function, context: Cont
     return load(kernel, signature, -1, context).max_threads
 
 
-def _load_best(
-    kernel: Kernel, signature: "Entry", variant: "Entry", context: Context
-) -> Function:
+def _load_best(kernel: Kernel, signature: "Entry", variant: "Entry", context: Context) -> Function:
     if signature["cooperative"] and not context.cooperative:
         from .errors import not_cooperative
 

@@ -14,6 +14,7 @@ from .refusals import abridged, name_of_place
 Given = tuple[Any, "int | list[Given] | None", int, str]
 Fault = tuple[list[int], bool]  # a place, and whether only its value is wrong
 
+_LONG_TUPLE = 32  # members that a message lists
 _NUMBERS = {"bool", "int", "uint", "float", "bfloat", "complex", "datetime", "timedelta", "enum"}
 _SPELLINGS = {
     "datetime64": "NPDatetime",
@@ -79,7 +80,10 @@ def _axes(rank: int, layout: str) -> str:
 def _shown(given: Given) -> str:
     value, element, rank, layout = given
     if isinstance(element, list):
-        return f"({', '.join(map(_shown, element))}{',' * (len(element) == 1)})"
+        members = list(map(_shown, element))
+        if value is not None and len(members) > _LONG_TUPLE:
+            members[_LONG_TUPLE:] = [f"and {len(members) - _LONG_TUPLE} more"]
+        return f"({', '.join(members)}{',' * (len(element) == 1)})"
     if element is None or rank < 0:
         return "None" if value is None else type(value).__name__
     return elements.name_of(element) + _axes(rank, layout)

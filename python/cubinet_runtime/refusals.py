@@ -42,7 +42,7 @@ _REASONS: dict[str, tuple[type[Exception], str]] = {
     "missing": (TypeError, "argument '{0}' is missing."),
     "given_twice": (TypeError, "got multiple values for argument '{0}'."),
     "unknown_keyword": (TypeError, "got an unexpected keyword argument '{0}'."),
-    "huge_tuple": (TypeError, "{argument} has over {0} members or {1} levels of tuples."),
+    "huge_tuple": (TypeError, "{argument} goes past {0} members in all, or {1} levels of tuples."),
     # Reading an array
     "rank": (TypeError, "{argument} has {0} axes, but the limit is {1}."),
     "impossible_shape": (ValueError, "{argument} has a negative or impossibly large size."),

@@ -191,6 +191,20 @@ static int read_interface_type(Call *call, Value *value, PyObject *object, PyObj
     return hold(call, pair) < 0 ? -1 : unpack_element(pair, element, itemsize);
 }
 
+/* Whether the interface allows writes. A masked array is refused. */
+int read_interface_access(Call *call, Value *value, PyObject *interface, Access *access)
+{
+    if (has_entry(interface, names.mask))
+        return refuse(call, value, "masked", "()");
+    PyObject *data = tuple_entry(call, interface, names.data);
+    int read_only;
+    if (!data || PyTuple_Size(data) != 2 ||
+        (read_only = PyObject_IsTrue(PyTuple_GetItem(data, 1))) < 0)
+        return malformed(call, value, "data");
+    *access = read_only ? READ_ONLY : WRITABLE;
+    return 0;
+}
+
 /* Numba's interface calls a broadcast array contiguous, and for the default stream gives None or
  * the forbidden 0. */
 int read_interface(Call *call, Value *value, PyObject *object, PyObject *interface, bool numba)
@@ -201,8 +215,6 @@ int read_interface(Call *call, Value *value, PyObject *object, PyObject *interfa
     PyObject *version = PyDict_GetItem(interface, names.version);
     if (!version || !PyLong_Check(version))
         return malformed(call, value, "version");
-    if (has_entry(interface, names.mask))
-        return refuse(call, value, "masked", "()");
 
     PyObject *shape = tuple_entry(call, interface, names.shape);
     if (!shape || begin_array(call, value, PyTuple_Size(shape)) < 0 ||
@@ -219,12 +231,11 @@ int read_interface(Call *call, Value *value, PyObject *object, PyObject *interfa
             return malformed(call, value, "strides");
     }
 
+    if (read_interface_access(call, value, interface, &array->access) < 0)
+        return -1;
     PyObject *data = tuple_entry(call, interface, names.data);
-    int read_only;
-    if (!data || PyTuple_Size(data) != 2 || to_address(PyTuple_GetItem(data, 0), &array->data) ||
-        (read_only = PyObject_IsTrue(PyTuple_GetItem(data, 1))) < 0)
+    if (!data || PyTuple_Size(data) != 2 || to_address(PyTuple_GetItem(data, 0), &array->data) < 0)
         return malformed(call, value, "data");
-    array->access = read_only ? READ_ONLY : WRITABLE;
 
     if (read_interface_type(call, value, object, interface) < 0)
         return malformed(call, value, "typestr");

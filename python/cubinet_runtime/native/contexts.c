@@ -51,7 +51,7 @@ static inline bool is_no_context(DriverStatus status)
     return status == STATUS_INVALID_CONTEXT || status == STATUS_CONTEXT_DESTROYED;
 }
 
-Context *enter_context(DriverContext handle, int *pushed)
+static Context *enter_context(DriverContext handle, int *pushed)
 {
     unsigned long long id;
     if (DRIVER(cuCtxPushCurrent_v2, handle) < 0)
@@ -92,23 +92,37 @@ static Context *enter_primary(int device, int *pushed)
     return context;
 }
 
+/* `*context` is NULL if the thread has none. */
+static inline int find_current(Context **context)
+{
+    unsigned long long id;
+    DriverStatus status = driver.cuCtxGetId(NULL, &id);
+    *context = NULL;
+    if (UNLIKELY(status))
+        return is_no_context(status) ? 0 : driver_failed("cuCtxGetId", status);
+    return (*context = find_context(id)) || (*context = meet_current_context(id)) ? 0 : -1;
+}
+
 /* Keep the current context if it is on `device`, else push that device's primary context.
  * `*pushed` counts what leave_contexts must pop, also after a failure. */
 Context *enter_device(int device, int *pushed)
 {
-    unsigned long long id;
-    DriverStatus status = driver.cuCtxGetId(NULL, &id);
-    if (status == 0) {
-        Context *context = find_context(id);
-        if (UNLIKELY(!context) && !(context = meet_current_context(id)))
-            return NULL;
-        if (device == context->device || device == ANY_DEVICE)
-            return context;
-    } else if (!is_no_context(status)) {
-        driver_failed("cuCtxGetId", status);
+    Context *current;
+    if (find_current(&current) < 0)
         return NULL;
-    }
+    if (current && (device == current->device || device == ANY_DEVICE))
+        return current;
     return enter_primary(device == ANY_DEVICE ? 0 : device, pushed);
+}
+
+/* Push the stream's context, unless it is current. */
+Context *enter_context_of(DriverStream stream, int *pushed)
+{
+    DriverContext owner;
+    Context *current;
+    if (DRIVER(cuStreamGetCtx, stream, &owner) < 0 || find_current(&current) < 0)
+        return NULL;
+    return current && current->handle == owner ? current : enter_context(owner, pushed);
 }
 
 /* Returns `result`, or -1 if this is the first failure. */

@@ -46,15 +46,10 @@ static int enter(Call *call)
     int device = ANY_DEVICE;
     if (find_device(call, &device) < 0)
         return -1;
-    DriverContext owner = NULL;
-    bool own_stream = (uintptr_t)call->config.stream > STREAM_PER_THREAD;
-    if (own_stream && DRIVER(cuStreamGetCtx, call->config.stream, &owner) < 0)
-        return -1;
-    if (!(call->context = enter_device(device, &call->pushed)))
-        return -1;
-    if (!own_stream || owner == call->context->handle)
-        return 0;
-    if (!(call->context = enter_context(owner, &call->pushed)))
+    DriverStream stream = call->config.stream;
+    call->context = (uintptr_t)stream > STREAM_PER_THREAD ? enter_context_of(stream, &call->pushed)
+                                                          : enter_device(device, &call->pushed);
+    if (!call->context)
         return -1;
     if (device != ANY_DEVICE && device != call->context->device)
         return refuse(call, NULL, "foreign_stream", "(ii)", call->context->device, device);

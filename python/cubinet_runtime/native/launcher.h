@@ -231,6 +231,7 @@ typedef struct {
     Signature *signature;
     Slot *slots;
     Context *context;
+    Py_ssize_t tuple_members; /* in all: a few nested tuples can repeat one another endlessly */
     int pushed; /* contexts to pop */
     bool refused; /* the pending exception is ours, so it names its argument already */
     bool any_unexported, any_on_host, any_on_device;
@@ -302,6 +303,7 @@ int to_integers(PyObject *tuple, int64_t *results, int count);
 int read_dtype(Value *value, PyObject *object);
 int read_numpy(Call *call, Value *value, PyObject *object);
 int read_buffer(Call *call, Value *value, PyObject *object);
+int read_interface_access(Call *call, Value *value, PyObject *interface, Access *access);
 int read_interface(Call *call, Value *value, PyObject *object, PyObject *interface, bool numba);
 
 static inline void list_array(Call *call, Value *value)
@@ -384,7 +386,7 @@ static inline int check_status(const char *name, DriverStatus status)
 
 /* contexts.c */
 Context *enter_device(int device, int *pushed);
-Context *enter_context(DriverContext handle, int *pushed);
+Context *enter_context_of(DriverStream stream, int *pushed);
 int leave_contexts(int pushed, int result);
 
 /* streams.c */

@@ -88,7 +88,8 @@ static int read_tuple(Call *call, Value *value, PyObject *object)
     for (const Value *outer = value->parent; outer; outer = outer->parent)
         depth++;
     Py_ssize_t size = PyTuple_Size(object);
-    if (depth >= MAX_NESTING || size > MAX_MEMBERS)
+    call->tuple_members += size;
+    if (depth >= MAX_NESTING || call->tuple_members > MAX_MEMBERS)
         return refuse(call, value, "huge_tuple", "(ii)", MAX_MEMBERS, MAX_NESTING);
     value->kind = VALUE_TUPLE;
     value->tuple.size = (int)size;
@@ -123,7 +124,11 @@ static int read_protocols(Call *call, Value *value, PyObject *object, const Read
             return -1;
         if (exporter) {
             Py_DECREF(exporter);
-            return read_dlpack(call, value, object, WRITABLE);
+            /* An old capsule says neither that the array is read-only, nor that it has a mask. */
+            Access access = WRITABLE;
+            if (interface && read_interface_access(call, value, interface, &access) < 0)
+                return -1;
+            return read_dlpack(call, value, object, access);
         }
     }
     if (interface)
