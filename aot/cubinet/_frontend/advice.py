@@ -7,6 +7,7 @@ from typing import Any
 from unittest import mock
 
 import numba
+import numpy as np
 from numba import cuda
 from numba.cuda import types
 from numba.cuda.core import ir, ir_utils
@@ -132,14 +133,14 @@ def _computes_double(lower: Any, assignment: Any) -> bool:
     callee = lower.typeof(value.func.name) if value.op == "call" else None
     if isinstance(callee, types.NumberClass | types.Dispatcher):
         return False
-    return not _is_constant(lower.func_ir, value)
+    return not _is_constant(lower, value)
 
 
 def _is_operation(value: Any) -> bool:
     return isinstance(value, ir.expr_types) and value.op in _OPERATIONS
 
 
-def _is_constant(function: Any, value: Any) -> bool:
+def _is_constant(lower: Any, value: Any) -> bool:
     """Such as `2 * math.pi`, which the compiler works out."""
     pending, seen = [value], set[str]()
     while pending:
@@ -150,9 +151,19 @@ def _is_constant(function: Any, value: Any) -> bool:
             return False
         if value.op == "getattr" and value.attr in ("x", "y", "z", "laneid"):  # a thread's position
             return False
-        if value.op == "call" and not value.args:
+        if value.op == "call" and not _is_mathematics(lower.typeof(value.func.name)):
             return False
         names = {variable.name for variable in value.list_vars()} - seen
         seen |= names
-        pending += (ir_utils.guard(ir_utils.get_definition, function, name) for name in names)
+        pending += (ir_utils.guard(ir_utils.get_definition, lower.func_ir, name) for name in names)
     return True
+
+
+def _is_mathematics(callee: Any) -> bool:
+    """Whether its result follows from its arguments, which that of `cuda.grid(1)` does not."""
+    function = getattr(callee, "typing_key", None)
+    return (
+        isinstance(callee, types.NumberClass)
+        or isinstance(function, np.ufunc)
+        or getattr(function, "__module__", None) in ("builtins", "math", "cmath")
+    )

@@ -168,3 +168,16 @@ def test_nothing_is_proved_from_a_shift_past_the_width(target, module, xp):
     memory = xp.zeros(4, "i8")
     module.shifts[1, 1](64, memory[1:])
     assert memory.tolist() == [0, 0, 0, 1]
+
+
+@pytest.mark.parametrize("n", [4, 5])
+def test_a_zip_may_take_twice_from_one_iterator(module, xp, n):
+    out = xp.zeros(4, "i8")
+    module.in_pairs[1, 1](xp.asarray([1, 2, 3, 4, 5, 6, 0, 0])[:n], out)
+    assert out.tolist() == [1 * 2 + 3 * 4, 2 * 3, 2 * 3, 2 * 3]
+
+
+def test_dynamic_shared_arrays_overlap(module, xp):
+    memory = xp.zeros(4, "i8")
+    module.dynamic_arrays[1, 1, 0, 8](memory[1:])
+    assert memory.tolist() == [0, (6 - 2**32) // 4, 0, 7]

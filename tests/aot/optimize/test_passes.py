@@ -98,13 +98,24 @@ def test_padding_never_takes_shared_memory_over_the_limit(module):
     ) == ["1", "1"]
 
 
+def test_the_pieces_of_a_split_array_are_not_padded_over_the_limit(module):
+    text = ptx(module, "nearly_full_of_shared_memory", "general")
+    assert re.findall(r"\.shared \.align (\d+)", text).count("16") <= 1
+
+
+def test_a_store_to_one_dynamic_array_is_seen_through_another(module):
+    text = ptx(module, "two_dynamic_arrays", "general")
+    assert "+40]" not in text  # x[5]
+    assert text.count(".extern .shared") == 1
+
+
 def test_across_a_barrier_only_arrays_that_nobody_writes_are_cached(module):
     text = ptx(module, "tiles")
     assert "ld.global.nc" in text
     assert re.search(r"bar\.sync.*ld\.global\.f32", text, re.S)
 
 
-@pytest.mark.parametrize("name", ["polls", "with_assembly"])
+@pytest.mark.parametrize("name", ["polls", "with_assembly", "with_a_barrier_in_assembly"])
 def test_a_kernel_that_may_be_polling_caches_nothing(module, name):
     assert conditions(module, name, "disjoint") == []
     assert "ld.global.nc" not in ptx(module, name)

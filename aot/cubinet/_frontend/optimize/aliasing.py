@@ -26,7 +26,12 @@ _SILENT = re.compile(
 _IN_LAUNCH = re.compile(
     r"llvm\.nvvm\.(bar|barrier0|shfl|vote|match|atomic|membar\.cta)\b.*|___numba_atomic_.*"
 )
-_SILENT_ASSEMBLY = re.compile(r"%(dynamic_smem_size|lanemask_lt);")
+_SILENT_ASSEMBLY = re.compile(r'"mov\.u32 \$0, %(dynamic_smem_size|lanemask_lt);"')
+_IN_LAUNCH_ASSEMBLY = '"activemask.b32 $0;"'
+# PTX that is not declared to have side effects may still have an address, or wait for others.
+_LOUD_ASSEMBLY = re.compile(
+    r"sideeffect|[*\[]|~\{memory|(bar|barrier|fence|shfl|vote|match|redux|nanosleep|call)\b"
+)
 
 
 def reach(code: Code) -> Reach:
@@ -35,12 +40,10 @@ def reach(code: Code) -> Reach:
     if any(code.matching(r"(atomicrmw|cmpxchg) .*")):
         found = Reach.THIS_LAUNCH
     for at, _ in code.matching(r"(tail )?call .*"):
-        if re.match(r'[^"]* asm ', at.text):
-            if "activemask" in at.text:
+        if assembly := re.match(r'[^"]* asm (.*)', at.text):
+            if _IN_LAUNCH_ASSEMBLY in assembly[1]:
                 found = Reach.THIS_LAUNCH
-            elif re.search(r"sideeffect|\*|~\{memory", at.text) and not _SILENT_ASSEMBLY.search(
-                at.text
-            ):
+            elif _LOUD_ASSEMBLY.search(assembly[1]) and not _SILENT_ASSEMBLY.search(assembly[1]):
                 return Reach.ANYONE
             continue
         callee = re.search(rf"({GLOBAL})\(", at.text)

@@ -13,6 +13,7 @@ from unittest import mock
 from llvmlite import ir
 from numba.cuda import types
 from numba.cuda.core import ir as numba_ir
+from numba.cuda.core import ir_utils
 from numba.cuda.core.imputils import RefType, call_iternext, iternext_impl
 from numba.cuda.lowering import CUDALower
 from numba.cuda.np import arrayobj
@@ -49,7 +50,7 @@ def install(context: Any) -> None:
 def _lower_block(numbas: Any, lower: Any, block: Any) -> None:
     position = _loop_step(block)
     name = block.body[position].value.value.name if position is not None else None
-    if position is None or not _is_counted(lower.typeof(name)):
+    if position is None or not _is_counted(lower.typeof(name)) or _may_repeat(lower, name):
         numbas(lower, block)
         return
 
@@ -94,6 +95,37 @@ def _is_counted(kind: Any) -> bool:
     if isinstance(kind, types.EnumerateType):
         return _is_counted(kind.source_type)
     return isinstance(kind, types.RangeIteratorType | types.ArrayIterator)
+
+
+def _may_repeat(lower: Any, name: Any) -> bool:
+    """Whether one step may take twice from an iterator, as in `zip(items, items)`."""
+    kind = lower.typeof(name)
+    while isinstance(kind, types.EnumerateType):
+        kind = kind.source_type
+    pending, seen = [name] if isinstance(kind, types.ZipType) else [], set()
+    while pending:
+        name = pending.pop()
+        if not isinstance(lower.typeof(name), types.IteratorType):
+            continue  # a range or an array gives a new iterator each time
+        origin = ir_utils.guard(ir_utils.get_definition, lower.func_ir, name)
+        if id(origin) in seen or not _makes_iterator(lower, origin):
+            return True
+        seen.add(id(origin))
+        pending += (variable.name for variable in origin.list_vars())
+    return False
+
+
+def _makes_iterator(lower: Any, value: Any) -> bool:
+    """Whether `value` is an iterator that takes from its operands and from nothing else."""
+    operation = getattr(value, "op", None)
+    if operation != "call":
+        return operation == "getiter"
+    callee = getattr(lower.typeof(value.func.name), "typing_key", None)
+    if value.vararg and any(
+        isinstance(kind, types.IteratorType) for kind in lower.typeof(value.vararg.name)
+    ):
+        return False
+    return callee in (zip, enumerate, iter)
 
 
 def _counters(context: Any, builder: ir.IRBuilder, kind: Any, value: ir.Value) -> Iterator[Counter]:

@@ -8,6 +8,7 @@ from .code import GLOBAL
 
 WIDEST_LOAD = 16
 STATIC_LIMIT = 48 * 1024
+MOST_PIECES = 16  # NVVM may split an array with constant indices, and aligns each piece
 
 _ARRAY = re.compile(
     rf"^({GLOBAL}) = (external )?addrspace\(3\) global (\[.*\])( undef)?, align (\d+)$",
@@ -20,7 +21,8 @@ def privatize(modules: tuple[str, ...]) -> tuple[str, ...]:
     if not arrays:
         return modules
     # Padding must not take a kernel that just fits over the limit.
-    padded = sum(-(-_size(found[3], modules[0]) // WIDEST_LOAD) * WIDEST_LOAD for found in arrays)
+    loads = (-(-_size(found[3], modules[0]) // WIDEST_LOAD) for found in arrays)
+    padded = sum(max(count, MOST_PIECES) for count in loads) * WIDEST_LOAD
     least = WIDEST_LOAD if padded <= STATIC_LIMIT else 1
 
     def rewrite(found: re.Match[str]) -> str:

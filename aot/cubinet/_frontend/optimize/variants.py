@@ -13,6 +13,7 @@ from . import (
     counted_loops,
     counter,
     dataflow,
+    dynamic_shared,
     indexing,
     narrowing,
     overflow,
@@ -39,7 +40,7 @@ class Optimizer:
     def __init__(self, program: Program, types: list[Type], parameters: list[Parameter]) -> None:
         """A device function has no `types` or `parameters` here: its callers promise nothing."""
         self._program = program
-        self._code = code = Code(program.modules, program.entry)
+        self._code = code = Code(dynamic_shared.merge(program.modules), program.entry)
         self._foreign = any(not link.builtin for link in program.links)
         self._variables = Variables(code)
         self._decisive = [

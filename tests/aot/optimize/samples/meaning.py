@@ -138,3 +138,48 @@ def nested(pair, extra, points):
 @cuda.jit("(i8, i8[::1])")
 def shifts(bits, out):
     out[((1 << bits) - 1) >> 62] = 1
+
+
+@cuda.jit(device=True)
+def add_pairs(pairs, out):
+    for a, b in pairs:
+        out[3] += a * b
+
+
+@cuda.jit("(i8[::1], i8[::1])")
+def in_pairs(x, out):
+    """Each loop takes twice from one iterator. The `break` only ends one that has gone wrong."""
+    items = iter(x)
+    for a, b in zip(items, items):  # noqa: B905
+        out[0] += a * b
+        if b == 0:
+            break
+    numbers = iter(range(len(x)))
+    for n, (a, (_, b)) in enumerate(zip(numbers, enumerate(numbers))):  # noqa: B905
+        out[1] += a * b
+        if n > len(x):
+            break
+    both = (iter(range(len(x))),)
+    for a, b in zip(*(both + both)):  # noqa: B905
+        out[2] += a * b
+        if b > len(x):
+            break
+    numbers = iter(range(len(x)))
+    add_pairs(zip(numbers, numbers), out)  # noqa: B905
+
+
+@cuda.jit(device=True)
+def overwrite(value):
+    cuda.shared.array(0, int32)[1] = value
+
+
+@cuda.jit("(i8[::1],)")
+def dynamic_arrays(out):
+    """Every dynamic shared array starts at the same address."""
+    a, b = cuda.shared.array(0, int64), cuda.shared.array(0, int64)
+    a[0] = 1
+    b[0] = -1
+    out[a[0]] = 7
+    a[0] = 6
+    overwrite(-1)
+    out[0] = a[0] // 4

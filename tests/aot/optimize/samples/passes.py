@@ -108,6 +108,39 @@ def with_assembly(x, out):
         out[k] = clock() + x[k]
 
 
+@intrinsic
+def named_barrier(context):
+    def lower(context, builder, signature, args):
+        kind = ir.FunctionType(ir.VoidType(), [])
+        builder.asm(kind, "bar.sync 1, 64;", "", [], side_effect=False)
+
+    return types.void(), lower
+
+
+@cuda.jit(VECTORS)
+def with_a_barrier_in_assembly(x, board, out):
+    for k in range(len(x)):
+        board[cuda.grid(1)] = x[k]
+        named_barrier()
+        out[k] = board[cuda.grid(1)]
+
+
+@cuda.jit("(i8[::1], i8[::1])")
+def two_dynamic_arrays(x, out):
+    a, b = cuda.shared.array(0, types.int64), cuda.shared.array(0, types.int64)
+    a[cuda.threadIdx.x] = 5
+    b[cuda.threadIdx.x] = out[1]
+    out[0] = x[a[cuda.threadIdx.x]]
+
+
+@cuda.jit("(i4[::1],)")
+def nearly_full_of_shared_memory(out):
+    tile, few = cuda.shared.array(12284, types.int32), cuda.shared.array(4, types.int32)
+    tile[cuda.threadIdx.x], few[0], few[1], few[2] = out[0], out[1], out[2], out[3]
+    cuda.syncthreads()
+    out[0] = tile[out[4]] + few[0] + few[1] + few[2]
+
+
 @cuda.jit(device=True)
 def halve(value):
     assert value >= 0  # silent
@@ -122,13 +155,14 @@ def careless(x, where):
     x[i] = halve(x[i])
     x[i] += math.sqrt(i)  # double
     x[i] /= len(x)  # double
+    x[i] = cuda.grid(1) * 0.1  # double
 
 
 @cuda.jit(["(f4[::1], f4)", "(f8[::1], f8)"])
 def careful(x, scale):
     for i in range(0, len(x), cuda.gridsize(1)):
         if x[i] > 0.1:
-            x[i] = math.sqrt(x[i]) * float32(2 * math.pi / 3) * scale + float32(i)
+            x[i] = math.sqrt(x[i]) * float32(math.sqrt(2) * math.pi) * scale + float32(i)
 
 
 @cuda.jit("(f4[::1], f8[::1])", debug=True, opt=False)
