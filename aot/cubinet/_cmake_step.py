@@ -6,14 +6,14 @@ import os
 import platform
 import re
 import sys
+from contextlib import closing
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from . import _architectures, _embed, _report, _settings
+from . import _architectures, _frontend, _report, _settings
 from ._cmake import ERROR_FILE, PRECOMPILED_DIRECTORY
 from ._errors import BuildError, context, suggestion
-from ._pipeline import compile_module
 from ._settings import ModuleSettings, Settings
 
 
@@ -49,9 +49,14 @@ def _run(arguments: argparse.Namespace) -> None:
     pyproject = _settings.read_pyproject(root) if listed else {}
     settings, module = _settings_for(arguments, pyproject)
 
-    compiled = _report.compile_and_report(_for_machine(settings, arguments.machine), module, None)
+    with closing(_frontend.Process()) as front_end:
+        from . import _embed  # and with it the compilers, while the front end imports Numba
+
+        target = _for_machine(settings, arguments.machine)
+        compiled = _report.compile_and_report(target, module, None, front_end)
     _embed.write(compiled, work, arguments.package)
-    inputs = [*listed, *_searched_folders(root, pyproject, module), *_tool_files()]
+    tool = [*Path(__file__).parent.rglob("*.py"), *_embed.runtime_files()]
+    inputs = [*listed, *_searched_folders(root, pyproject, module), *tool]
     _embed.write_depfile(
         work / "embedded.d", work / "embedded.c", [*compiled.dependencies, *inputs]
     )
@@ -59,12 +64,12 @@ def _run(arguments: argparse.Namespace) -> None:
     os.utime(work / "embedded.c", ns=((work / "started").stat().st_mtime_ns,) * 2)
 
     if directory := os.environ.get(PRECOMPILED_DIRECTORY):
-        from . import _precompiled
+        from . import _pipeline, _precompiled
 
         by_machine = {"any": compiled}
         if "cpu" in compiled.manifest["architectures"]:
             by_machine = {
-                machine: compile_module(_for_machine(settings, machine), module)
+                machine: _pipeline.compile_module(_for_machine(settings, machine), module)
                 for machine in _precompiled.MACHINES
             }
         _precompiled.write_module(by_machine, Path(directory))
@@ -123,10 +128,6 @@ def _folders_matching(root: Path, pattern: Path) -> list[Path]:
     found = (root / name for name in glob.glob(f"{pattern}/", root_dir=root, recursive=True))
     own = [folder for folder in found if folder.name != "__pycache__"]
     return [*_folders_matching(root, pattern.parent), *own]
-
-
-def _tool_files() -> list[Path]:
-    return [*Path(__file__).parent.rglob("*.py"), *_embed.runtime_files()]
 
 
 if __name__ == "__main__":

@@ -48,6 +48,7 @@ def compile_module(
     *,
     jobs: int | None = None,
     progress: Progress = lambda *_: None,
+    front_end: _frontend.Process | None = None,
 ) -> Module:
     toolkit = _toolkit.find()
     architectures = settings.architectures or _architectures.default(toolkit.architectures)
@@ -59,7 +60,8 @@ def compile_module(
         settings.root, settings.import_roots, module, oldest, jobs, cache,
         architectures, tuple(settings.modules),
     )  # fmt: skip
-    lowered = _frontend.lower_module(job, functools.partial(progress, "Typing"))
+    front_end = front_end or _frontend.Process()
+    lowered = front_end.lower_module(job, functools.partial(progress, "Typing"))
     return generate(module, lowered, architectures, cache, jobs, progress, settings.cpu_triple)
 
 

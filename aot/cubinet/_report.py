@@ -15,6 +15,7 @@ from ._manifest import Image, Manifest
 from ._settings import ModuleSettings, Settings
 
 if TYPE_CHECKING:
+    from ._frontend import Process
     from ._pipeline import Module
 
 
@@ -39,7 +40,9 @@ def exit_on_error() -> Iterator[None]:
         raise SystemExit(130) from None
 
 
-def compile_and_report(settings: Settings, module: ModuleSettings, jobs: int | None) -> "Module":
+def compile_and_report(
+    settings: Settings, module: ModuleSettings, jobs: int | None, front_end: "Process"
+) -> "Module":
     from ._pipeline import compile_module  # slow to import, and most callers only report
 
     terminal = console()
@@ -61,7 +64,9 @@ def compile_and_report(settings: Settings, module: ModuleSettings, jobs: int | N
         bar.update(task, description=description, completed=done, total=total, refresh=True)
 
     with bar:
-        compiled = compile_module(settings, module, jobs=jobs, progress=progress)
+        compiled = compile_module(
+            settings, module, jobs=jobs, progress=progress, front_end=front_end
+        )
     for note in compiled.advice:
         place = ":".join(str(part) for part in (note.file, note.line) if part)
         warn(f"{place}: {note.message}" if place else note.message)

@@ -115,8 +115,12 @@ class Project:
             "cmake.source-dir": str(_cmake.package_directory() / "project"),
             "cmake.define.CUBINET_PROJECT": str(self.settings.root),
             "cmake.define.CUBINET_MODULES": ";".join(self.settings.modules),
-            "cmake.define.CUBINET_LAUNCHER_CACHE": f"{Cache.open({}).directory}/launcher",
+            # The hints would cost an import of NumPy, and only this one is of use.
+            "cmake.python-hints": "false",
+            "cmake.define.Python_EXECUTABLE": sys.executable,
         }
+        if cache := Cache.open({}).directory:
+            self._config["cmake.define.CUBINET_LAUNCHER_CACHE"] = str(cache / "launcher")
 
     def _packages(self, pyproject: Mapping[str, Any]) -> list[str]:
         """Empty if the default serves: scikit-build-core ships only the project's namesake."""

@@ -2,13 +2,16 @@
 
 import argparse
 import json
-from contextlib import suppress
+from contextlib import closing, suppress
 from pathlib import Path
+from typing import TYPE_CHECKING
 
-from .. import _bundle, _header, _report, _settings
+from .. import _bundle, _report, _settings
 from .._manifest import Image, Manifest
-from .._pipeline import Module
 from . import _options
+
+if TYPE_CHECKING:
+    from .._pipeline import Module
 
 _SUFFIXES = {"sm": "cubin", "compute": "ptx", "lto": "ltoir", "cpu": "o"}
 
@@ -23,17 +26,23 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> None:
+    from .. import _frontend  # the compiler would slow the start of every other command
+
     settings = _settings.load(arguments.project, arguments.arch)
-    compiled = {
-        name: _report.compile_and_report(settings, module, arguments.jobs)
-        for name, module in settings.modules.items()
-    }
+    compiled = {}
+    for name, declared in settings.modules.items():
+        with closing(_frontend.Process()) as front_end:
+            compiled[name] = _report.compile_and_report(
+                settings, declared, arguments.jobs, front_end
+            )
     for name, module in compiled.items():
         _write(module, arguments.out / name)
         print(arguments.out / name)
 
 
-def _write(module: Module, folder: Path) -> None:
+def _write(module: "Module", folder: Path) -> None:
+    from .. import _header
+
     folder.mkdir(parents=True, exist_ok=True)
     listing = folder / "manifest.json"
     # The images of a kernel that is gone must not pass for current ones. Other files are not ours.

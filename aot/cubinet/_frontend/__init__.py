@@ -37,31 +37,40 @@ class RetryError(BuildError):
     """The author's code imports only with other answers from its stubs, which `args` holds."""
 
 
-def lower_module(job: Job, progress: Callable[[int, int], None]) -> LoweredModule:
-    """Lower every signature of a module, telling `progress` how many are done, of how many."""
-    ours, theirs = multiprocessing.Pipe()
-    command = [sys.executable, "-P", "-m", f"{__name__}.process", str(theirs.fileno())]
-    # From "/", Numba finds no .numba_config.yaml of the user's.
-    process = subprocess.Popen(command, pass_fds=[theirs.fileno()], env=_environment(), cwd="/")
-    theirs.close()
-    try:
-        ours.send(job)
-        while isinstance(message := ours.recv(), tuple):
-            progress(*message)
-    except (EOFError, ConnectionError):
-        raise BuildError(
-            f"{job.module.name}: the worker that imports its kernels crashed "
-            f"({cause_of_death(process.wait())})."
-        ) from None
-    finally:
-        process.kill()
-        process.wait()
-        ours.close()
-    if isinstance(message, LoweredModule):
-        return message
-    if isinstance(message, RetryError):
-        return lower_module(replace(job, answers=message.args[0]), progress)
-    raise message
+class Process:
+    """Serves one module. It imports Numba at once, so a caller starts it before other slow work."""
+
+    def __init__(self) -> None:
+        self._connection, theirs = multiprocessing.Pipe()
+        handle = theirs.fileno()
+        command = [sys.executable, "-P", "-m", f"{__name__}.process", str(handle)]
+        # From "/", Numba finds no .numba_config.yaml of the user's.
+        self._process = subprocess.Popen(command, pass_fds=[handle], env=_environment(), cwd="/")
+        theirs.close()
+
+    def close(self) -> None:
+        self._process.kill()
+        self._process.wait()
+        self._connection.close()
+
+    def lower_module(self, job: Job, progress: Callable[[int, int], None]) -> LoweredModule:
+        """Lower every signature, telling `progress` how many are done, of how many."""
+        try:
+            self._connection.send(job)
+            while isinstance(message := self._connection.recv(), tuple):
+                progress(*message)
+        except (EOFError, ConnectionError):
+            raise BuildError(
+                f"{job.module.name}: the worker that imports its kernels crashed "
+                f"({cause_of_death(self._process.wait())})."
+            ) from None
+        finally:
+            self.close()
+        if isinstance(message, LoweredModule):
+            return message
+        if isinstance(message, RetryError):
+            return Process().lower_module(replace(job, answers=message.args[0]), progress)
+        raise message
 
 
 def _environment() -> dict[str, str]:

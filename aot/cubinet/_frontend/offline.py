@@ -14,10 +14,14 @@ class TargetDevice:
     compute_capability: tuple[int, int]
 
 
-def install(capability: tuple[int, int]) -> None:
-    """Call this before anything imports `numba.cuda`."""
+def import_numba() -> None:
+    """Call this, or `install`, before anything imports `numba.cuda`."""
     restore_row_stack()
     _ignore_config_file()
+
+
+def install(capability: tuple[int, int]) -> None:
+    import_numba()
     _answer_for_target(capability)
     type_binding_enums()
     from . import deferring

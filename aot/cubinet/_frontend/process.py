@@ -5,6 +5,7 @@ starts them all from one state, so that no kernel's code depends on what was com
 """
 
 import functools
+import gc
 import os
 import signal
 import sys
@@ -23,15 +24,37 @@ def main() -> None:
     os.set_inheritable(connection.fileno(), False)
     os.register_at_fork(after_in_child=connection.close)
     try:
-        outcome: object = _run(connection.recv(), lambda *counts: connection.send(counts))
+        _import_numba()
+    finally:  # a failure waits too: if the toolkit is to blame, the build says so and ends this one
+        job = _receive(connection)
+    try:
+        outcome: object = _run(job, lambda *counts: connection.send(counts))
     except BuildError as error:
         outcome = error
     sys.stdout.flush()
     connection.send(outcome)
 
 
-def _run(job: Job, progress: Callable[[int, int], None]) -> LoweredModule:
+def _import_numba() -> None:
     _toolkit.expose_wheels()
+    from . import offline
+
+    # These objects all stay, so searching them for garbage, here and in each fork, is time lost.
+    gc.disable()
+    offline.import_numba()
+    gc.freeze()
+    gc.enable()
+
+
+def _receive(connection: Connection) -> Job:
+    try:
+        job: Job = connection.recv()
+    except (EOFError, ConnectionError):  # the build was killed
+        raise SystemExit(1) from None
+    return job
+
+
+def _run(job: Job, progress: Callable[[int, int], None]) -> LoweredModule:
     from . import offline
 
     offline.install(job.capability)
