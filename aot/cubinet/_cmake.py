@@ -1,5 +1,6 @@
 """What the backend and the command that CMake runs both know. Quick to import."""
 
+import re
 from importlib import resources
 from pathlib import Path
 
@@ -7,7 +8,27 @@ from pathlib import Path
 ERROR_FILE = "_CUBINET_ERROR_FILE"  # takes the error, for the backend to print after CMake's
 PRECOMPILED_DIRECTORY = "_CUBINET_PRECOMPILED_DIRECTORY"  # takes what a precompiled sdist carries
 
+_LISTFILE = re.compile(r'(?im)^\s*(?:add_subdirectory|include)\s*\(\s*(?:"([^"]+)"|([^\s)]+))')
+
 
 def package_directory(name: str = "cubinet_cmake") -> Path:
     # By way of a file, because an editable install has no one folder for a package.
     return Path(str(resources.files(name).joinpath("__init__.py"))).parent
+
+
+def mentions_cubinet(root: Path) -> bool:
+    """Whether the folder's CMakeLists.txt does, or a listfile that it plainly adds or includes."""
+    waiting, seen = [root / "CMakeLists.txt"], set()
+    while waiting:
+        listfile = waiting.pop().resolve()
+        if listfile in seen or not listfile.is_file():
+            continue
+        seen.add(listfile)
+        text = listfile.read_text(encoding="utf-8", errors="replace")
+        if "cubinet" in text:
+            return True
+        for quoted, bare in _LISTFILE.findall(text):
+            name = re.sub(r"^\$\{\w+\}/", "", quoted or bare)
+            for folder in {listfile.parent, root}:
+                waiting += [folder / name, folder / name / "CMakeLists.txt"]
+    return False

@@ -101,6 +101,12 @@ def _settings_for(
                 f"the module {name} would replace {own.relative_to(folder)}, which the project "
                 f'has written itself. Give it another name, such as "{name}._kernels".'
             )
+        hidden = own.parent.with_suffix(".py")
+        if "." in name and hidden.is_file() and not any(map(hidden.samefile, sources)):
+            raise BuildError(
+                f"the module {name} would hide {hidden.relative_to(folder)}, which the project "
+                "has written itself. Give one of them another name."
+            )
     return settings, replace(module, sources=tuple(dict.fromkeys(sources)))
 
 

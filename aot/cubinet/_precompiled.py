@@ -58,7 +58,9 @@ def write_module(by_machine: Mapping[str, Module], directory: Path) -> None:
         _embed.write_package(module.manifest, folder / "package")
 
 
-def convert(sdist: Path, modules: Path, own_cmake: bool, packages: list[str], target: Path) -> None:
+def convert(
+    sdist: Path, modules: Path, own_cmake: bool, packages: dict[str, str], target: Path
+) -> None:
     """Write the precompiled form of `sdist`, with what `write_module` has put in `modules`."""
     cmake = _cmake.package_directory()
     added = {
@@ -97,7 +99,7 @@ def _contents(archive: tarfile.TarFile, member: tarfile.TarInfo) -> Any:
 
 
 def _retarget(
-    pyproject: MutableMapping[str, Any], modules: list[str] | None, packages: list[str]
+    pyproject: MutableMapping[str, Any], modules: list[str] | None, packages: dict[str, str]
 ) -> None:
     """Make scikit-build-core the backend. `modules` is None for a project with its own CMake."""
     # What else a project without CMake requires is for importing its kernels, or for its metadata.

@@ -2,6 +2,7 @@
 
 import glob
 import io
+import itertools
 import os
 import platform
 import re
@@ -10,13 +11,14 @@ import sysconfig
 import tempfile
 import tomllib
 import zipfile
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager, redirect_stderr
 from pathlib import Path
 from typing import IO, Any, Literal
 from unittest import mock
 
 from scikit_build_core import build as hooks
+from scikit_build_core.build._editable import get_packages
 from scikit_build_core.builder.wheel_tag import WheelTag
 from scikit_build_core.errors import CMakeNotFoundError, NinjaNotFoundError
 from scikit_build_core.settings.skbuild_read_settings import SettingsReader
@@ -46,11 +48,10 @@ class Project:
         self.own_cmake = self._has_own_cmake(pyproject)
         self.settings = _settings.parse(root, pyproject) if self.own_cmake else _settings.load(root)
         self._config = {"wheel.reproducible": "true"} if self._leaves("wheel.reproducible") else {}
-        self.packages = self._packages(pyproject) if self._leaves("wheel.packages") else []
-        if self.packages:
-            self._config["wheel.packages"] = ";".join(self.packages)
+        listed = self._reader.settings.wheel.packages is not None
+        self.packages = {} if listed else self._packages(pyproject)
         if state == "sdist":
-            self._given |= self._sdist_excludes()
+            self._given |= self._sdist_excludes(pyproject)
         if not self.own_cmake:
             self._use_our_cmake(state)
         elif self._leaves("cmake.version") and self._leaves("minimum-version"):
@@ -61,6 +62,11 @@ class Project:
         self._claims = glibc and self._machine in _manylinux.MACHINES and self._leaves("wheel.tags")
         # For a project's own CMake only the tag is set: wheel.py-api would change how it builds.
         self._api = "cp311" if self._leaves("wheel.py-api") else self._reader.settings.wheel.py_api
+        if not re.fullmatch(r"(cp3(1[1-9]|[2-9]\d))?", self._api):
+            raise BuildError(
+                f"wheel.py-api is {self._api!r}, but the extension needs CPython 3.11 or newer. "
+                'Remove it, or write "cp311".'
+            )
         self._platform = _manylinux.platform_tag(self._machine)
         if self._claims and state.endswith("wheel"):
             self._set_tags()
@@ -71,7 +77,9 @@ class Project:
             variables = {"CMAKE_BUILD_PARALLEL_LEVEL": str(_workers.default_jobs()), **os.environ}
             with (
                 mock.patch.dict(os.environ, variables | {_cmake.ERROR_FILE: errors.name}),
-                mock.patch("scikit_build_core._compat.tomllib.load", _load_toml),
+                mock.patch("scikit_build_core._compat.tomllib.load", self._load_toml),
+                # It lists licence files, in the wheel and its metadata, as the file system does.
+                mock.patch.multiple(Path, glob=_sorted(Path.glob), rglob=_sorted(Path.rglob)),
                 _reported(errors),
             ):
                 return hook(*arguments, config_settings=self._config | self._given)
@@ -86,16 +94,22 @@ class Project:
                 wheel = scratch / str(self.call(hooks.build_wheel, str(scratch)))
             return wheel.replace(out / wheel.name)
 
+    def _load_toml(self, file: IO[bytes]) -> dict[str, Any]:
+        loaded = tomllib.loads(file.read().decode("utf-8-sig"))  # as some editors save it
+        if self.packages:  # config-settings cannot hold this table
+            theirs = loaded.setdefault("tool", {}).setdefault("scikit-build", {})
+            theirs.setdefault("wheel", {})["packages"] = self.packages
+        return loaded
+
     def _leaves(self, key: str) -> bool:
         """Whether the project, its builder and the environment all leave a setting unset."""
         return not self._reader.sources.has_item(*key.replace("-", "_").split("."), is_dict=False)
 
     def _has_own_cmake(self, pyproject: Mapping[str, Any]) -> bool:
-        listfile = Path("CMakeLists.txt")
         return (
             pyproject.get("build-system", {}).get("build-backend") == "scikit_build_core.build"
             or not self._leaves("cmake.source-dir")
-            or (listfile.is_file() and b"cubinet" in listfile.read_bytes())
+            or _cmake.mentions_cubinet(Path.cwd())
         )
 
     def _use_our_cmake(self, state: State) -> None:
@@ -106,11 +120,6 @@ class Project:
             )
         if self._leaves("wheel.py-api"):
             self._config["wheel.py-api"] = "cp311"
-        elif not re.fullmatch(r"(cp3(1[1-9]|[2-9]\d))?", theirs.wheel.py_api):
-            raise BuildError(
-                f"wheel.py-api is {theirs.wheel.py_api!r}, but the extension needs CPython 3.11 "
-                'or newer. Remove it, or write "cp311".'
-            )
         self._config |= {
             "cmake.source-dir": str(_cmake.package_directory() / "project"),
             "cmake.define.CUBINET_PROJECT": str(self.settings.root),
@@ -122,23 +131,20 @@ class Project:
         if cache := Cache.open({}).directory:
             self._config["cmake.define.CUBINET_LAUNCHER_CACHE"] = str(cache / "launcher")
 
-    def _packages(self, pyproject: Mapping[str, Any]) -> list[str]:
+    def _packages(self, pyproject: Mapping[str, Any]) -> dict[str, str]:
         """Empty if the default serves: scikit-build-core ships only the project's namesake."""
-        namesake = re.sub("[-.]", "_", str(pyproject.get("project", {}).get("name")))
-        parents = {name.partition(".")[0] for name in self.settings.modules if "." in name}
-        found = {
-            name: str(Path(folder, name))
-            for name in sorted({namesake, *parents})
-            for folder in ("", "python", "src")  # the last has priority
-            if Path(folder, name, "__init__.py").is_file()
-        }
-        return list(found.values()) if found.keys() - {namesake} else []
+        name = str(pyproject.get("project", {}).get("name"))
+        default: dict[str, str] = get_packages(packages=None, name=name)
+        found = dict(filter(None, map(_package_around, self.settings.modules))) | default
+        return found if found != default else {}
 
-    def _sdist_excludes(self) -> dict[str, list[str]]:
+    def _sdist_excludes(self, pyproject: Mapping[str, Any]) -> dict[str, list[str]]:
         """Earlier builds and environments, which would make the sdist depend on its past."""
         markers = [*Path().glob("*/pyvenv.cfg"), *Path().glob("*/CMakeCache.txt")]
         folders = ["dist", "wheelhouse", *sorted(marker.parent.name for marker in markers)]
-        ours = ["/*.whl", *(f"/{glob.escape(folder)}/" for folder in folders)]
+        name = re.sub("[-_.]+", "_", str(pyproject.get("project", {}).get("name"))).lower()
+        built = f"{name}-[0-9]*.whl", f"{name}-[0-9]*.tar.gz"  # wherever --out has put them
+        ours = ["/*.whl", *built, *(f"/{glob.escape(folder)}/" for folder in folders)]
         return {"sdist.exclude": [*ours, *self._reader.settings.sdist.exclude]}
 
     def _set_tags(self) -> None:
@@ -193,8 +199,18 @@ def _read_settings(
             raise
 
 
-def _load_toml(file: IO[bytes]) -> dict[str, Any]:
-    return tomllib.loads(file.read().decode("utf-8-sig"))  # as some editors save it
+def _package_around(module: str) -> tuple[str, str] | None:
+    """The outermost package that holds a module: its path in the wheel, and in the project."""
+    parents = [*reversed(Path(*module.split(".")).parents[:-1])]
+    for marker in ("__init__.py", "*.py"):  # a namespace package needs no __init__.py
+        for parent, root in itertools.product(parents, ("src", "python", "")):
+            if any(Path(root, parent).glob(marker)):
+                return str(parent), str(Path(root, parent))
+    return None
+
+
+def _sorted(search: Callable[..., Iterable[Path]]) -> Callable[..., Iterator[Path]]:
+    return lambda *arguments, **options: iter(sorted(search(*arguments, **options)))
 
 
 @contextmanager

@@ -144,6 +144,13 @@ function(_cubinet_launcher_key variable)
     string(APPEND text "|${path}@${time}")
   endforeach()
 
+  # What the flags mean today: -march=native on this node, a wrapper's own flags, a forced header.
+  separate_arguments(flags UNIX_COMMAND
+    "${CMAKE_C_COMPILER_ARG1} ${CMAKE_C_FLAGS} ${CMAKE_C_FLAGS_${type}}")
+  execute_process(COMMAND "${CMAKE_C_COMPILER}" ${flags} -E -P -dD -x c "${headers}/Python.h"
+    WORKING_DIRECTORY "${CMAKE_BINARY_DIR}" OUTPUT_VARIABLE preprocessed ERROR_QUIET)
+  string(APPEND text "|${preprocessed}")
+
   file(SHA256 "${CMAKE_CURRENT_FUNCTION_LIST_FILE}" digest)
   string(APPEND text "|${digest}")
   foreach(path IN LISTS files)

@@ -1,14 +1,15 @@
 """Settings that the backend keeps or refuses, and builds that go wrong."""
 
 import platform
+import re
 import sysconfig
 import tarfile
-import zipfile
 
 import pytest
 from scikit_build_core.build import build_wheel
 
-from cubinet import _skbuild, backend
+from cubinet import _cmake, _skbuild, backend
+from cubinet._errors import BuildError
 from support import projects
 from support.projects import RESULT, SAMPLE, cubinet
 
@@ -46,10 +47,73 @@ def test_the_project_and_its_builder_overrule_the_defaults(enter, tmp_path, monk
 
 def test_the_package_of_a_module_is_shipped_whatever_the_project_is_called(enter, tmp_path):
     enter(PYPROJECT.replace('name = "mylib"', 'name = "my-tools"'), **{"my_tools/__init__.py": ""})
+    assert {"mylib/tuning.py", "my_tools/__init__.py"} <= set(names_in_wheel(tmp_path))
+    assert _skbuild.Project("wheel", {"wheel.packages": "my_tools"}).packages == {}
+
+
+def names_in_wheel(directory):
     project = _skbuild.Project("wheel", {"wheel.cmake": "false", "wheel.platlib": "true"})
-    with zipfile.ZipFile(tmp_path / project.call(build_wheel, str(tmp_path))) as wheel:
-        assert {"mylib/tuning.py", "my_tools/__init__.py"} <= set(wheel.namelist())
-    assert _skbuild.Project("wheel", {"wheel.packages": "my_tools"}).packages == []
+    return [*projects.files_of(directory / project.call(build_wheel, str(directory)))]
+
+
+@pytest.mark.parametrize("files", [["ns/pkg/__init__.py", "ns/pkg/a.py"], ["ns/pkg/a.py"]])
+def test_so_is_one_in_a_namespace(enter, tmp_path, files):
+    sources = {f"src/{name}": "" for name in [*files, "ns/sibling/__init__.py"]}
+    enter(PYPROJECT.replace("mylib._kernels", "ns.pkg._kernels"), **sources)
+    assert [name for name in names_in_wheel(tmp_path) if name.startswith("ns/")] == files
+
+
+def test_licence_files_come_in_the_order_of_their_names(enter, tmp_path):
+    names = [f"LICENSE.{letter}" for letter in "CEAFDB"]
+    pyproject = PYPROJECT.replace("[project]", '[project]\nlicense-files = ["LICENSE*"]')
+    enter(pyproject, **dict.fromkeys(names, ""))
+    assert re.findall(r"LICENSE\.\w", str(names_in_wheel(tmp_path))) == sorted(names)
+    with tarfile.open(tmp_path / backend.build_sdist(str(tmp_path))) as sdist:
+        metadata = sdist.extractfile("mylib-1.0/PKG-INFO").read().decode()
+    assert re.findall(r"LICENSE\.\w", metadata) == sorted(names)
+
+
+def test_an_sdist_leaves_out_its_own_kind_wherever_that_lies(enter, tmp_path):
+    files = "mylib-1.0.tar.gz", "out/mylib-0.9-cp311-abi3-any.whl", "data/mylib-cases.tar.gz"
+    enter(**dict.fromkeys(files, ""))
+    with tarfile.open(tmp_path / backend.build_sdist(str(tmp_path))) as sdist:
+        assert [name for name in files if f"mylib-1.0/{name}" in sdist.getnames()] == [files[2]]
+
+
+@pytest.mark.parametrize(
+    ("line", "own"),
+    [
+        ("add_subdirectory(gpu)", True),
+        ('INCLUDE("${CMAKE_CURRENT_LIST_DIR}/gpu/CMakeLists.txt")', True),
+        ("include(CTest)\nadd_subdirectory(.)\n# add_subdirectory(gpu)", False),
+    ],
+)
+def test_own_cmake_may_use_cubinet_in_a_subfolder(enter, line, own):
+    enter(**{"CMakeLists.txt": line, "gpu/CMakeLists.txt": "cubinet_add_module(mylib._kernels)"})
+    assert _skbuild.Project("wheel").own_cmake == own
+
+
+@pytest.mark.parametrize("api", ["cp39", "py3"])
+def test_own_cmake_cannot_tag_the_wheel_for_an_older_python(enter, api):
+    enter(with_setting(f'wheel.py-api = "{api}"'), **{"CMakeLists.txt": "find_package(cubinet)"})
+    with pytest.raises(BuildError, match=r"needs CPython 3\.11"):
+        _skbuild.Project("wheel")
+
+
+def test_the_key_of_the_cached_launcher_follows_what_the_flags_mean(tmp_path):
+    script = tmp_path / "key.cmake"
+    script.write_text(
+        f'include("{_cmake.package_directory()}/launcher.cmake")\n'
+        f'set(headers "{sysconfig.get_path("include")}")\n'
+        'set(CMAKE_BUILD_TYPE Release)\nset(CMAKE_C_COMPILER cc)\nset(CMAKE_C_FLAGS "@flags")\n'
+        '_cubinet_launcher_key(key)\nmessage("${key}")\n'
+    )
+
+    def key(flags):
+        (tmp_path / "flags").write_text(flags)
+        return projects.run("cmake", "-P", script, cwd=tmp_path).stderr
+
+    assert key("-ffast-math") == key("-ffast-math") != key("-O2")
 
 
 def test_a_byte_order_mark_in_pyproject_is_no_obstacle(enter, tmp_path):

@@ -136,6 +136,7 @@ def test_an_unknown_keyword_is_explained(tmp_path):
     [
         ("--module=mylib._kernel", "Did you mean 'mylib._kernels'?"),
         ("--module=mylib --source=device/blas.py", "would replace mylib/__init__.py"),
+        ("--module=mylib.tuning --source=device/blas.py", "would hide mylib/tuning.py"),
     ],
 )
 def test_a_wrong_name_is_explained(tmp_path, options, message):
