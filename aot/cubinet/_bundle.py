@@ -11,7 +11,6 @@ for every entry. Offsets count from the start of the data.
 import json
 import struct
 from collections.abc import Iterator, Mapping
-from copy import deepcopy
 
 from ._manifest import Image, Manifest
 
@@ -33,7 +32,7 @@ def images_of(manifest: Manifest) -> Iterator[tuple[str, Image]]:
 
 def pack(manifest: Manifest, code: Mapping[str, bytes]) -> bytes:
     """The bundle of `manifest`, whose images are in `code` under their SHA-256."""
-    manifest = deepcopy(manifest)
+    manifest = json.loads(_json(manifest))  # a copy, made faster than by deepcopy
     data = bytearray()
 
     def append(piece: bytes) -> int:

@@ -2,6 +2,7 @@
 
 import platform
 import re
+import sys
 import sysconfig
 import tarfile
 
@@ -186,3 +187,9 @@ def test_a_wheel_that_has_not_earned_manylinux_does_not_claim_it(wheel, tmp_path
     assert built.name == f"mylib-1.0-cp311-abi3-linux_{platform.machine()}.whl"
     assert "needs libgomp.so.1" in done.stderr
     assert projects.launch(projects.unpack(built, tmp_path / "site")) == [RESULT]
+
+
+def test_the_command_line_leaves_the_compilers_to_other_processes():
+    script = "import sys, cubinet._cli.compile, cubinet._wheel; print(*sys.modules)"
+    imported = projects.run(sys.executable, "-c", script).stdout.split()
+    assert not {"cuda.bindings", "llvmlite", "numba", "numpy"} & set(imported)

@@ -1,5 +1,6 @@
 """Compile one program for one architecture."""
 
+import functools
 import hashlib
 import re
 from collections.abc import Sequence
@@ -41,7 +42,12 @@ def cache_key(
     # That library comes in a package of its own, so the compilers' versions do not stand for it.
     on_gpu = program.cooperative and architecture.kind == "sm"
     runtime = on_gpu and hashlib.sha256(_toolkit.cudadevrt()).digest()
-    return digest("image", replace(program, include_dirs=()), target, runtime)
+    return digest("image", _digest_of(program), target, runtime)
+
+
+@functools.lru_cache(maxsize=1)  # a program's architectures come one after the other
+def _digest_of(program: Program) -> str:
+    return digest(replace(program, include_dirs=()))
 
 
 def compile_image(
