@@ -24,6 +24,7 @@ EXTENSION = "/_runtime/_native.abi3.so"  # follows the module's folder
 
 MAX_UNPACKED = 2**30
 MAX_FILES = 100_000
+_MAX_LISTING = 300 * MAX_FILES  # bytes
 _MAX_SECTIONS = 1000
 
 
@@ -51,6 +52,8 @@ def read(path: Path) -> Wheel:
         if path.stat().st_size > MAX_UNPACKED:
             raise _too_large()
         try:
+            if _listing_size(path) > _MAX_LISTING:
+                raise _too_large()
             with zipfile.ZipFile(path) as archive:
                 return _read(path, archive)
         except (
@@ -94,6 +97,14 @@ def open_bundle(data: bytes) -> Manifest:
 def _check_total(sizes: list[int], data: bytes) -> None:
     if sum(map(abs, sizes)) > len(data):
         raise BundleError("The bundle is truncated.")
+
+
+def _listing_size(path: Path) -> int:
+    """Of the archive's list of files, all of which ZipFile parses before it says how many."""
+    private = vars(zipfile)
+    with path.open("rb") as file:
+        end = private["_EndRecData"](file)
+    return int(end[private["_ECD_SIZE"]]) if end else 0
 
 
 def _too_large() -> BuildError:

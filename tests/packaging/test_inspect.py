@@ -140,6 +140,14 @@ def test_a_bundle_that_is_newer_or_damaged_is_refused(wheel, tmp_path, refusal, 
     assert message in refusal(edited(wheel, tmp_path, old, new))
 
 
+def test_millions_of_files_are_refused_before_their_list_is_read(tmp_path, refusal):
+    size = 2**27
+    with open(tmp_path / "many.whl", "wb") as file:
+        file.seek(size)
+        file.write(struct.pack("<4s4H2LH", b"PK\5\6", 0, 0, 0xFFFF, 0xFFFF, size, 0, 0))
+    assert "100,000 files" in refusal(tmp_path / "many.whl")
+
+
 def test_a_wheel_past_the_limit_is_refused_unread(wheel, tmp_path, refusal):
     contents = bytearray(wheel.read_bytes())
     with zipfile.ZipFile(wheel) as archive:
