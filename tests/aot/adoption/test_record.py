@@ -157,13 +157,15 @@ def test_an_interrupted_command_is_written_down(tmp_path):
         "pyproject.toml": "",
         "lib/__init__.py": "from numba import cuda\n@cuda.jit\ndef k(a): pass",
     }
-    code = "import lib, time; lib.k[1, 1](1); print(flush=True); time.sleep(500)"
+    code = "import lib, time; lib.k[1, 1](1); print(flush=True); time.sleep(60)"
     with subprocess.Popen(
         [*RECORD, sys.executable, "-c", code],
         cwd=write_files(tmp_path, files),
         env=os.environ | SIMULATOR,
         stdout=subprocess.PIPE,
         start_new_session=True,
+        # A shell's background job, as this run may be, passes on that it ignores the signal.
+        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
     ) as process:
         process.stdout.readline()
         process.send_signal(signal.SIGINT)
