@@ -229,6 +229,7 @@ def _numba_is_extended() -> bool:
 
 
 def registered_code() -> Iterator[object]:
+    gc.unfreeze()  # or the search would miss every registry that was made before a freeze
     for registry in gc.get_objects():
         kind = type(registry)
         if kind.__name__ not in ("Registry", "RewriteRegistry") or not captures.from_toolchain(
