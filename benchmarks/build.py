@@ -133,6 +133,7 @@ def main() -> None:
         loose = ("-m", "cubinet", "compile", project, "--out", project / "out")
         write_project(project, count)
         row("numba-cuda and nvJitLink in a loop", __file__, "--plain-loop", project / "many.py")
+        row("loose files, cold", *loose, cache=Path(scratch, "unused"))
         row("wheel, cold", *wheel)
         row("wheel, nothing changed", *wheel)
         row("loose files, nothing changed", *loose)
