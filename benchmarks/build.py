@@ -92,9 +92,9 @@ def measure(command: Sequence[object], cache: Path) -> tuple[float, float]:
 
 def plain_loop(source: Path) -> None:
     """What an author would write without cubinet."""
-    from cubinet._codegen.compilers import link
-    from cubinet._frontend.offline import restore_row_stack
-    from cubinet._program import LinkInput
+    from cubinet._frontends.numba_cuda.patches import restore_row_stack
+    from cubinet._model.program import LinkInput
+    from cubinet._targets.cuda.compilers import link
 
     restore_row_stack()
     from numba import cuda

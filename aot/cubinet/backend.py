@@ -8,7 +8,8 @@ from typing import Any
 
 from scikit_build_core import build as _hooks
 
-from . import _report, _skbuild
+from ._packaging import skbuild
+from ._support import console
 
 __all__ = [
     "build_editable",
@@ -22,16 +23,16 @@ __all__ = [
 _Settings = dict[str, Any] | None
 
 
-def _call(hook: Any, state: _skbuild.State, settings: _Settings, *arguments: str) -> Any:
-    with _report.exit_on_error():
-        return _skbuild.Project(state, settings).call(hook, *arguments)
+def _call(hook: Any, state: skbuild.State, settings: _Settings, *arguments: str) -> Any:
+    with console.exit_on_error():
+        return skbuild.Project(state, settings).call(hook, *arguments)
 
 
 def build_wheel(
     wheel_directory: str, config_settings: _Settings = None, metadata_directory: str | None = None
 ) -> str:
-    with _report.exit_on_error():
-        return _skbuild.Project("wheel", config_settings).build_wheel(Path(wheel_directory)).name
+    with console.exit_on_error():
+        return skbuild.Project("wheel", config_settings).build_wheel(Path(wheel_directory)).name
 
 
 def build_editable(

@@ -91,7 +91,7 @@ function(_cubinet_compile_kernels)
   add_custom_command(
     OUTPUT "${work}/embedded.c"
     BYPRODUCTS "${work}/objects.rsp"
-    COMMAND "${python}" -P -m cubinet._cmake_step "--module=${name}" "--project=${arg_PROJECT}"
+    COMMAND "${python}" -P -m cubinet._packaging.cmake_step "--module=${name}" "--project=${arg_PROJECT}"
             "--work=${work}" "--package=${package}" "--machine=${machine}"
             "--configured-architectures=${configured}" ${options}
     DEPENDS "${work}/configured" ${generated}

@@ -10,10 +10,12 @@ import sys
 import tempfile
 from pathlib import Path
 
-from cubinet import _architectures, _pipeline, _toolkit
-from cubinet._cache import Cache
-from cubinet._program import LoweredModule
-from cubinet._settings import ModuleSettings
+from cubinet._model import architectures
+from cubinet._model.program import LoweredModule
+from cubinet._model.settings import ModuleSettings
+from cubinet._pipeline import compilation
+from cubinet._support.cache import Cache
+from cubinet._targets.cuda import toolkit
 from support.compiling import link_module
 
 from . import journal
@@ -37,9 +39,9 @@ def parse_arguments():
 
 def build_carrier(work):
     """A module with no kernels, for its launcher."""
-    nothing, cache = LoweredModule([], [], {}, []), Cache.open(_toolkit.find().tools)
-    module = _pipeline.generate(
-        ModuleSettings("carrier"), nothing, _architectures.parse("cpu"), cache, 1
+    nothing, cache = LoweredModule([], [], {}, []), Cache.open(toolkit.find().tools)
+    module = compilation.generate(
+        ModuleSettings("carrier"), nothing, architectures.parse("cpu"), cache, 1
     )
     return link_module(module, work)
 

@@ -15,15 +15,19 @@ from numba.cuda.descriptor import cuda_target
 from numba.cuda.dispatcher import CUDADispatcher as NumbaDispatcher
 from numba.cuda.typing.templates import AbstractTemplate
 
-from cubinet import _architectures, _pipeline, _toolkit, _workers
-from cubinet._cache import Cache
-from cubinet._declaration import Declaration
-from cubinet._errors import BuildError
-from cubinet._frontend import deferring, discovery, freezing, lowering, offline
-from cubinet._frontend.locations import Locations
-from cubinet._frontend.signatures import Signature
-from cubinet._program import LoweredModule, Spec
-from cubinet._settings import ModuleSettings
+from cubinet._frontends.numba_cuda import discovery, frozen_values, lowering, patches
+from cubinet._frontends.numba_cuda import dispatcher as deferring
+from cubinet._frontends.numba_cuda.signatures import Signature
+from cubinet._model import architectures as _architectures
+from cubinet._model.declaration import Declaration
+from cubinet._model.program import LoweredModule, Spec
+from cubinet._model.settings import ModuleSettings
+from cubinet._pipeline import compilation
+from cubinet._support import workers
+from cubinet._support.cache import Cache
+from cubinet._support.errors import BuildError
+from cubinet._support.paths import Locations
+from cubinet._targets.cuda import toolkit
 
 NAME = "kernel"  # in its module; tests give theirs names such as <lambda>
 TIME_LIMIT = 100  # seconds for one kernel
@@ -51,7 +55,7 @@ class CUDADispatcher(deferring.DeferredDispatcher):
 def warm_up():
     """Load Numba's tables and NVIDIA's compilers once, before the forks."""
     lowering.warm_up()
-    return Cache.open(_toolkit.find().tools)
+    return Cache.open(toolkit.find().tools)
 
 
 def compile_kernel(dispatcher, types, architectures, module):
@@ -77,7 +81,7 @@ def compile_kernel(dispatcher, types, architectures, module):
         answer = pipe.read()
     status = os.waitstatus_to_exitcode(os.waitpid(child, 0)[1])
     if not answer:
-        raise BuildError(f"the compiler crashed ({_workers.cause_of_death(status)}).")
+        raise BuildError(f"the compiler crashed ({workers.cause_of_death(status)}).")
     outcome, caught = pickle.loads(answer)
     for category, message in caught:
         warnings.warn(category(message), stacklevel=2)
@@ -103,7 +107,7 @@ def _outcome(*request):
 
 
 def _compile(dispatcher, types, targets, module, cache):
-    offline._answer_for_target(targets[0].capability)  # a fork cannot ask the driver
+    patches._answer_for_target(targets[0].capability)  # a fork cannot ask the driver
     _forget_helpers()
     function, signature = dispatcher.py_func, Signature(tuple(types))
     request = lowering.Request(NAME, function.__qualname__, dispatcher, signature, optimize=True)
@@ -116,12 +120,12 @@ def _compile(dispatcher, types, targets, module, cache):
         device=False,
         arguments=discovery._arguments(function),
         declaration=Declaration(),
-        captured=freezing.listing(function),
+        captured=frozen_values.listing(function),
         signatures=[lowering.lower(request, Locations(Path("/")))],
     )
-    _workers.run = lambda tasks, *_, **__: enumerate(task.run() for task in tasks)  # fork no more
+    workers.run = lambda tasks, *_, **__: enumerate(task.run() for task in tasks)  # fork no more
     lowered = LoweredModule([spec], [], {}, [])
-    return _pipeline.generate(ModuleSettings(module), lowered, targets, cache, 1)
+    return compilation.generate(ModuleSettings(module), lowered, targets, cache, 1)
 
 
 def _forget_helpers():

@@ -11,16 +11,16 @@ import os
 import sys
 from types import SimpleNamespace
 
-from cubinet._frontend import offline
+from cubinet._frontends.numba_cuda import patches
 
 from . import journal
 
-offline.restore_row_stack()
+patches.restore_row_stack()
 
 from numba import cuda  # noqa: E402
 from numba.cuda import decorators, dispatcher, types  # noqa: E402
 
-from cubinet import _bundle  # noqa: E402
+from cubinet._model import bundle  # noqa: E402
 
 from . import compiler  # noqa: E402
 
@@ -37,7 +37,7 @@ class OnGpu:
         module = compiler.compile_kernel(function, types, self.architectures, "carrier")
         namespace = {}
         bind = importlib.import_module("carrier._runtime").bind
-        bind(namespace, _bundle.pack(module.manifest, module.code))
+        bind(namespace, bundle.pack(module.manifest, module.code))
         return namespace["__getattr__"](compiler.NAME)
 
     def fault(self):
@@ -125,7 +125,7 @@ def escaped(*_):
 @functools.cache
 def install():
     sys.path.append(os.environ[SITE])
-    offline.type_binding_enums()
+    patches.type_binding_enums()
     dispatcher._Kernel = Kernel
     dispatcher.ForAll.__call__ = forall
     NumbaKernel.launch = dispatcher.launch = escaped

@@ -6,7 +6,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from cubinet import _bundle
+from cubinet._model import bundle
 from cubinet_runtime.images import choose
 
 pytestmark = pytest.mark.unsanitized  # images are chosen in Python
@@ -33,7 +33,7 @@ def shipping(build_once, copy_of_kernels, standin):
         variant["images"] = [image for image in variant["images"] if image["architecture"] in names]
         for image in variant["images"]:
             change(image)
-        return copy_of_kernels(_bundle.pack(manifest, code))
+        return copy_of_kernels(bundle.pack(manifest, code))
 
     return make
 

@@ -9,8 +9,11 @@ import textwrap
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
-from cubinet import _bundle, _embed, _pipeline, _settings
-from cubinet._cache import Cache, digest
+from cubinet._model import bundle
+from cubinet._model import settings as _settings
+from cubinet._packaging import embedding
+from cubinet._pipeline import compilation
+from cubinet._support.cache import Cache, digest
 
 IMPORTS = "import math; import cubinet; import numpy as np; from numba import cuda, njit, types\n"
 
@@ -37,7 +40,7 @@ def write_project(source, directory, architectures="sm_90", name="sample", setti
 def compile_project(directory, **options):
     settings = _settings.load(Path(directory))
     (module,) = settings.modules.values()
-    return _pipeline.compile_module(settings, module, **options)
+    return compilation.compile_module(settings, module, **options)
 
 
 def compile_source(source, directory, architectures="sm_90", name="sample", settings=""):
@@ -47,7 +50,7 @@ def compile_source(source, directory, architectures="sm_90", name="sample", sett
 
 def compile_bundle(source, directory, architectures="sm_90", name="sample", settings=""):
     module = compile_source(source, directory, architectures, name, settings)
-    return _bundle.pack(module.manifest, module.code)
+    return bundle.pack(module.manifest, module.code)
 
 
 def build_module(source, directory, architectures="sm_90", name="sample", settings="", flags=()):
@@ -59,8 +62,8 @@ def build_module(source, directory, architectures="sm_90", name="sample", settin
 def link_module(module, directory, flags=()):
     work, site = Path(directory, "work"), Path(directory, "site")
     package = site.joinpath(*module.manifest["module"].split("."))
-    _embed.write(module, work, package)
-    native = _embed.runtime_directory() / "native"
+    embedding.write(module, work, package)
+    native = embedding.runtime_directory() / "native"
     command = [
         shutil.which("cc"), "-std=gnu11", "-O2", "-fPIC", "-pthread", "-fvisibility=hidden",
         "-Wall", "-Wextra", "-Werror", "-DPy_LIMITED_API=0x030B0000",

@@ -38,13 +38,15 @@ class Discoverer:
 
 
 def _discover(job, connection):
-    from cubinet._errors import BuildError
-    from cubinet._frontend import RetryError, discovery, importing
+    from cubinet._frontends import RetryError
+    from cubinet._frontends.numba_cuda import discovery
+    from cubinet._frontends.sandbox import importer
+    from cubinet._support.errors import BuildError
 
     os.dup2(2, 1)
     os.chdir(job.root)
     try:
-        found, advice = discovery.find(job.module, importing.Importer(job))
+        found, advice = discovery.find(job.module, importer.Importer(job))
     except RetryError as retry:
         return connection.send(retry)
     except BuildError as error:
@@ -73,13 +75,16 @@ def _in_a_fork(job):
 
 
 def _serve():
-    from cubinet import _architectures, _settings, _toolkit
-    from cubinet._cache import Cache
-    from cubinet._frontend import Job, offline
+    from cubinet._frontends import Job
+    from cubinet._frontends.numba_cuda import patches
+    from cubinet._model import architectures as _architectures
+    from cubinet._model import settings as _settings
+    from cubinet._support.cache import Cache
+    from cubinet._targets.cuda import toolkit
 
-    _toolkit.expose_wheels()
-    offline.install((8, 0))
-    import cubinet._frontend.discovery  # noqa: F401
+    toolkit.expose_wheels()
+    patches.install((8, 0))
+    import cubinet._frontends.numba_cuda.discovery  # noqa: F401
 
     for line in sys.stdin:
         settings = _settings.load(Path(line.rstrip("\n")))

@@ -5,7 +5,8 @@ import importlib
 import pkgutil
 from collections.abc import Sequence
 
-from .. import __version__, _report
+from .. import __version__
+from .._support import console
 
 
 def main(argv: Sequence[str] | None = None) -> None:
@@ -23,5 +24,5 @@ def main(argv: Sequence[str] | None = None) -> None:
             own.set_defaults(run=command.run)
             command.configure(own)
     arguments = parser.parse_args(argv)
-    with _report.exit_on_error():
+    with console.exit_on_error():
         arguments.run(arguments)

@@ -21,8 +21,8 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> None:
-    from .. import _wheel  # scikit-build-core would slow the start of every other command
+    from .._packaging import wheel  # scikit-build-core would slow the start of every other command
 
     out = arguments.out or arguments.project / "dist"
-    build = _wheel.build_precompiled_sdist if arguments.precompiled_sdist else _wheel.build
+    build = wheel.build_precompiled_sdist if arguments.precompiled_sdist else wheel.build
     print(build(arguments.project, out, arguments.arch, arguments.jobs))

@@ -6,12 +6,13 @@ from contextlib import closing, suppress
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from .. import _bundle, _report, _settings
-from .._manifest import Image, Manifest
+from .._model import bundle
+from .._model import settings as _settings
+from .._model.manifest import Image, Manifest
 from . import _options
 
 if TYPE_CHECKING:
-    from .._pipeline import Module
+    from .._pipeline.compilation import Module
 
 _SUFFIXES = {"sm": "cubin", "compute": "ptx", "lto": "ltoir", "cpu": "o"}
 
@@ -26,15 +27,15 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> None:
-    from .. import _frontend  # the compiler would slow the start of every other command
+    from .. import _frontends  # the compiler would slow the start of every other command
 
     settings = _settings.load(arguments.project, arguments.arch)
     compiled = {}
     for name, declared in settings.modules.items():
-        with closing(_frontend.Process()) as front_end:
-            compiled[name] = _report.compile_and_report(
-                settings, declared, arguments.jobs, front_end
-            )
+        with closing(_frontends.Process()) as front_end:
+            from .._pipeline.progress import compile_and_report  # while the front end starts
+
+            compiled[name] = compile_and_report(settings, declared, arguments.jobs, front_end)
     for name, module in compiled.items():
         _write(module, arguments.out / name)
         print(arguments.out / name)
@@ -59,7 +60,7 @@ def _write(module: "Module", folder: Path) -> None:
 
 def _files(manifest: Manifest) -> dict[str, Image]:
     files = {}
-    for entry, image in _bundle.images_of(manifest):
+    for entry, image in bundle.images_of(manifest):
         architecture = image["architecture"]
         files[f"{entry}.{architecture}.{_SUFFIXES[architecture.partition('_')[0]]}"] = image
     return files

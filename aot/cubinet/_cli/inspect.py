@@ -14,8 +14,10 @@ from rich import filesize
 
 from cubinet_runtime import images
 
-from .. import _architectures, _archive, _inspection, _report
-from .._errors import BuildError, context
+from .._inspect import summary, wheel_reader
+from .._model import architectures
+from .._support import console
+from .._support.errors import BuildError, context
 
 _COLUMNS = "    {:<12}{:>10}{:>11}{:>8}{:>7}{:>8}{:>11}  {}"
 _HEADINGS = "Image", "Size", "Registers", "Shared", "Local", "Spills", "Max block", "Needs"
@@ -27,7 +29,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
         "wheel",
         metavar="WHEEL",
         type=Path,
-        help=f"at most {_archive.MAX_UNPACKED >> 30} GiB when unpacked",
+        help=f"at most {wheel_reader.MAX_UNPACKED >> 30} GiB when unpacked",
     )
     parser.add_argument("--json", action="store_true", help="print JSON")
     parser.add_argument("--gpu", metavar="ARCH", type=_gpu, help="the machine's GPU: sm_86 or 8.6")
@@ -43,10 +45,10 @@ def run(arguments: argparse.Namespace) -> None:
     if arguments.driver and not arguments.gpu:
         raise BuildError("--driver goes with --gpu, as in: --gpu sm_86 --driver 12.4")
     no_jit = images.jit_refused()
-    machine = arguments.gpu and _inspection.Machine(arguments.gpu, arguments.driver, no_jit)
-    wheel = _archive.read(arguments.wheel)
-    with context(str(arguments.wheel)), _archive.trusting_manifest():
-        report = _inspection.report(wheel, machine)
+    machine = arguments.gpu and summary.Machine(arguments.gpu, arguments.driver, no_jit)
+    wheel = wheel_reader.read(arguments.wheel)
+    with context(str(arguments.wheel)), wheel_reader.trusting_manifest():
+        report = summary.report(wheel, machine)
         if arguments.json:
             text = json.dumps(report, indent=1)
         else:
@@ -54,12 +56,12 @@ def run(arguments: argparse.Namespace) -> None:
     if isinstance(sys.stdout, io.TextIOWrapper) and sys.stdout is sys.__stdout__:
         sys.stdout.reconfigure(errors="backslashreplace")
         signal.signal(signal.SIGPIPE, signal.SIG_DFL)  # `| head` is no error
-    print(_report.printable(text))
+    print(console.printable(text))
 
 
 def _gpu(text: str) -> tuple[int, int]:
     try:
-        capabilities = {each.capability for each in _architectures.parse(text)}
+        capabilities = {each.capability for each in architectures.parse(text)}
     except BuildError:
         capabilities = set()
     if len(capabilities) != 1 or (0, 0) in capabilities:

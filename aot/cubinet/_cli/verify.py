@@ -6,8 +6,9 @@ import os
 import tempfile
 from pathlib import Path
 
-from .. import _archive, _comparison, _report
-from .._errors import BuildError, context
+from .._inspect import diff, wheel_reader
+from .._support import console
+from .._support.errors import BuildError, context
 from . import _options
 
 
@@ -18,25 +19,27 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> None:
-    given = _archive.read(arguments.wheel)
+    given = wheel_reader.read(arguments.wheel)
     with tempfile.TemporaryDirectory() as scratch:
-        rebuilt = _archive.read(_rebuild(given, arguments.project, arguments.jobs, Path(scratch)))
-        with context(str(given.path)), _archive.trusting_manifest():
-            found = _comparison.differences(given, rebuilt)
+        rebuilt = wheel_reader.read(
+            _rebuild(given, arguments.project, arguments.jobs, Path(scratch))
+        )
+        with context(str(given.path)), wheel_reader.trusting_manifest():
+            found = diff.differences(given, rebuilt)
     if found:
         lines = "".join(f"\n  {line}" for line in found)
         raise BuildError(f"{given.path} is not what {arguments.project.resolve()} builds:{lines}")
     message = f"{given.path} is identical to a fresh build."
-    _report.console(stderr=False).print(_report.printable(message), soft_wrap=True)
+    console.console(stderr=False).print(console.printable(message), soft_wrap=True)
 
 
-def _rebuild(given: _archive.Wheel, root: Path, jobs: int | None, scratch: Path) -> Path:
+def _rebuild(given: wheel_reader.Wheel, root: Path, jobs: int | None, scratch: Path) -> Path:
     """Build with the choices that were left to the wheel's builder: architectures, date and tag."""
     from unittest import mock
 
-    from .. import _wheel  # scikit-build-core would slow the start of every other command
+    from .._packaging import wheel  # scikit-build-core would slow the start of every other command
 
-    with context(str(given.path)), _archive.trusting_manifest():
+    with context(str(given.path)), wheel_reader.trusting_manifest():
         lists = {" ".join(manifest["architectures"]) for manifest in given.modules.values()}
         date = calendar.timegm(given.date)
     settings = {"build-dir": str(scratch / "build")}
@@ -50,4 +53,4 @@ def _rebuild(given: _archive.Wheel, root: Path, jobs: int | None, scratch: Path)
     # Lists that differ between modules can only have come from the project itself.
     architectures = lists.pop() if len(lists) == 1 else None
     with mock.patch.dict(os.environ, variables):
-        return _wheel.build(root, scratch, architectures, jobs, settings)
+        return wheel.build(root, scratch, architectures, jobs, settings)

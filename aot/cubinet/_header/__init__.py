@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from .._manifest import Argument, DeviceFunction, Kernel, Manifest, Signature, Type
+from .._model.manifest import Argument, DeviceFunction, Kernel, Manifest, Signature, Type
 from .parameters import Piece, Slot, function_pieces, kernel_pieces, name_at, slots, type_at
 from .text import Scope, comment, identifier, is_declared_by_cuda, letters, string
 from .types import PRELUDE, Member, Types, declare, struct

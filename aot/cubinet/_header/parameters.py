@@ -4,7 +4,7 @@ give: an array is then just its address and extents, with strides if it is not c
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from .._manifest import Argument, Parameter, Place, Type
+from .._model.manifest import Argument, Parameter, Place, Type
 from .text import Scope, letters
 from .types import Types, declare
 

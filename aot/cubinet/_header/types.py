@@ -4,7 +4,7 @@ import hashlib
 import math
 from dataclasses import dataclass
 
-from .._manifest import Field, Type
+from .._model.manifest import Field, Type
 from .text import Scope, comment
 
 _INTEGERS = {1: "char", 2: "short", 4: "int", 8: "long long"}

@@ -9,19 +9,20 @@ from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
 
-from .. import _report, _settings
-from .._errors import BuildError, context
-from . import LOG_VARIABLE, PROJECT_VARIABLE, Use, merging
+from .._model import settings
+from .._support import console
+from .._support.errors import BuildError, context
+from . import LOG_VARIABLE, PROJECT_VARIABLE, Use, merge
 
 _STARTUP = Path(__file__).parent / "startup"
 
 
 def record(root: Path, command: Sequence[str], module: str | None) -> int:
     """The command's exit status. What it used is written down even if it fails or is stopped."""
-    _settings.parse(root, _settings.read_pyproject(root))  # before a long run, not after it
+    settings.parse(root, settings.read_pyproject(root))  # before a long run, not after it
     if module:
         with context("--module"):
-            _settings.check_module_name(module)
+            settings.check_module_name(module)
     with tempfile.NamedTemporaryFile(prefix="cubinet-record-") as log:
         search_path = filter(None, [str(_STARTUP), os.environ.get("PYTHONPATH")])
         environment = os.environ | {
@@ -33,9 +34,9 @@ def record(root: Path, command: Sequence[str], module: str | None) -> int:
         uses = _read(log.read())
     named = [use for use in uses if use.problem is None]
     try:
-        added = merging.merge(root, named, module)
+        added = merge.merge(root, named, module)
     except (BuildError, OSError) as error:
-        lines = "\n".join(map(merging.as_text, named))
+        lines = "\n".join(map(merge.as_text, named))
         raise BuildError(f"{error}\nNothing was written. The command used:\n{lines}") from None
     _tell(added, uses, status)
     return status if status >= 0 else 128 - status
@@ -83,4 +84,4 @@ def _tell(added: list[str], uses: list[Use], status: int) -> None:
         )
     if status:
         lines.append("The command failed or was stopped, so it may have missed some.")
-    _report.console().print(_report.printable("\n".join(lines)), soft_wrap=True)
+    console.console().print(console.printable("\n".join(lines)), soft_wrap=True)

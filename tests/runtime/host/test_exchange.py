@@ -184,7 +184,7 @@ def test_with_jax(cuda, monkeypatch):
 
 @on_a_gpu
 def test_with_numba(cuda, hosted):
-    from cubinet._frontend.offline import restore_row_stack
+    from cubinet._frontends.numba_cuda.patches import restore_row_stack
 
     restore_row_stack()
     from numba import cuda as numba

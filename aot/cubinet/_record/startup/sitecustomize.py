@@ -34,7 +34,7 @@ def _start_recording() -> None:
     beside_cubinet = os.path.normpath(os.path.join(_HERE, "..", "..", ".."))
     sys.path.append(beside_cubinet)
     try:
-        importlib.import_module("cubinet._frontend.recording").install()
+        importlib.import_module("cubinet._frontends.numba_cuda.recorder.launches").install()
     except Exception as error:  # the command must run all the same
         use = {"name": "any kernel", "where": sys.executable, "problem": repr(error)}
         with open(os.environ["_CUBINET_RECORD_LOG"], "a", encoding="utf-8") as log:

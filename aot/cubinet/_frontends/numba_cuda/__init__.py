@@ -1,0 +1,1 @@
+"""The front end for numba-cuda. The only package that imports Numba."""

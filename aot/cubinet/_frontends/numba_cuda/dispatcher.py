@@ -1,0 +1,93 @@
+"""Note what `@cuda.jit(signature)` would compile at import, and leave it for later.
+
+The JIT freezes a function's globals at that moment, so they are noted too, and put back for the
+compilation. Otherwise a global that is assigned again further down would change the kernel.
+"""
+
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import replace
+from types import FrameType
+from typing import Any
+
+import numpy as np
+from numba.cuda import decorators
+from numba.cuda.core import targetconfig, typeinfer
+from numba.cuda.dispatcher import CUDADispatcher
+
+from ..sandbox import captured_values
+from ..sandbox.stubs import Stub, explain
+
+created: list["DeferredDispatcher"] = []
+
+
+class DeferredDispatcher(CUDADispatcher):  # type: ignore[misc]
+    def __init__(self, *args: Any, **kwargs: Any) -> None:
+        if isinstance(args[0], Stub):
+            raise TypeError(f"the function for @cuda.jit comes from {explain(args[0])}")
+        super().__init__(*args, **kwargs)
+        self.declared: list[tuple[tuple[Any, ...], Any]] = []  # argument types, return type
+        self.frozen: list[captured_values.Capture] = []
+        self.home = _running_module()
+        self._pending = False
+        created.append(self)
+
+    def enable_caching(self) -> None:
+        """`cache=True` asks the driver for its version, and writes beside the sources."""
+
+    def compile(self, sig: tuple[Any, ...]) -> None:
+        self._declare(sig, None)
+
+    def compile_device(self, args: tuple[Any, ...], return_type: Any = None) -> Any:
+        # Either a caller is being compiled, or @vectorize wants the type of the result.
+        if targetconfig.ConfigStack() or sys._getframe(2).f_code.co_name == "_compile_core":
+            return super().compile_device(args, return_type)
+        self._pending = True
+        return self._declare(args, return_type)
+
+    def disable_compile(self, val: bool = True) -> None:
+        """The decorator calls this after its signatures. `get_call_template` makes up for it."""
+
+    def get_call_template(self, args: Any, kws: Any) -> Any:
+        if self._pending:
+            self._pending = False
+            with globals_as_declared(self), typeinfer.register_dispatcher(self):
+                for argument_types, return_type in self.declared:
+                    super().compile_device(argument_types, return_type)
+            super().disable_compile()
+        return super().get_call_template(args, kws)
+
+    def _declare(self, argument_types: tuple[Any, ...], return_type: Any) -> None:
+        if not self.declared:
+            self.frozen = [
+                replace(c, value=c.value.copy("K")) if isinstance(c.value, np.ndarray) else c
+                for c in captured_values.transitive(self.py_func)
+                if not (callable(c.value) and captured_values.from_toolchain(c.value))
+            ]
+        self.declared.append((argument_types, return_type))
+
+
+def install() -> None:
+    decorators.CUDADispatcher = DeferredDispatcher
+
+
+@contextmanager
+def globals_as_declared(dispatcher: object) -> Iterator[None]:
+    frozen: list[captured_values.Capture] = getattr(dispatcher, "frozen", [])
+    now = [capture.current() for capture in frozen]
+    for capture in frozen:
+        capture.rebind(capture.value)
+    try:
+        yield
+    finally:
+        for capture, value in zip(frozen, now, strict=True):
+            capture.rebind(value)
+
+
+def _running_module() -> dict[str, Any] | None:
+    """The globals of the module whose import led here, through any factory."""
+    frame: FrameType | None = sys._getframe()
+    while frame and not (frame.f_code.co_name == "<module>" and "__spec__" in frame.f_globals):
+        frame = frame.f_back
+    return frame.f_globals if frame else None

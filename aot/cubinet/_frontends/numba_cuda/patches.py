@@ -1,0 +1,75 @@
+"""Make numba-cuda compile with no GPU. Each function patches private names, for its own reason."""
+
+import sys
+import warnings
+from dataclasses import dataclass
+
+import numpy as np
+
+
+@dataclass(frozen=True)
+class TargetDevice:
+    """Stands for the GPU when Numba, or the author's module, asks what it compiles for."""
+
+    compute_capability: tuple[int, int]
+
+
+def import_numba() -> None:
+    """Call this, or `install`, before anything imports `numba.cuda`."""
+    restore_row_stack()
+    _ignore_config_file()
+
+
+def install(capability: tuple[int, int]) -> None:
+    import_numba()
+    _answer_for_target(capability)
+    type_binding_enums()
+    from . import dispatcher as deferring
+
+    deferring.install()
+
+
+def restore_row_stack() -> None:
+    """numba-cuda registers an overload of `np.row_stack`, which NumPy 2.5 removed."""
+    if "row_stack" not in vars(np):
+        vars(np)["row_stack"] = np.vstack
+
+
+def type_binding_enums() -> None:
+    """Let a kernel name an enum of cuda-bindings, such as `cudaRoundMode`.
+
+    Newer releases build them on an enum class of their own, whose module has moved between
+    releases, and numba-cuda recognises it in one place only.
+    """
+    from cuda.bindings.runtime import cudaRoundMode
+    from numba.cuda import types
+    from numba.cuda.typing.typeof import typeof_impl
+
+    base = cudaRoundMode.__base__
+    if base.__module__ != "enum":
+        typeof_impl.register(type(base), lambda kind, _: types.IntEnumClass(kind, types.int64))
+        typeof_impl.register(base, lambda item, _: types.IntEnumMember(type(item), types.int64))
+
+
+def _ignore_config_file() -> None:
+    """Numba rereads `.numba_config.yaml` of the working directory before each compilation."""
+    from numba.core.errors import NumbaInvalidConfigWarning, NumbaPerformanceWarning
+
+    import numba.cuda.core.config  # noqa: F401  # isort: skip
+
+    for name in ("numba.core.config", "numba.cuda.core.config"):
+        vars(sys.modules[name])["_config_fname"] = ""
+    # They are about the JIT's own launches and link step.
+    warnings.simplefilter("ignore", NumbaPerformanceWarning)
+    warnings.simplefilter("ignore", NumbaInvalidConfigWarning)
+
+
+def _answer_for_target(capability: tuple[int, int]) -> None:
+    """Compiling a device function asks for the current GPU, even when the caller names a target."""
+    from numba.cuda import compiler, decorators, dispatcher
+
+    # Between sm_60 and sm_75 Numba differs only in its fast tanh, which the back end can undo.
+    device = TargetDevice(max(capability, (7, 5)) if capability >= (6, 0) else capability)
+    dispatcher.get_current_device = compiler.get_current_device = lambda: device
+    # The check starts nvJitLink for each decorator. The build has found it already.
+    decorators._have_nvjitlink = lambda: True

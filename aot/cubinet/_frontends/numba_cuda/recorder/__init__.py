@@ -1,0 +1,1 @@
+"""The part of `cubinet record` that runs inside the recorded program."""

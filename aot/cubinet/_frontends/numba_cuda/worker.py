@@ -1,0 +1,97 @@
+"""The front end's process: import a module's kernels, then lower each signature in a fork.
+
+Numba keeps counters and compiled helpers from one kernel to the next. A fork for each signature
+starts them all from one state, so that no kernel's code depends on what was compiled before it.
+"""
+
+import functools
+import gc
+import os
+import signal
+import sys
+from collections.abc import Callable
+from multiprocessing.connection import Connection
+
+from ..._model.program import Lowered, LoweredModule
+from ..._support import workers
+from ..._support.errors import BuildError
+from ..._targets.cuda import toolkit
+from .. import Job
+
+
+def main() -> None:
+    signal.signal(signal.SIGINT, signal.SIG_IGN)  # the build's process ends this one
+    connection = Connection(int(sys.argv[1]))
+    os.set_inheritable(connection.fileno(), False)
+    os.register_at_fork(after_in_child=connection.close)
+    try:
+        _import_numba()
+    finally:  # a failure waits too: if the toolkit is to blame, the build says so and ends this one
+        job = _receive(connection)
+    try:
+        outcome: object = _run(job, lambda *counts: connection.send(counts))
+    except BuildError as error:
+        outcome = error
+    sys.stdout.flush()
+    connection.send(outcome)
+
+
+def _import_numba() -> None:
+    toolkit.expose_wheels()
+    from . import patches
+
+    # These objects all stay, so searching them for garbage, here and in each fork, is time lost.
+    gc.disable()
+    patches.import_numba()
+    gc.freeze()
+    gc.enable()
+
+
+def _receive(connection: Connection) -> Job:
+    try:
+        job: Job = connection.recv()
+    except (EOFError, ConnectionError):  # the build was killed
+        raise SystemExit(1) from None
+    return job
+
+
+def _run(job: Job, progress: Callable[[int, int], None]) -> LoweredModule:
+    from . import patches
+
+    patches.install(job.capability)
+    from ..sandbox.importer import Importer
+    from . import discovery, lowering
+    from .cache_key import LoweredCache
+
+    os.chdir(job.root)
+    importer = Importer(job)
+    found, advice = discovery.find(job.module, importer)
+    requests = [request for function in found for request in function.requests]
+    cache = LoweredCache(job.cache, job.capability, importer.locations)
+    lowered: list[Lowered | None] = [cache.get(request) for request in requests]
+    missing = [index for index, result in enumerate(lowered) if result is None]
+
+    def lower(request: lowering.Request) -> Lowered:
+        result = lowering.lower(request, importer.locations)
+        cache.put(request, result)
+        return result
+
+    if missing:
+        progress(len(requests) - len(missing), len(requests))
+        lowering.warm_up()
+    tasks = [
+        workers.Task(requests[index].where, functools.partial(lower, requests[index]))
+        for index in missing
+    ]
+    for done, (index, result) in enumerate(workers.run(tasks, job.jobs, tasks_per_worker=1), 1):
+        lowered[missing[index]] = result
+        progress(len(requests) - len(missing) + done, len(requests))
+
+    results = (result for result in lowered if result is not None)
+    specs = [function.spec([next(results) for _ in function.requests]) for function in found]
+    linked = {path for spec in specs for result in spec.signatures for path in result.linked_files}
+    return LoweredModule(specs, advice, *importer.inputs(linked))
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,1 @@
+"""Import the author's code, with stubs for what a build lacks."""

@@ -1,0 +1,1 @@
+"""Read a built wheel, describe it, and compare it with another."""

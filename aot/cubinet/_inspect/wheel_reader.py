@@ -1,0 +1,164 @@
+"""Read a built wheel, and run none of it."""
+
+import email
+import hashlib
+import io
+import lzma
+import re
+import zipfile
+import zlib
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, cast
+
+from cubinet_runtime import Bundle, BundleError
+
+from .._model.bundle import images_of
+from .._model.manifest import Manifest
+from .._support.errors import BuildError, context
+
+SECTION = ".cubinet"  # of the extension: its bundle
+EXTENSION = "/_runtime/_native.abi3.so"  # follows the module's folder
+
+MAX_UNPACKED = 2**30
+MAX_FILES = 100_000
+_MAX_LISTING = 300 * MAX_FILES  # bytes
+_MAX_SECTIONS = 1000
+
+
+@dataclass(frozen=True)
+class File:
+    sha256: str
+    mode: int
+
+
+@dataclass(frozen=True)
+class Wheel:
+    path: Path
+    tags: list[str]
+    tools: dict[str, str]  # those that come after the manifest's: name -> version
+    modules: dict[str, Manifest]
+    files: dict[str, File]
+    date: tuple[int, int, int, int, int, int]
+
+
+def read(path: Path) -> Wheel:
+    """The wheel's contents, with every image checked against its digest."""
+    with context(str(path)):
+        if not path.is_file():
+            raise BuildError("it is not a file." if path.exists() else "there is no such file.")
+        if path.stat().st_size > MAX_UNPACKED:
+            raise _too_large()
+        try:
+            if _listing_size(path) > _MAX_LISTING:
+                raise _too_large()
+            with zipfile.ZipFile(path) as archive:
+                return _read(path, archive)
+        except (
+            zipfile.BadZipFile, zlib.error, lzma.LZMAError, EOFError, RuntimeError, ValueError
+        ) as error:  # fmt: skip
+            raise BuildError(f"it is not a wheel, or is truncated or damaged ({error}).") from None
+
+
+@contextmanager
+def trusting_manifest() -> Iterator[None]:
+    """Code in here may assume that a manifest which was read from a wheel has the right shape."""
+    try:
+        yield
+    except BundleError as error:
+        raise BuildError(str(error)) from None
+    except (LookupError, TypeError, ValueError, AttributeError, RecursionError) as error:
+        raise BuildError(f"the manifest is damaged ({type(error).__name__}: {error}).") from None
+
+
+def open_bundle(data: bytes) -> Manifest:
+    with trusting_manifest():
+        bundle = Bundle(data)
+        index = bundle.index
+        # Entries and images lie side by side, which bounds the work that a small file can ask for.
+        spans = [*index["kernels"].values(), *index["functions"].values()]
+        _check_total([size for _, size in spans], data)
+        kernels = {name: bundle.kernel(name) for name in index["kernels"]}
+        functions = {name: bundle.function(name) for name in index["functions"]}
+        manifest = cast(Manifest, index | {"kernels": kernels, "functions": functions})
+        stored = [pair for pair in images_of(manifest) if pair[1]["architecture"] != "cpu"]
+        _check_total([image["size"] for _, image in stored], data)
+        for entry, image in stored:
+            if hashlib.sha256(bundle.image(cast(Any, image))).hexdigest() != image["sha256"]:
+                raise BuildError(
+                    f"the {image['architecture']} image of {entry} is damaged: "
+                    "it differs from its digest in the manifest."
+                )
+        return manifest
+
+
+def _check_total(sizes: list[int], data: bytes) -> None:
+    if sum(map(abs, sizes)) > len(data):
+        raise BundleError("The bundle is truncated.")
+
+
+def _listing_size(path: Path) -> int:
+    """Of the archive's list of files, all of which ZipFile parses before it says how many."""
+    private = vars(zipfile)
+    with path.open("rb") as file:
+        end = private["_EndRecData"](file)
+    return int(end[private["_ECD_SIZE"]]) if end else 0
+
+
+def _too_large() -> BuildError:
+    return BuildError(
+        f"it is too large. The limit is {MAX_UNPACKED >> 30} GiB unpacked and {MAX_FILES:,} files."
+    )
+
+
+def _read(path: Path, archive: zipfile.ZipFile) -> Wheel:
+    members = archive.infolist()
+    if len(members) > MAX_FILES or sum(member.file_size for member in members) > MAX_UNPACKED:
+        raise _too_large()
+    described = [m for m in members if re.fullmatch(r"[^/]+\.dist-info/WHEEL", m.filename)]
+    if not described:
+        raise BuildError("it is a ZIP file, but not a wheel.")
+    if not any(member.filename.endswith(EXTENSION) for member in members):
+        raise BuildError("this wheel has no module that cubinet built.")
+    with archive.open(described[0]) as file:
+        fields = email.message_from_string(file.read(2**16).decode(errors="replace"))
+    generator, _, version = fields.get("Generator", "").partition(" ")
+    tools, modules, files = {generator: version}, {}, {}
+    for member in members:
+        with archive.open(member) as file:
+            if member.filename.endswith(EXTENSION):
+                # With a size, so that a member which lies about its own cannot fill the memory.
+                extension = file.read(member.file_size)
+                digest = hashlib.sha256(extension)
+                name = member.filename.removesuffix(EXTENSION).replace("/", ".")
+                with context(name):
+                    bundle, tools["C compiler"] = _sections(extension)
+                    modules[name] = open_bundle(bundle)
+            else:
+                digest = hashlib.file_digest(cast(Any, file), "sha256")
+        files[member.filename] = File(digest.hexdigest(), member.external_attr >> 16)
+    return Wheel(path, fields.get_all("Tag", []), tools, modules, files, described[0].date_time)
+
+
+def _sections(extension: bytes) -> tuple[bytes, str]:
+    """The bundle, and the signature of the C compiler."""
+    from elftools.common.exceptions import ELFError
+    from elftools.elf.elffile import ELFFile
+
+    def contents(name: str) -> bytes:
+        if (section := elf.get_section_by_name(name)) is None:
+            return b""
+        return extension[section["sh_offset"] : section["sh_offset"] + section["sh_size"]]
+
+    try:
+        elf = ELFFile(io.BytesIO(extension))
+        if elf.num_sections() > _MAX_SECTIONS:
+            raise ELFError("too many sections")
+        bundle, comment = contents(SECTION), contents(".comment")
+    except (ELFError, OverflowError, AssertionError) as error:
+        raise BuildError(f"its extension is truncated or damaged ({error}).") from None
+    if not bundle:
+        raise BuildError("its extension holds no cubinet bundle.")
+    return bundle, comment.strip(b"\0").replace(b"\0", b", ").decode(errors="replace")

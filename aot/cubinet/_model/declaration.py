@@ -1,0 +1,123 @@
+"""What an author declares about a kernel, through `cubinet.export` or in pyproject.toml."""
+
+import math
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass, field, fields
+from typing import Any
+
+from .._support.errors import BuildError, suggestion
+
+MAX_BLOCK = (1024, 1024, 64)
+MAX_THREADS = 1024
+
+
+@dataclass(frozen=True)
+class Declaration:
+    signatures: tuple[Any, ...] = ()  # strings, or Numba's type objects
+    types: dict[str, tuple[Any, ...]] = field(default_factory=dict)
+    shapes: dict[str, list[str | int]] = field(default_factory=dict)
+    over: tuple[str, ...] = ()
+    block: tuple[int, int, int] | None = None
+    optimize: bool | None = None
+    cpu: bool | None = None
+
+    def then(self, other: "Declaration") -> "Declaration":
+        """Both declarations: signatures add up, and elsewhere `other` wins."""
+        return Declaration(
+            signatures=self.signatures + other.signatures,
+            types=self.types | other.types,
+            shapes=self.shapes | other.shapes,
+            over=other.over or self.over,
+            block=other.block or self.block,
+            optimize=self.optimize if other.optimize is None else other.optimize,
+            cpu=self.cpu if other.cpu is None else other.cpu,
+        )
+
+
+KEYS = tuple(entry.name for entry in fields(Declaration))
+
+
+def reject_unknown_keys(table: Mapping[str, Any], known: tuple[str, ...]) -> None:
+    for key in table:
+        if key not in known:
+            raise BuildError(f"unknown key {key!r}. {suggestion(key, known)}")
+
+
+def parse(table: Mapping[str, Any]) -> Declaration:
+    reject_unknown_keys(table, KEYS)
+    return Declaration(
+        signatures=_signatures(table.get("signatures")),
+        types={name: _choices(name, value) for name, value in mapping(table, "types").items()},
+        shapes={name: _words("shapes", value) for name, value in mapping(table, "shapes").items()},
+        over=_over(table.get("over")),
+        block=_block(table.get("block")),
+        optimize=flag(table, "optimize"),
+        cpu=flag(table, "cpu"),
+    )
+
+
+def mapping(table: Mapping[str, Any], key: str) -> Mapping[str, Any]:
+    value = table.get(key)
+    if value is not None and not isinstance(value, Mapping):
+        raise BuildError(f"{key!r} must be a table, not {value!r}.")
+    return value or {}
+
+
+def flag(table: Mapping[str, Any], key: str) -> bool | None:
+    value = table.get(key)
+    if value is not None and not isinstance(value, bool):
+        raise BuildError(f"{key!r} must be true or false, not {value!r}.")
+    return value
+
+
+def _signatures(value: Any) -> tuple[Any, ...]:
+    if value is None:
+        return ()
+    # A tuple of types is one signature; a tuple of signatures is several.
+    several = isinstance(value, list) or (
+        isinstance(value, tuple)
+        and bool(value)
+        and all(isinstance(item, str | tuple) or hasattr(item, "return_type") for item in value)
+    )
+    return tuple(value) if several else (value,)
+
+
+def _choices(name: str, value: Any) -> tuple[Any, ...]:
+    choices = tuple(value) if isinstance(value, list | tuple) else (value,)
+    if not choices:
+        raise BuildError(f"'types' gives {name!r} no type to stand for.")
+    return choices
+
+
+def _words(key: str, value: Any) -> list[str | int]:
+    items = value if isinstance(value, list | tuple) else re.findall(r"[^\s,;]+", str(value))
+    words: list[str | int] = []
+    for word in map(str, items):
+        if not (word.isidentifier() or word.isdecimal()):
+            raise BuildError(f'{key!r} takes names or whole numbers, as in "m n", not {value!r}.')
+        words.append(int(word) if word.isdecimal() else word)
+    return words
+
+
+def _over(value: Any) -> tuple[str, ...]:
+    names = [] if value is None else _words("over", value)
+    if len(names) > 3 or any(isinstance(name, int) for name in names):
+        raise BuildError(f"'over' takes up to three names, for x, y and z, not {value!r}.")
+    return tuple(map(str, names))
+
+
+def _block(value: Any) -> tuple[int, int, int] | None:
+    if value is None:
+        return None
+    given = _words("block", value)
+    sizes = [size for size in given if isinstance(size, int) and size > 0]
+    if sizes != given or not 1 <= len(sizes) <= 3:
+        raise BuildError(f"'block' takes one to three positive integers, not {value!r}.")
+    x, y, z = [*sizes, 1, 1][:3]
+    if math.prod(sizes) > MAX_THREADS or z > MAX_BLOCK[2]:
+        raise BuildError(
+            f"'block' is {value!r}, but a block holds at most {MAX_THREADS} threads, "
+            f"and at most {MAX_BLOCK[2]} along z."
+        )
+    return x, y, z

@@ -1,0 +1,64 @@
+"""The `cubinet.export` decorator. It imports no compiler, so it costs a JIT user nothing."""
+
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any, Never, TypeVar
+
+from .._support.errors import BuildError
+from .declaration import Declaration, parse
+
+Dispatcher = TypeVar("Dispatcher")
+
+
+def export(
+    signatures: Any = None,
+    *,
+    types: Mapping[str, Any] | None = None,
+    shapes: Mapping[str, str | Sequence[str | int]] | None = None,
+    over: str | Sequence[str] | None = None,
+    block: int | Sequence[int] | None = None,
+    optimize: bool | None = None,
+    cpu: bool | None = None,
+    **misspelt: Never,
+) -> Callable[[Dispatcher], Dispatcher]:
+    """Declare how to compile a `@cuda.jit` function. The dispatcher is returned unchanged.
+
+    Args:
+        signatures: One or several, as Numba's strings or type objects. Without any, those of
+            `cuda.jit` serve, or else the function's annotations.
+        types: Type variables of the signature strings. Every combination is compiled.
+        shapes: Named extents of array arguments, such as `{"a": "m k"}`, checked on every launch.
+        over: The extents or integer arguments, by name, that threads cover in x, y and z.
+        block: A block shape that the kernel needs. Without it, occupancy decides.
+        optimize: False compiles the kernel just as Numba's JIT would.
+        cpu: False leaves the kernel out of the `cpu` architecture.
+    """
+    if hasattr(signatures, "__code__") or hasattr(signatures, "py_func"):  # used with no call
+        return export()(signatures)  # type: ignore[no-any-return]
+    try:
+        declaration = parse(
+            {
+                "signatures": signatures,
+                "types": types,
+                "shapes": shapes,
+                "over": over,
+                "block": block,
+                "optimize": optimize,
+                "cpu": cpu,
+                **misspelt,
+            }
+        )
+    except BuildError as error:
+        raise ValueError(f"cubinet.export: {error}") from None
+
+    def declare(dispatcher: Any) -> Any:
+        if not hasattr(dispatcher, "forall"):
+            raise TypeError("@cubinet.export goes above @cuda.jit, and needs it.")
+        below = declaration_of(dispatcher)
+        dispatcher._cubinet_declaration = declaration.then(below) if below else declaration
+        return dispatcher
+
+    return declare
+
+
+def declaration_of(dispatcher: object) -> Declaration | None:
+    return getattr(dispatcher, "_cubinet_declaration", None)

@@ -1,0 +1,98 @@
+"""What a front end hands on: NVVM IR, and all else that decides the images made from it."""
+
+from dataclasses import dataclass
+
+from .declaration import Declaration
+from .manifest import Argument, Condition, Parameter, Raise, Type
+
+
+@dataclass(frozen=True)
+class LinkInput:
+    """Foreign code from ``link=``, or a helper library of the front end."""
+
+    name: str
+    kind: str  # "cu", "ptx", "cubin", "fatbin", "o", "a" or "ltoir"
+    data: bytes
+    builtin: bool = False  # supplied by the front end, not by the author
+
+
+@dataclass(frozen=True)
+class Options:
+    fastmath: bool = False
+    opt: bool = True
+    debug: bool = False
+    lineinfo: bool = False
+    lto: bool = True
+    max_registers: int | None = None
+
+
+@dataclass(frozen=True)
+class Program:
+    """One entry point with all that it calls, for any architecture."""
+
+    entry: str
+    modules: tuple[str, ...]  # NVVM IR as text, with canonical names; the entry's module is first
+    options: Options = Options()
+    links: tuple[LinkInput, ...] = ()
+    include_dirs: tuple[str, ...] = ()  # for "cu" inputs
+    cooperative: bool = False
+
+
+@dataclass(frozen=True)
+class Specialization:
+    """The code of one variant."""
+
+    name: str
+    conditions: list[Condition]
+    program: Program
+
+
+@dataclass(frozen=True)
+class Advice:
+    """Something for the author to fix that does not stop the build."""
+
+    message: str
+    file: str | None = None
+    line: int | None = None
+
+
+@dataclass(frozen=True)
+class Lowered:
+    """One signature of a kernel or device function, as it leaves the front end."""
+
+    text: str
+    types: list[Type]
+    returns: Type
+    parameters: list[Parameter]
+    variants: list[Specialization]  # the general one is last
+    carveout: int | None
+    raises: dict[str, Raise] | None
+    advice: list[Advice]
+    linked_files: list[str]  # absolute paths of the author's `link=` files and their headers
+
+
+@dataclass(frozen=True)
+class Spec:
+    """A kernel, or an exported device function, with all of its signatures."""
+
+    name: str
+    doc: str
+    file: str
+    line: int
+    origin: str | None
+    device: bool
+    arguments: list[Argument]
+    declaration: Declaration  # without `signatures` and `types`, which hold Numba's objects
+    captured: dict[str, str]
+    signatures: list[Lowered]
+
+    def where(self, signature: str = "") -> str:
+        return f"{self.file}:{self.line}: {self.name}{signature}"
+
+
+@dataclass(frozen=True)
+class LoweredModule:
+    specs: list[Spec]
+    advice: list[Advice]
+    sources: dict[str, str]  # the project's files that were imported -> SHA-256
+    dependencies: list[str]  # absolute paths of all files whose change calls for a rebuild

@@ -1,0 +1,178 @@
+"""The `[tool.cubinet]` table of a project's pyproject.toml."""
+
+import glob
+import keyword
+import os
+import tomllib
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from .._support.errors import BuildError, context
+from . import architectures as _architectures
+from . import declaration as _declaration
+from .architectures import Architecture
+from .declaration import Declaration, flag, mapping, reject_unknown_keys
+
+
+@dataclass(frozen=True)
+class KernelSettings:
+    declaration: Declaration
+    origin: str | None = None  # "package.module:name"; None adds to a kernel of `sources`
+    factory: tuple[list[Any], dict[str, Any]] | None = None  # arguments to call `origin` with
+
+
+@dataclass(frozen=True)
+class ModuleSettings:
+    name: str
+    sources: tuple[Path, ...] = ()
+    stub: tuple[str, ...] = ()
+    setup: str | None = None
+    optimize: bool = True
+    kernels: dict[str, KernelSettings] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class Settings:
+    root: Path
+    architectures: tuple[Architecture, ...] | None = None  # None leaves it to the toolkit
+    modules: dict[str, ModuleSettings] = field(default_factory=dict)
+    import_roots: tuple[Path, ...] = ()  # where the project's own packages are
+    cpu_triple: str | None = None  # the platform of `cpu` code, if it is not this one
+
+
+def load(root: Path, architectures: str | None = None) -> Settings:
+    """The settings of the project in `root`, which must have a module to build."""
+    settings = parse(root, read_pyproject(root), architectures)
+    if not settings.modules:
+        raise BuildError(
+            f"{root / 'pyproject.toml'} names no module to build. Add:\n"
+            '  [tool.cubinet.modules."mylib._kernels"]\n'
+            '  sources = ["kernels/example.py"]'
+        )
+    return settings
+
+
+def read_pyproject(root: Path) -> dict[str, Any]:
+    path = root / "pyproject.toml"
+    try:
+        return tomllib.loads(path.read_text(encoding="utf-8-sig"))
+    except OSError as error:
+        raise BuildError(f"cannot read {path}: {error.strerror}.") from None
+    except ValueError as error:
+        raise BuildError(f"{path} is not valid TOML in UTF-8: {error}") from None
+
+
+def parse(root: Path, pyproject: Mapping[str, Any], architectures: str | None = None) -> Settings:
+    root = root.resolve()
+    with context("pyproject.toml, [tool.cubinet]"):
+        tool = mapping(pyproject, "tool")
+        table = mapping(tool, "cubinet")
+        reject_unknown_keys(table, ("architectures", "modules"))
+        listed = table.get("architectures")
+        chosen = None if listed is None else _architectures.parse(listed)
+        tables = mapping(table, "modules")
+    for origin, text in (
+        ("CUBINET_ARCHITECTURES", architectures_from_environment()),
+        ("--arch", architectures),
+    ):
+        if text is not None:
+            with context(origin):
+                chosen = _architectures.parse(text)
+    modules = {}
+    for name in tables:
+        with context(f'pyproject.toml, [tool.cubinet.modules."{name}"]'):
+            modules[name] = _module(root, name, mapping(tables, name))
+    return Settings(root, chosen, modules, _import_roots(root, mapping(tool, "scikit-build")))
+
+
+def architectures_from_environment() -> str | None:
+    return os.environ.get("CUBINET_ARCHITECTURES") or None
+
+
+def check_module_name(name: str) -> None:
+    if not all(part.isidentifier() and not keyword.iskeyword(part) for part in name.split(".")):
+        raise BuildError(f"{name!r} is not a name that Python can import.")
+
+
+def find_sources(root: Path, patterns: Sequence[str]) -> tuple[Path, ...]:
+    found: list[Path] = []
+    for pattern in (text.replace("\\", "/") for text in patterns):
+        matches = (
+            [pattern]
+            if (root / pattern).exists()
+            else sorted(glob.glob(pattern, root_dir=root, recursive=True))
+        )
+        if not matches:
+            raise BuildError(f"'sources' names {pattern!r}, but {root} has no such file.")
+        for match in matches:
+            if not (root / match).is_file():
+                raise BuildError(
+                    f"'sources' takes files, and {match!r} is a folder. "
+                    f'Write "{match.rstrip("/")}/*.py".'
+                )
+            found.append(Path(os.path.normpath(root / match)))
+    return tuple(dict.fromkeys(found))
+
+
+def _module(root: Path, name: str, table: Mapping[str, Any]) -> ModuleSettings:
+    check_module_name(name)
+    known = ("sources", "stub", "setup", "optimize", "kernels")
+    for key, value in table.items():
+        if key not in known and isinstance(value, Mapping) and "sources" in value:
+            raise BuildError(f'put the whole name in quotes: modules."{name}.{key}".')
+    reject_unknown_keys(table, known)
+    kernels = {}
+    for kernel in mapping(table, "kernels"):
+        with context(f"kernel {kernel!r}"):
+            kernels[kernel] = _kernel(mapping(table["kernels"], kernel))
+    return ModuleSettings(
+        name=name,
+        sources=find_sources(root, _strings(table, "sources")),
+        stub=_strings(table, "stub"),
+        setup=_reference(table, "setup"),
+        optimize=flag(table, "optimize") is not False,
+        kernels=kernels,
+    )
+
+
+def _kernel(table: Mapping[str, Any]) -> KernelSettings:
+    reject_unknown_keys(table, ("from", "args", "kwargs", *_declaration.KEYS))
+    origin = _reference(table, "from")
+    factory = None
+    if "args" in table or "kwargs" in table:
+        args = table.get("args", [])
+        if origin is None or not isinstance(args, list):
+            raise BuildError("'args' (a list) and 'kwargs' (a table) go with a factory in 'from'.")
+        factory = (args, dict(mapping(table, "kwargs")))
+    declared = {key: value for key, value in table.items() if key in _declaration.KEYS}
+    return KernelSettings(_declaration.parse(declared), origin, factory)
+
+
+def _strings(table: Mapping[str, Any], key: str) -> tuple[str, ...]:
+    value = table.get(key, [])
+    items = value if isinstance(value, list) else [value]
+    if not all(isinstance(item, str) for item in items):
+        raise BuildError(f"{key!r} must be a list of strings, not {value!r}.")
+    return tuple(item.strip() for item in items)
+
+
+def _reference(table: Mapping[str, Any], key: str) -> str | None:
+    if key not in table:
+        return None
+    halves = [half.strip() for half in str(table[key]).split(":")]
+    if len(halves) != 2 or not all(p.isidentifier() for h in halves for p in h.split(".")):
+        raise BuildError(f'{key!r} must look like "package.module:name", not {table[key]!r}.')
+    return ":".join(halves)
+
+
+def _import_roots(root: Path, scikit_build: Mapping[str, Any]) -> tuple[Path, ...]:
+    """Where scikit-build-core looks for the project's packages."""
+    packages = mapping(scikit_build, "wheel").get("packages", [])
+    if isinstance(packages, Mapping):
+        named = [(root / path).parents[name.count("/")] for name, path in packages.items()]
+    else:
+        named = [(root / path).parent for path in packages]
+    roots = [*named, root / "src", root / "python", root]
+    return tuple(dict.fromkeys(path for path in roots if path.is_dir()))

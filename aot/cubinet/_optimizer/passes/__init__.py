@@ -1,0 +1,1 @@
+"""The optimiser's passes, one to a file."""

@@ -1,0 +1,1 @@
+"""From compiled images to an extension, a wheel or an sdist."""

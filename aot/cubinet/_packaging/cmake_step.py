@@ -1,0 +1,146 @@
+"""The command that `cubinet_add_module` runs at build time."""
+
+import argparse
+import glob
+import os
+import platform
+import re
+import sys
+from contextlib import closing
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from .. import _frontends
+from .._model import architectures
+from .._model import settings as _settings
+from .._model.settings import ModuleSettings, Settings
+from .._support import console
+from .._support.cache import tool_sources
+from .._support.errors import BuildError, context, suggestion
+from .cmake import ERROR_FILE, PRECOMPILED_DIRECTORY
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser()
+    parser.add_argument("--module", required=True)
+    parser.add_argument("--project", type=Path, required=True)
+    parser.add_argument("--work", type=Path, required=True)
+    parser.add_argument("--package", type=Path, required=True)
+    parser.add_argument("--machine", required=True)
+    parser.add_argument("--configured-architectures", default="")
+    parser.add_argument("--source", action="append", default=[])
+    parser.add_argument("--architecture", action="append")
+    arguments = parser.parse_args()
+    os.dup2(sys.stderr.fileno(), sys.stdout.fileno())  # what the author's code prints stays visible
+    with console.exit_on_error():
+        try:
+            _run(arguments)
+        except BuildError as error:
+            if ERROR_FILE not in os.environ:
+                raise
+            with open(os.environ[ERROR_FILE], "a", encoding="utf-8", errors="replace") as file:
+                print(error, file=file)
+            raise SystemExit(1) from None
+
+
+def _run(arguments: argparse.Namespace) -> None:
+    root, work = arguments.project, arguments.work
+    (work / "started").touch()
+    if not _settings.architectures_from_environment():
+        os.environ["CUBINET_ARCHITECTURES"] = arguments.configured_architectures
+    listed = [path for path in [root / "pyproject.toml"] if path.exists()]
+    pyproject = _settings.read_pyproject(root) if listed else {}
+    settings, module = _settings_for(arguments, pyproject)
+
+    with closing(_frontends.Process()) as front_end:
+        from .._pipeline.progress import compile_and_report
+        from . import embedding  # and with it the compilers, while the front end imports Numba
+
+        target = _for_machine(settings, arguments.machine)
+        compiled = compile_and_report(target, module, None, front_end)
+    embedding.write(compiled, work, arguments.package)
+    tool = [*tool_sources(), *embedding.runtime_files()]
+    inputs = [*listed, *_searched_folders(root, pyproject, module), *tool]
+    embedding.write_depfile(
+        work / "embedded.d", work / "embedded.c", [*compiled.dependencies, *inputs]
+    )
+    # So that a file which was saved during this run calls for another.
+    os.utime(work / "embedded.c", ns=((work / "started").stat().st_mtime_ns,) * 2)
+
+    if directory := os.environ.get(PRECOMPILED_DIRECTORY):
+        from .._pipeline import compilation
+        from . import sdist
+
+        by_machine = {"any": compiled}
+        if "cpu" in compiled.manifest["architectures"]:
+            by_machine = {
+                machine: compilation.compile_module(_for_machine(settings, machine), module)
+                for machine in sdist.MACHINES
+            }
+        sdist.write_module(by_machine, Path(directory))
+
+
+def _settings_for(
+    arguments: argparse.Namespace, pyproject: dict[str, Any]
+) -> tuple[Settings, ModuleSettings]:
+    """The project's settings, with the CMake function's keywords laid over them."""
+    root, name = arguments.project, arguments.module
+    settings = _settings.parse(root, pyproject)
+    with context(f"cubinet_add_module({name})"):
+        _settings.check_module_name(name)
+        if arguments.architecture and not _settings.architectures_from_environment():
+            settings = replace(settings, architectures=architectures.parse(arguments.architecture))
+        if name not in settings.modules and not arguments.source:
+            raise BuildError(
+                "it has no SOURCES, and pyproject.toml has no table for it. "
+                + suggestion(name, settings.modules)
+            )
+        module = settings.modules.get(name, ModuleSettings(name))
+        # Relative to the project, which may lie behind a symbolic link.
+        given = [os.path.relpath(source, root) for source in arguments.source]
+        sources = (*module.sources, *_settings.find_sources(settings.root, given))
+    for folder in settings.import_roots:
+        own = folder.joinpath(*name.split("."), "__init__.py")
+        if own.is_file() and own.read_bytes().strip():
+            raise BuildError(
+                f"the module {name} would replace {own.relative_to(folder)}, which the project "
+                f'has written itself. Give it another name, such as "{name}._kernels".'
+            )
+        hidden = own.parent.with_suffix(".py")
+        if "." in name and hidden.is_file() and not any(map(hidden.samefile, sources)):
+            raise BuildError(
+                f"the module {name} would hide {hidden.relative_to(folder)}, which the project "
+                "has written itself. Give one of them another name."
+            )
+    return settings, replace(module, sources=tuple(dict.fromkeys(sources)))
+
+
+def _for_machine(settings: Settings, machine: str) -> Settings:
+    if machine == platform.machine():
+        return settings
+    return replace(settings, cpu_triple=f"{machine.replace('ppc', 'powerpc')}-unknown-linux-gnu")
+
+
+def _searched_folders(root: Path, pyproject: dict[str, Any], module: ModuleSettings) -> list[Path]:
+    """The folders in which a new file could match a pattern of `sources`."""
+    table = pyproject.get("tool", {}).get("cubinet", {}).get("modules", {}).get(module.name, {})
+    patterns = table.get("sources", [])
+    return [
+        folder
+        for pattern in ([patterns] if isinstance(patterns, str) else patterns)
+        if re.search(r"[*?[]", pattern)
+        for folder in _folders_matching(root, Path(pattern.replace("\\", "/")).parent)
+    ]
+
+
+def _folders_matching(root: Path, pattern: Path) -> list[Path]:
+    if not re.search(r"[*?[]", str(pattern)):
+        return [root / pattern]
+    found = (root / name for name in glob.glob(f"{pattern}/", root_dir=root, recursive=True))
+    own = [folder for folder in found if folder.name != "__pycache__"]
+    return [*_folders_matching(root, pattern.parent), *own]
+
+
+if __name__ == "__main__":
+    main()

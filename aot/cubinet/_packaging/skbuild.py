@@ -1,0 +1,232 @@
+"""Run scikit-build-core on the project in the current folder, with cubinet's defaults."""
+
+import glob
+import io
+import itertools
+import os
+import platform
+import re
+import sys
+import sysconfig
+import tempfile
+import tomllib
+import zipfile
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import contextmanager, redirect_stderr
+from pathlib import Path
+from typing import IO, Any, Literal
+from unittest import mock
+
+from scikit_build_core import build as hooks
+from scikit_build_core.build._editable import get_packages
+from scikit_build_core.builder.wheel_tag import WheelTag
+from scikit_build_core.errors import CMakeNotFoundError, NinjaNotFoundError
+from scikit_build_core.settings.skbuild_read_settings import SettingsReader
+
+from .._inspect import wheel_reader
+from .._model import settings
+from .._support import console, workers
+from .._support.cache import Cache
+from .._support.errors import BuildError
+from . import cmake, manylinux
+
+State = Literal["sdist", "wheel", "editable", "metadata_wheel", "metadata_editable"]
+
+
+class ToolFailure(BuildError):
+    """CMake or scikit-build-core has failed, and has said why itself."""
+
+
+class Project:
+    def __init__(self, state: State, given: Mapping[str, Any] | None = None) -> None:
+        if sysconfig.get_config_var("Py_GIL_DISABLED"):
+            raise BuildError(
+                "this Python is free-threaded, and has no stable ABI (abi3), which cubinet's "
+                "wheels use. Build and run them with a Python that has the GIL."
+            )
+        root = Path.cwd()
+        pyproject = settings.read_pyproject(root)
+        self._given = dict(given or {})
+        self._reader = _read_settings(pyproject, self._given, state)
+        self.own_cmake = self._has_own_cmake(pyproject)
+        self.settings = settings.parse(root, pyproject) if self.own_cmake else settings.load(root)
+        self._config = {"wheel.reproducible": "true"} if self._leaves("wheel.reproducible") else {}
+        listed = self._reader.settings.wheel.packages is not None
+        self.packages = {} if listed else self._packages(pyproject)
+        if state == "sdist":
+            self._given |= self._sdist_excludes(pyproject)
+        if not self.own_cmake:
+            self._use_our_cmake(state)
+        elif self._leaves("cmake.version") and self._leaves("minimum-version"):
+            self._config["cmake.version"] = ">=3.21"
+
+        self._machine = sysconfig.get_platform().removeprefix("linux-")
+        glibc = platform.libc_ver()[0] == "glibc"
+        self._claims = glibc and self._machine in manylinux.MACHINES and self._leaves("wheel.tags")
+        # For a project's own CMake only the tag is set: wheel.py-api would change how it builds.
+        self._api = "cp311" if self._leaves("wheel.py-api") else self._reader.settings.wheel.py_api
+        if not re.fullmatch(r"(cp3(1[1-9]|[2-9]\d))?", self._api):
+            raise BuildError(
+                f"wheel.py-api is {self._api!r}, but the extension needs CPython 3.11 or newer. "
+                'Remove it, or write "cp311".'
+            )
+        self._platform = manylinux.platform_tag(self._machine)
+        if self._claims and state.endswith("wheel"):
+            self._set_tags()
+
+    def call(self, hook: Callable[..., Any], *arguments: str) -> Any:
+        with tempfile.NamedTemporaryFile("r", encoding="utf-8") as errors:
+            # Make, which serves where there is no Ninja, would use one core.
+            variables = {"CMAKE_BUILD_PARALLEL_LEVEL": str(workers.default_jobs()), **os.environ}
+            with (
+                mock.patch.dict(os.environ, variables | {cmake.ERROR_FILE: errors.name}),
+                mock.patch("scikit_build_core._compat.tomllib.load", self._load_toml),
+                # It lists licence files, in the wheel and its metadata, as the file system does.
+                mock.patch.multiple(Path, glob=_sorted(Path.glob), rglob=_sorted(Path.rglob)),
+                _reported(errors),
+            ):
+                return hook(*arguments, config_settings=self._config | self._given)
+
+    def build_wheel(self, out: Path) -> Path:
+        with scratch_in(out) as scratch, tempfile.TemporaryDirectory() as build:
+            if self._leaves("build-dir"):  # kept for the second pass, if there is one
+                self._config["build-dir"] = build.replace("{", "{{").replace("}", "}}")
+            wheel = scratch / str(self.call(hooks.build_wheel, str(scratch)))
+            self._check_modules(wheel)
+            if self._claims and self._withdraw_unearned_tags(wheel):
+                wheel = scratch / str(self.call(hooks.build_wheel, str(scratch)))
+            return wheel.replace(out / wheel.name)
+
+    def _load_toml(self, file: IO[bytes]) -> dict[str, Any]:
+        loaded = tomllib.loads(file.read().decode("utf-8-sig"))  # as some editors save it
+        if self.packages:  # config-settings cannot hold this table
+            theirs = loaded.setdefault("tool", {}).setdefault("scikit-build", {})
+            theirs.setdefault("wheel", {})["packages"] = self.packages
+        return loaded
+
+    def _leaves(self, key: str) -> bool:
+        """Whether the project, its builder and the environment all leave a setting unset."""
+        return not self._reader.sources.has_item(*key.replace("-", "_").split("."), is_dict=False)
+
+    def _has_own_cmake(self, pyproject: Mapping[str, Any]) -> bool:
+        return (
+            pyproject.get("build-system", {}).get("build-backend") == "scikit_build_core.build"
+            or not self._leaves("cmake.source-dir")
+            or cmake.mentions_cubinet(Path.cwd())
+        )
+
+    def _use_our_cmake(self, state: State) -> None:
+        theirs = self._reader.settings
+        if state == "editable" and theirs.editable.mode == "inplace":
+            raise BuildError(
+                'editable.mode = "inplace" needs a CMakeLists.txt of the project\'s own. Remove it.'
+            )
+        if self._leaves("wheel.py-api"):
+            self._config["wheel.py-api"] = "cp311"
+        self._config |= {
+            "cmake.source-dir": str(cmake.package_directory() / "project"),
+            "cmake.define.CUBINET_PROJECT": str(self.settings.root),
+            "cmake.define.CUBINET_MODULES": ";".join(self.settings.modules),
+            # The hints would cost an import of NumPy, and only this one is of use.
+            "cmake.python-hints": "false",
+            "cmake.define.Python_EXECUTABLE": sys.executable,
+        }
+        if cache := Cache.open({}).directory:
+            self._config["cmake.define.CUBINET_LAUNCHER_CACHE"] = str(cache / "launcher")
+
+    def _packages(self, pyproject: Mapping[str, Any]) -> dict[str, str]:
+        """Empty if the default serves: scikit-build-core ships only the project's namesake."""
+        name = str(pyproject.get("project", {}).get("name"))
+        default: dict[str, str] = get_packages(packages=None, name=name)
+        found = dict(filter(None, map(_package_around, self.settings.modules))) | default
+        return found if found != default else {}
+
+    def _sdist_excludes(self, pyproject: Mapping[str, Any]) -> dict[str, list[str]]:
+        """Earlier builds and environments, which would make the sdist depend on its past."""
+        markers = [*Path().glob("*/pyvenv.cfg"), *Path().glob("*/CMakeCache.txt")]
+        folders = ["dist", "wheelhouse", *sorted(marker.parent.name for marker in markers)]
+        name = re.sub("[-_.]+", "_", str(pyproject.get("project", {}).get("name"))).lower()
+        built = f"{name}-[0-9]*.whl", f"{name}-[0-9]*.tar.gz"  # wherever --out has put them
+        ours = ["/*.whl", *built, *(f"/{glob.escape(folder)}/" for folder in folders)]
+        return {"sdist.exclude": [*ours, *self._reader.settings.sdist.exclude]}
+
+    def _set_tags(self) -> None:
+        tag = WheelTag.compute_best([], self._api)
+        tags = (f"{python}-{tag.abi}-{self._platform}" for python in tag.pyvers)
+        self._config["wheel.tags"] = ";".join(tags)
+
+    def _withdraw_unearned_tags(self, wheel: Path) -> bool:
+        """Whether the wheel must be packed again, under a weaker tag."""
+        claimed = self._config["wheel.tags"]
+        if objections := manylinux.objections(wheel, self._machine):
+            self._platform = f"linux_{self._machine}"
+            console.warn(
+                f"the wheel is tagged {self._platform}, for this system only, because "
+                f"{'; '.join(objections)}. `auditwheel repair` may find it a manylinux tag."
+            )
+        if self.own_cmake and self._leaves("wheel.py-api") and manylinux.needs_one_python(wheel):
+            self._api = ""
+        self._set_tags()
+        return self._config["wheel.tags"] != claimed
+
+    def _check_modules(self, wheel: Path) -> None:
+        with zipfile.ZipFile(wheel) as archive:
+            names = set(archive.namelist())
+        for module in self.settings.modules:
+            if module.replace(".", "/") + wheel_reader.EXTENSION not in names:
+                raise BuildError(
+                    f"the wheel would lack the extension of {module}. A project's own "
+                    f"CMakeLists.txt must call cubinet_add_module({module}), and wheel.exclude, "
+                    "wheel.cmake and install.components must let it through."
+                )
+
+
+@contextmanager
+def scratch_in(out: Path) -> Iterator[Path]:
+    """A folder from which a finished file moves to `out` in one step."""
+    out.mkdir(parents=True, exist_ok=True)
+    with tempfile.TemporaryDirectory(dir=out.absolute(), prefix=".partial-") as scratch:
+        yield Path(scratch)
+
+
+def _read_settings(
+    pyproject: dict[str, Any], given: dict[str, Any], state: State
+) -> SettingsReader:
+    """The project's own choices. The warnings are dropped: they do not allow for our defaults."""
+    with _reported(), io.StringIO() as said:
+        try:
+            with redirect_stderr(said):
+                return SettingsReader(pyproject, given, state=state)
+        except SystemExit:
+            sys.stderr.write(said.getvalue())
+            raise
+
+
+def _package_around(module: str) -> tuple[str, str] | None:
+    """The outermost package that holds a module: its path in the wheel, and in the project."""
+    parents = [*reversed(Path(*module.split(".")).parents[:-1])]
+    for marker in ("__init__.py", "*.py"):  # a namespace package needs no __init__.py
+        for parent, root in itertools.product(parents, ("src", "python", "")):
+            if any(Path(root, parent).glob(marker)):
+                return str(parent), str(Path(root, parent))
+    return None
+
+
+def _sorted(search: Callable[..., Iterable[Path]]) -> Callable[..., Iterator[Path]]:
+    return lambda *arguments, **options: iter(sorted(search(*arguments, **options)))
+
+
+@contextmanager
+def _reported(step_errors: IO[str] | None = None) -> Iterator[None]:
+    """Turn each way in which scikit-build-core gives up into a BuildError."""
+    try:
+        yield
+    except SystemExit:
+        if message := step_errors and step_errors.read().strip():
+            raise BuildError(message) from None
+        raise ToolFailure("the build failed, for the reason above.") from None
+    except (CMakeNotFoundError, NinjaNotFoundError) as error:
+        raise BuildError(f"{error}. Install them:\n  pip install cmake ninja") from None
+    except Exception as error:  # it has no one class for a mistake in pyproject.toml
+        causes = getattr(error, "exceptions", [error])
+        raise BuildError(f"scikit-build-core: {'; '.join(map(str, causes))}") from None

@@ -1,0 +1,1 @@
+"""Run the stages in order: front end, optimiser, targets."""

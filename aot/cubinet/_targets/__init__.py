@@ -1,0 +1,1 @@
+"""A target makes images from IR. Only it knows a vendor's tools."""

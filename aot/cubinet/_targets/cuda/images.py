@@ -1,0 +1,214 @@
+"""Compile one program for one architecture."""
+
+import functools
+import hashlib
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+from ..._model.architectures import CPU, Architecture
+from ..._model.manifest import Image
+from ..._model.program import LinkInput, Program
+from ..._support.cache import Cache, digest
+from ..._support.errors import BuildError
+from . import binaries, compilers, toolkit
+
+# From compute_100 NVVM reads another dialect of IR, in which CUDA 12.9 rejects Numba's float
+# atomics. nvJitLink retargets older IR without that fault.
+_NEWEST_IR_TARGET = 90
+_FIRST_WITH_FAST_TANH = 75
+
+
+@dataclass(frozen=True)
+class Compiled:
+    image: Image
+    code: bytes
+    parameters: list[tuple[int, int]] | None  # offset and size, where the code states them
+
+
+@dataclass(frozen=True)
+class Skipped:
+    reason: str
+
+
+def cache_key(
+    program: Program, architecture: Architecture, triple: str | None = None
+) -> str | None:
+    """None when the author's C++ includes headers, whose contents the program does not hold."""
+    if any(i.kind == "cu" and not i.builtin and b"include" in i.data for i in program.links):
+        return None
+    target = architecture, architecture == CPU and triple
+    # That library comes in a package of its own, so the compilers' versions do not stand for it.
+    on_gpu = program.cooperative and architecture.kind == "sm"
+    runtime = on_gpu and hashlib.sha256(toolkit.cudadevrt()).digest()
+    return digest("image", _digest_of(program), target, runtime)
+
+
+@functools.lru_cache(maxsize=1)  # a program's architectures come one after the other
+def _digest_of(program: Program) -> str:
+    return digest(replace(program, include_dirs=()))
+
+
+def compile_image(
+    program: Program,
+    architecture: Architecture,
+    cache: Cache,
+    *,
+    kernel: bool,
+    triple: str | None = None,
+) -> Compiled | Skipped:
+    image: Image = {"architecture": str(architecture), "sha256": "", "size": 0}
+    parameters = None
+    if architecture == CPU:
+        code = _cpu_object(program, triple)
+    elif architecture.kind == "sm":
+        code, log = _cubin(program, architecture, cache)
+        parameters = binaries.cubin_parameters(code, program.entry)
+        image["resources"] = binaries.resources(code, log, program.entry)
+    elif architecture.kind == "lto":
+        code = _ltoir(program, architecture)
+    else:
+        if blocker := kernel and _machine_code_in(program):
+            return Skipped(f"PTX cannot hold {blocker}")
+        code = _kernel_ptx(program, architecture, cache) if kernel else _ptx(program, architecture)
+        code = code.rstrip(b"\0")
+        image["isa"] = binaries.ptx_isa(code.decode())
+        parameters = binaries.ptx_parameters(code.decode(), program.entry) if kernel else None
+    if architecture != CPU:
+        image["cuda"] = list(toolkit.find().version)
+    image["sha256"], image["size"] = hashlib.sha256(code).hexdigest(), len(code)
+    return Compiled(image, code, parameters)
+
+
+def _cpu_object(program: Program, triple: str | None) -> bytes:
+    from ..cpu import compile_object
+
+    try:
+        return compile_object(program, triple)
+    except BuildError as error:
+        raise BuildError(
+            f"{error}\nTo build it for the GPU alone, set cpu=False in cubinet.export, "
+            "or cpu = false in its table in pyproject.toml."
+        ) from None
+
+
+def _cubin(program: Program, architecture: Architecture, cache: Cache) -> tuple[bytes, str]:
+    lto = program.options.lto
+    if lto:
+        own = [LinkInput(program.entry, "ltoir", _ltoir(program, architecture))]
+    elif program.options.debug:  # NVVM takes full debug information one module at a time
+        options = [*_nvvm_options(program, architecture), "-g"]
+        own = [
+            LinkInput(program.entry, "ptx", compilers.compile_ir([module], options))
+            for module in _modules(program, architecture)
+        ]
+    else:
+        own = [LinkInput(program.entry, "ptx", _ptx(program, architecture))]
+    inputs = [*own, *_foreign(program, architecture, cache, lto=lto)]
+    options = ["-Xptxas=-v"]
+    if program.cooperative:
+        inputs.append(LinkInput("libcudadevrt.a", "a", toolkit.cudadevrt()))
+        options.append(f"-kernels-used={program.entry}")
+    return _link(program, architecture, inputs, options)
+
+
+def _kernel_ptx(program: Program, architecture: Architecture, cache: Cache) -> bytes:
+    """The driver loads one piece of PTX, and only a link-time optimised link gives one."""
+    own = LinkInput(program.entry, "ltoir", _ltoir(program, architecture))
+    inputs = [own, *_foreign(program, architecture, cache, lto=True)]
+    ptx, _ = _link(program, architecture, inputs, ["-ptx"])
+    if missing := binaries.ptx_unresolved(ptx.decode()):
+        raise _unresolved(missing)
+    return ptx
+
+
+def _machine_code_in(program: Program) -> str | None:
+    if program.cooperative:
+        return "the library behind grid sync"
+    return next((item.name for item in program.links if item.kind not in ("cu", "ltoir")), None)
+
+
+def _link(
+    program: Program, architecture: Architecture, inputs: Sequence[LinkInput], extra: list[str]
+) -> tuple[bytes, str]:
+    # A hit in the cache of an installed driver would come without the report of resources.
+    options = [f"-arch=sm_{architecture.number}{architecture.suffix}", "-no-cache", *extra]
+    if any(item.kind == "ltoir" for item in inputs):
+        options.append("-lto")
+    if program.options.max_registers:
+        options.append(f"-maxrregcount={program.options.max_registers}")
+    if program.options.lineinfo:
+        options.append("-lineinfo")
+    try:
+        return compilers.link(inputs, options)
+    except compilers.CompilerError as error:
+        pattern = r"(?:Unresolved extern function|Undefined reference to) '([^']+)'"
+        if missing := re.findall(pattern, str(error)):
+            raise _unresolved(missing) from None
+        raise
+
+
+def _unresolved(names: list[str]) -> BuildError:
+    return BuildError(
+        f"unresolved external function {', '.join(map(repr, sorted({*names})))}. "
+        "Name the file that defines it in link= of cuda.declare_device or cuda.jit."
+    )
+
+
+def _ltoir(program: Program, architecture: Architecture) -> bytes:
+    options = [*_nvvm_options(program, architecture), "-gen-lto"]
+    return compilers.compile_ir(_without_debug_types(_modules(program, architecture)), options)
+
+
+def _ptx(program: Program, architecture: Architecture) -> bytes:
+    options = _nvvm_options(program, architecture)
+    return compilers.compile_ir(_without_debug_types(_modules(program, architecture)), options)
+
+
+def _without_debug_types(modules: Sequence[str]) -> list[str]:
+    full, lines = "emissionKind: FullDebug", "emissionKind: DebugDirectivesOnly"
+    return [module.replace(full, lines) for module in modules]
+
+
+def _modules(program: Program, architecture: Architecture) -> Sequence[str]:
+    """The front end runs once for all architectures, and this is the one choice that it makes."""
+    if architecture.number >= _FIRST_WITH_FAST_TANH:
+        return program.modules
+    return [_with_library_tanh(module) for module in program.modules]
+
+
+def _with_library_tanh(module: str) -> str:
+    declaration = 'declare float @"__nv_tanhf"'
+    module, uses = re.subn(r'asm +"tanh\.approx\.f32 [^"]*", "=f,f" *', '@"__nv_tanhf"', module)
+    return f"{module}\n{declaration}(float)" if uses and declaration not in module else module
+
+
+def _ir_target(architecture: Architecture) -> str:
+    if architecture.number > _NEWEST_IR_TARGET:
+        return str(_NEWEST_IR_TARGET)
+    return f"{architecture.number}{architecture.suffix}"
+
+
+def _nvvm_options(program: Program, architecture: Architecture) -> list[str]:
+    options = [f"-arch=compute_{_ir_target(architecture)}", f"-opt={3 * program.options.opt}"]
+    if program.options.fastmath:
+        options += ["-ftz=1", "-fma=1", "-prec-div=0", "-prec-sqrt=0"]
+    return options
+
+
+def _foreign(
+    program: Program, architecture: Architecture, cache: Cache, *, lto: bool
+) -> list[LinkInput]:
+    options = [f"-arch=compute_{architecture.number}{architecture.suffix}", "-rdc=true"]
+    options += ["-dlto"] if lto else []
+    include_dirs = (*program.include_dirs, *toolkit.include_dirs())
+
+    def compiled(item: LinkInput) -> LinkInput:
+        def make() -> LinkInput:
+            return compilers.compile_cuda(item, options, include_dirs)
+
+        if item.kind != "cu":
+            return item
+        return cache.fetch(digest("c++", item, options), make) if item.builtin else make()
+
+    return [compiled(item) for item in program.links]

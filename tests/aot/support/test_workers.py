@@ -1,0 +1,37 @@
+import os
+import signal
+import time
+
+import pytest
+
+from cubinet._support import workers as _workers
+from cubinet._support.errors import BuildError
+from cubinet._support.workers import Task
+
+
+def run(*functions, jobs=2, tasks_per_worker=10):
+    tasks = [Task(f"task {index}", function) for index, function in enumerate(functions)]
+    return dict(_workers.run(tasks, jobs, tasks_per_worker=tasks_per_worker))
+
+
+def test_tasks_run_in_as_many_processes_as_asked():
+    assert len({*run(*[os.getpid] * 6).values()} - {os.getpid()}) == 2
+    assert len({*run(*[os.getpid] * 6, tasks_per_worker=1).values()}) == 6
+
+
+def test_a_crash_names_its_task_and_stops_the_others():
+    with pytest.raises(BuildError, match=r"task 1: the compiler crashed \(Killed.*--jobs"):
+        run(lambda: time.sleep(3600), lambda: os.kill(os.getpid(), signal.SIGKILL))
+
+
+def test_a_fault_of_our_own_keeps_its_traceback():
+    with pytest.raises(RuntimeError, match=r"(?s)task 0: a fault in cubinet.*ZeroDivisionError"):
+        run(lambda: 1 / 0)
+
+
+def test_the_number_of_jobs_from_the_environment(monkeypatch):
+    monkeypatch.setenv("CUBINET_JOBS", " 3 ")
+    assert _workers.default_jobs() == 3
+    monkeypatch.setenv("CUBINET_JOBS", "0")
+    with pytest.raises(BuildError, match="CUBINET_JOBS must be a positive"):
+        _workers.default_jobs()
