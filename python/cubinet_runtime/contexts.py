@@ -1,4 +1,4 @@
-"""Work in the context that a launch would use, which native/contexts.c chooses."""
+"""Work in the context that a launch would use, which native/cuda/contexts.c chooses."""
 
 from . import _native, driver
 from .driver import Context

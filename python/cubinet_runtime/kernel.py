@@ -81,7 +81,7 @@ class Kernel(_native.KernelBase):
 
 
 def _plan(kernel: "Entry") -> tuple[object, ...]:
-    """The manifest entry, flattened into the tuples that native/plan.c reads."""
+    """The manifest entry, flattened into the tuples that native/binding/plan.c reads."""
     arguments = kernel["arguments"]
     extents = extents_of(kernel)
     symbols = list(dict.fromkeys(size for _, _, size in extents if isinstance(size, str)))

@@ -3,8 +3,8 @@
 #include <cuda.h>
 #include <dlpack.h>
 
-#include "../../python/cubinet_runtime/native/dlpack.h"
-#include "../../python/cubinet_runtime/native/driver.h"
+#include "../../python/cubinet_runtime/native/readers/dlpack.h"
+#include "../../python/cubinet_runtime/native/cuda/driver.h"
 
 #define SAME_FUNCTION(name, parameters) \
     _Static_assert(__builtin_types_compatible_p(__typeof__(name), DriverStatus parameters), #name);

@@ -19,8 +19,8 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "dlpack.h"
-#include "driver.h"
+#include "readers/dlpack.h"
+#include "cuda/driver.h"
 
 #define UNLIKELY(condition) __builtin_expect(!!(condition), 0)
 #define COLD __attribute__((cold))
