@@ -1,6 +1,6 @@
 """Identify arguments, once for each type, so that a launch only compares integers.
 
-`recipe_for` says how native/readers/values.c reads the instances of a Python class. No library is ever
+`recipe_for` says how native/readers/ reads the instances of a Python class. No library is ever
 imported for that: one whose object we are given is loaded already.
 
 The rest numbers the types of array elements.
