@@ -5,8 +5,7 @@
 
 TVM_FFI_EMBED_CUBIN(image);
 
-void saxpy(float a, tvm::ffi::TensorView x, tvm::ffi::TensorView y, tvm::ffi::TensorView out)
-{
+void saxpy(float a, tvm::ffi::TensorView x, tvm::ffi::TensorView y, tvm::ffi::TensorView out) {
     static auto kernel = TVM_FFI_EMBED_CUBIN_GET_KERNEL(image, "saxpy");
     void *pointers[] = {x.data_ptr(), y.data_ptr(), out.data_ptr()};
     int n = static_cast<int>(out.size(0));

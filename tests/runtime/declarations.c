@@ -43,7 +43,7 @@ SAME(DL_BOOL, kDLBool);
 SAME(DL_READ_ONLY, DLPACK_FLAG_BITMASK_READ_ONLY);
 SAME(DL_COPIED, DLPACK_FLAG_BITMASK_IS_COPIED);
 
-#define SAME_FIELD(Ours, ours, Theirs, theirs) \
+#define SAME_FIELD(Ours, ours, Theirs, theirs)            \
     SAME(offsetof(Ours, ours), offsetof(Theirs, theirs)); \
     SAME(sizeof(((Ours *)0)->ours), sizeof(((Theirs *)0)->theirs))
 SAME_FIELD(Tensor, data, DLTensor, data);

@@ -232,7 +232,7 @@ CUresult cuGetErrorName(CUresult status, const char **name) {
         NAMED(STREAM_CAPTURE_ISOLATION);
         NAMED(STREAM_CAPTURE_IMPLICIT);
         NAMED(UNKNOWN);
-        default: *name = NULL; return CUDA_ERROR_INVALID_VALUE; /* as for a code from the future */
+    default: *name = NULL; return CUDA_ERROR_INVALID_VALUE; /* as for a code from the future */
     }
 }
 

@@ -38,7 +38,7 @@ __attribute__((constructor)) static void describe_devices(void) {
 }
 
 #define BEGIN_ON(device) \
-    BEGIN(DRIVER); \
+    BEGIN(DRIVER);       \
     REQUIRE(device >= 0 && device < standin_machine.device_count, INVALID_DEVICE)
 
 CUresult cuDeviceGetCount(int *count) {

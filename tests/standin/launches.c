@@ -4,9 +4,9 @@
 #define MIN(a, b) ((a) < (b) ? (a) : (b))
 #define OF_CURRENT(name) ATTRIBUTE(current_context()->device, name)
 
-#define BEGIN_WITH(function, handle) \
-    BEGIN(CURRENT_CONTEXT); \
-    FIND(function, handle, FUNCTION); \
+#define BEGIN_WITH(function, handle)                                                           \
+    BEGIN(CURRENT_CONTEXT);                                                                    \
+    FIND(function, handle, FUNCTION);                                                          \
     FORBID(function->context != current_context(), "the function belongs to another context"); \
     note(",\"entry\":\"%s\"", function->entry->name)
 
@@ -33,14 +33,14 @@ static int resident_blocks(const Object *function, int threads, size_t dynamic) 
 CUresult cuFuncGetAttribute(int *value, CUfunction_attribute attribute, CUfunction handle) {
     BEGIN_WITH(function, handle);
     switch (attribute) {
-        case CU_FUNC_ATTRIBUTE_MAX_THREADS_PER_BLOCK: *value = max_threads(function->entry); break;
-        case CU_FUNC_ATTRIBUTE_SHARED_SIZE_BYTES: *value = function->entry->shared; break;
-        case CU_FUNC_ATTRIBUTE_NUM_REGS: *value = function->entry->registers; break;
-        case CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES: *value = function->max_dynamic; break;
-        case CU_FUNC_ATTRIBUTE_PREFERRED_SHARED_MEMORY_CARVEOUT: *value = function->carveout; break;
-        case CU_FUNC_ATTRIBUTE_CONST_SIZE_BYTES:
-        case CU_FUNC_ATTRIBUTE_LOCAL_SIZE_BYTES: *value = 0; break;
-        default: return end(misuse("this attribute is not imitated"));
+    case CU_FUNC_ATTRIBUTE_MAX_THREADS_PER_BLOCK: *value = max_threads(function->entry); break;
+    case CU_FUNC_ATTRIBUTE_SHARED_SIZE_BYTES: *value = function->entry->shared; break;
+    case CU_FUNC_ATTRIBUTE_NUM_REGS: *value = function->entry->registers; break;
+    case CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES: *value = function->max_dynamic; break;
+    case CU_FUNC_ATTRIBUTE_PREFERRED_SHARED_MEMORY_CARVEOUT: *value = function->carveout; break;
+    case CU_FUNC_ATTRIBUTE_CONST_SIZE_BYTES:
+    case CU_FUNC_ATTRIBUTE_LOCAL_SIZE_BYTES: *value = 0; break;
+    default: return end(misuse("this attribute is not imitated"));
     }
     return end(CUDA_SUCCESS);
 }

@@ -73,7 +73,7 @@ CUresult cuMemGetInfo(size_t *available, size_t *total) {
     BEGIN(CURRENT_CONTEXT);
     *available = *total = 80ull << 30;
     FOR_EACH(memory)
-        if (memory->kind == MEMORY) *available -= memory->size;
+    if (memory->kind == MEMORY) *available -= memory->size;
     return end(CUDA_SUCCESS);
 }
 
@@ -92,7 +92,7 @@ static CUresult get_attribute(void *value, CUpointer_attribute attribute, CUdevi
         ANSWER(IS_MANAGED, int, 0, 0);
         ANSWER(RANGE_START_ADDR, CUdeviceptr, memory->bytes, 0);
         ANSWER(RANGE_SIZE, size_t, memory->size, 0);
-        default: return misuse("this attribute is not imitated");
+    default: return misuse("this attribute is not imitated");
     }
     return CUDA_SUCCESS;
 }
@@ -141,14 +141,14 @@ static CUresult copy(CUresult queued, Side to, Side from, size_t width, size_t h
     return end(CUDA_SUCCESS);
 }
 
-#define COPIES(name, To, to_side, From, from_side) \
-    CUresult name(To to, From from, size_t size) { \
-        BEGIN(CURRENT_CONTEXT); \
+#define COPIES(name, To, to_side, From, from_side)                       \
+    CUresult name(To to, From from, size_t size) {                       \
+        BEGIN(CURRENT_CONTEXT);                                          \
         return copy(SYNCHRONOUS, to_side(to), from_side(from), size, 1); \
     }
-#define COPIES_LATER(name, To, to_side, From, from_side) \
-    CUresult name(To to, From from, size_t size, CUstream stream) { \
-        BEGIN(CURRENT_CONTEXT); \
+#define COPIES_LATER(name, To, to_side, From, from_side)                \
+    CUresult name(To to, From from, size_t size, CUstream stream) {     \
+        BEGIN(CURRENT_CONTEXT);                                         \
         return copy(ON(stream), to_side(to), from_side(from), size, 1); \
     }
 #define EITHER(address) ((Side){address, containing(address, 0) != NULL, 0})

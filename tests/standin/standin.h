@@ -123,9 +123,9 @@ CUresult end(CUresult status);
 CUresult end_launch(void);
 void note(const char *format, ...) __attribute__((format(printf, 1, 2)));
 
-#define TRY(expression) \
-    do { \
-        CUresult failure_ = (expression); \
+#define TRY(expression)                     \
+    do {                                    \
+        CUresult failure_ = (expression);   \
         if (failure_) return end(failure_); \
     } while (0)
 #define BEGIN(needs) TRY(begin(__func__, needs))
@@ -134,7 +134,7 @@ void note(const char *format, ...) __attribute__((format(printf, 1, 2)));
 /* For what a real driver answers with a crash or a wrong result. It fails the test. */
 CUresult misuse(const char *what);
 #define FORBID(condition, what) TRY((condition) ? misuse(what) : CUDA_SUCCESS)
-#define FIND(name, handle, kind) \
+#define FIND(name, handle, kind)         \
     Object *name = lookup(handle, kind); \
     FORBID(!name, "not a live " #kind " handle")
 

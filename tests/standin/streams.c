@@ -35,7 +35,7 @@ CUresult break_captures_of(const Object *context) {
 }
 
 /* Both set `stream` to NULL for a default stream. */
-#define FIND_OR_DEFAULT(stream, handle) \
+#define FIND_OR_DEFAULT(stream, handle)      \
     Object *stream = lookup(handle, STREAM); \
     FORBID(!stream && handle > CU_STREAM_PER_THREAD, "not a live STREAM handle")
 

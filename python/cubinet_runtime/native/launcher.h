@@ -60,8 +60,15 @@ typedef struct {
 
 /* Numbers come first, ordered so that each converts to those after it. */
 typedef enum {
-    VALUE_BOOL, VALUE_INT, VALUE_FLOAT, VALUE_COMPLEX,
-    VALUE_TIME, VALUE_NONE, VALUE_TUPLE, VALUE_ARRAY, VALUE_UNKNOWN,
+    VALUE_BOOL,
+    VALUE_INT,
+    VALUE_FLOAT,
+    VALUE_COMPLEX,
+    VALUE_TIME,
+    VALUE_NONE,
+    VALUE_TUPLE,
+    VALUE_ARRAY,
+    VALUE_UNKNOWN,
 } ValueKind;
 
 typedef struct Value {
@@ -75,18 +82,41 @@ typedef struct Value {
     bool defaulted;
     bool written; /* by the chosen signature */
     union {
-        struct { uint64_t bits; bool negative, huge; } integer;
-        struct { double real, imag; } number;
-        struct { struct Value *items; int size; } tuple;
+        struct {
+            uint64_t bits;
+            bool negative, huge;
+        } integer;
+        struct {
+            double real, imag;
+        } number;
+        struct {
+            struct Value *items;
+            int size;
+        } tuple;
         Array array;
     };
 } Value;
 
 /* How to read one Python type. elements.py has the same numbers and says what each means. */
 typedef enum {
-    READ_BOOL, READ_INT, READ_FLOAT, READ_COMPLEX, READ_TIME, READ_TUPLE, READ_ENUM, READ_VIEW,
-    READ_TORCH, READ_CUPY, READ_NUMPY, READ_NUMBA, READ_EXCHANGE, READ_IMMUTABLE, READ_UNWRAP,
-    READ_INPUT, READ_STREAM, READ_PROTOCOLS,
+    READ_BOOL,
+    READ_INT,
+    READ_FLOAT,
+    READ_COMPLEX,
+    READ_TIME,
+    READ_TUPLE,
+    READ_ENUM,
+    READ_VIEW,
+    READ_TORCH,
+    READ_CUPY,
+    READ_NUMPY,
+    READ_NUMBA,
+    READ_EXCHANGE,
+    READ_IMMUTABLE,
+    READ_UNWRAP,
+    READ_INPUT,
+    READ_STREAM,
+    READ_PROTOCOLS,
 } ReaderKind;
 
 enum { HELP_MAIN, HELP_STREAM, HELP_DIRECT, HELP_GRAD_MODE, HELPS };
@@ -105,8 +135,20 @@ typedef struct {
 /* ---- Kernels, as compiled. kernel.py builds these and has the same numbers. ---- */
 
 typedef enum {
-    NODE_BOOL, NODE_INT, NODE_UINT, NODE_FLOAT, NODE_BFLOAT, NODE_COMPLEX, NODE_TIME, NODE_ARRAY,
-    NODE_RECORD, NODE_TUPLE, NODE_POINTER, NODE_NONE, NODE_OMITTED, NODE_UNSUPPORTED,
+    NODE_BOOL,
+    NODE_INT,
+    NODE_UINT,
+    NODE_FLOAT,
+    NODE_BFLOAT,
+    NODE_COMPLEX,
+    NODE_TIME,
+    NODE_ARRAY,
+    NODE_RECORD,
+    NODE_TUPLE,
+    NODE_POINTER,
+    NODE_NONE,
+    NODE_OMITTED,
+    NODE_UNSUPPORTED,
 } NodeKind;
 
 /* The type of an argument or tuple member. A tuple's members follow it. */
@@ -123,17 +165,33 @@ typedef struct {
 } Node;
 
 typedef enum {
-    PART_VALUE, PART_IMAG, PART_PRESENT, PART_ZERO,
-    PART_DATA, PART_COUNT, PART_ITEMSIZE, PART_EXTENT, PART_STRIDE,
+    PART_VALUE,
+    PART_IMAG,
+    PART_PRESENT,
+    PART_ZERO,
+    PART_DATA,
+    PART_COUNT,
+    PART_ITEMSIZE,
+    PART_EXTENT,
+    PART_STRIDE,
 } Part;
 
-typedef struct { int node, part, axis, offset, size; } Parameter;
+typedef struct {
+    int node, part, axis, offset, size;
+} Parameter;
 
 typedef enum {
-    IF_DISJOINT, IF_SMALL, IF_ALIGNED, IF_CONTIGUOUS, IF_SMALL_GRID, IF_UNKNOWN,
+    IF_DISJOINT,
+    IF_SMALL,
+    IF_ALIGNED,
+    IF_CONTIGUOUS,
+    IF_SMALL_GRID,
+    IF_UNKNOWN,
 } ConditionKind;
 
-typedef struct { int kind, node, bytes; } Condition;
+typedef struct {
+    int kind, node, bytes;
+} Condition;
 
 typedef struct Retained Retained;
 
@@ -158,7 +216,9 @@ typedef struct Function {
     unsigned max_threads;
     unsigned max_shared;
     unsigned granted_shared;
-    struct { unsigned shared, threads; } occupancy[OCCUPANCIES];
+    struct {
+        unsigned shared, threads;
+    } occupancy[OCCUPANCIES];
     unsigned occupancy_turn;
     PyObject *object; /* driver.Function */
 } Function;
@@ -184,7 +244,10 @@ typedef struct {
 } Signature;
 
 /* An array's extent, or with axis -1 an integer argument, that must equal a symbol or `fixed`. */
-typedef struct { int argument, axis, symbol; long long fixed; } Extent;
+typedef struct {
+    int argument, axis, symbol;
+    long long fixed;
+} Extent;
 
 /* The stable ABI has this way to call, which makes no tuple, only from Python 3.12. */
 typedef PyObject *(*Vectorcall)(PyObject *self, PyObject *const *args, size_t count,
@@ -207,7 +270,7 @@ typedef struct {
 /* ---- One launch ---- */
 
 typedef struct {
-    uint64_t size[3]; /* blocks if `explicit_grid`, else threads to cover */
+    uint64_t size[3];  /* blocks if `explicit_grid`, else threads to cover */
     unsigned block[3]; /* zeros leave it to us */
     unsigned shared;
     int rank;
@@ -216,10 +279,15 @@ typedef struct {
     bool explicit_stream;
 } Config;
 
-typedef struct { unsigned grid[3], block[3]; } Geometry;
+typedef struct {
+    unsigned grid[3], block[3];
+} Geometry;
 
 /* What fills a node of the chosen signature; `value` is NULL under an absent optional. */
-typedef struct { Value *value; uint64_t bits, imag; } Slot;
+typedef struct {
+    Value *value;
+    uint64_t bits, imag;
+} Slot;
 
 typedef struct Cleanup Cleanup;
 
@@ -232,22 +300,26 @@ typedef struct {
     Slot *slots;
     Context *context;
     Py_ssize_t tuple_members; /* in all: a few nested tuples can repeat one another endlessly */
-    int pushed; /* contexts to pop */
-    bool refused; /* the pending exception is ours, so it names its argument already */
+    int pushed;               /* contexts to pop */
+    bool refused;             /* the pending exception is ours, so it names its argument already */
     bool any_unexported, any_on_host, any_on_device;
     PyObject *exports; /* a list of the DLPack tensors that must outlive the kernel, or NULL */
-    struct { const void *source; int device; DriverStream stream; } last_stream;
+    struct {
+        const void *source;
+        int device;
+        DriverStream stream;
+    } last_stream;
     Cleanup *cleanups;
     size_t scratch_used;
     _Alignas(16) char scratch[8192];
 } Call;
 
 /* module.c */
-#define NAMES(X)                                                                                  \
-    X(__cuda_array_interface__) X(__cuda_stream__) X(__dlpack__) X(__dlpack_device__) X(data)     \
-    X(descr) X(device_id) X(dtype) X(mask) X(max_version) X(ptr) X(shape) X(stream) X(strides)    \
-    X(typestr) X(_value_) X(version) X(is_neg) X(is_conj) X(requires_grad) X(ndim) X(size)        \
-    X(_c_contiguous)
+#define NAMES(X)                                                                                 \
+    X(__cuda_array_interface__)                                                                  \
+    X(__cuda_stream__) X(__dlpack__) X(__dlpack_device__) X(data) X(descr) X(device_id) X(dtype) \
+        X(mask) X(max_version) X(ptr) X(shape) X(stream) X(strides) X(typestr) X(_value_)        \
+            X(version) X(is_neg) X(is_conj) X(requires_grad) X(ndim) X(size) X(_c_contiguous)
 typedef struct {
 #define DECLARE(name) PyObject *name;
     NAMES(DECLARE)
@@ -276,8 +348,7 @@ int hold(Call *call, PyObject *object); /* steals it, also on failure; NULL just
 Py_buffer *hold_buffer(Call *call, PyObject *object, int flags);
 
 /* Memory that lasts as long as the call. */
-static inline void *take(Call *call, size_t bytes)
-{
+static inline void *take(Call *call, size_t bytes) {
     bytes = (bytes + 15) & ~(size_t)15;
     if (UNLIKELY(bytes > sizeof call->scratch - call->scratch_used))
         return take_from_heap(call, bytes);
@@ -306,8 +377,7 @@ int read_buffer(Call *call, Value *value, PyObject *object);
 int read_interface_access(Call *call, Value *value, PyObject *interface, Access *access);
 int read_interface(Call *call, Value *value, PyObject *object, PyObject *interface, bool numba);
 
-static inline void list_array(Call *call, Value *value)
-{
+static inline void list_array(Call *call, Value *value) {
     value->kind = VALUE_ARRAY;
     value->next_array = NULL;
     *call->arrays_end = value;
@@ -364,8 +434,7 @@ enum { MAX_THREADS = 1024, MAX_BLOCK_Z = 64, MAX_GRID_X = 0x7fffffff, MAX_GRID_Y
 void shape_block(unsigned threads, int rank, const uint64_t size[3], unsigned block[3]);
 int size_grid(Call *call, Geometry *geometry, uint64_t max_blocks);
 
-static inline unsigned threads_in(const unsigned block[3])
-{
+static inline unsigned threads_in(const unsigned block[3]) {
     return block[0] * block[1] * block[2];
 }
 
@@ -378,8 +447,7 @@ PyObject *call_driver(PyObject *module, PyObject *const *args, Py_ssize_t count)
 PyObject *driver_has(PyObject *module, PyObject *name);
 PyObject *describe_status(PyObject *module, PyObject *status);
 
-static inline int check_status(const char *name, DriverStatus status)
-{
+static inline int check_status(const char *name, DriverStatus status) {
     return UNLIKELY(status) ? driver_failed(name, status) : 0;
 }
 #define DRIVER(name, ...) check_status(#name, driver.name(__VA_ARGS__))
@@ -390,15 +458,17 @@ Context *enter_context_of(DriverStream stream, int *pushed);
 int leave_contexts(int pushed, int result);
 
 /* streams.c */
-typedef struct { DriverStream launch, *others; int other_count; } Streams;
+typedef struct {
+    DriverStream launch, *others;
+    int other_count;
+} Streams;
 int choose_streams(Call *call, Streams *streams);
 int order_streams(const Streams *streams, bool before);
 int protect_arguments(Call *call, const Streams *streams);
 void release_exports(Retained *list);
 int release_finished_exports(Context *context);
 
-static inline DriverStream stream_from_handle(uint64_t handle)
-{
+static inline DriverStream stream_from_handle(uint64_t handle) {
     return (DriverStream)(uintptr_t)(handle == STREAM_LEGACY ? 0 : handle);
 }
 

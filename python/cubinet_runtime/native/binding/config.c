@@ -11,31 +11,26 @@ typedef struct {
     Config config;
 } Launch;
 
-static PyObject *launch_call(PyObject *object, PyObject *args, PyObject *kwargs)
-{
+static PyObject *launch_call(PyObject *object, PyObject *args, PyObject *kwargs) {
     Launch *self = (Launch *)object;
     return launch_tuple(self->kernel, &self->config, args, kwargs);
 }
 
 static PyObject *launch_vectorcall(PyObject *object, PyObject *const *args, size_t count,
-                                   PyObject *keys)
-{
+                                   PyObject *keys) {
     Launch *self = (Launch *)object;
     return launch_vector(self->kernel, &self->config, args, count, keys);
 }
 
 /* Sizes beyond 64 bits are clamped, so that they fail the range checks. */
-static inline bool to_size(PyObject *object, int64_t *size)
-{
+static inline bool to_size(PyObject *object, int64_t *size) {
     int overflow;
     *size = PyLong_AsLongLongAndOverflow(object, &overflow);
-    if (UNLIKELY(overflow))
-        *size = overflow < 0 ? INT64_MIN : INT64_MAX;
+    if (UNLIKELY(overflow)) *size = overflow < 0 ? INT64_MIN : INT64_MAX;
     return *size != -1 || !PyErr_Occurred();
 }
 
-static int read_dimensions(Kernel *kernel, PyObject *object, const char *what, int64_t sizes[3])
-{
+static int read_dimensions(Kernel *kernel, PyObject *object, const char *what, int64_t sizes[3]) {
     sizes[1] = sizes[2] = 1;
     if (Py_IS_TYPE(object, &PyLong_Type) || !(PyTuple_Check(object) || PyList_Check(object)))
         return to_size(object, sizes) ? 0
@@ -47,17 +42,14 @@ static int read_dimensions(Kernel *kernel, PyObject *object, const char *what, i
         PyObject *item = PySequence_GetItem(object, axis);
         bool valid = item && to_size(item, &sizes[axis]);
         Py_XDECREF(item);
-        if (!valid)
-            return refuse_config(kernel, "not_sizes", "(sO)", what, object);
+        if (!valid) return refuse_config(kernel, "not_sizes", "(sO)", what, object);
     }
     return 0;
 }
 
-static int read_grid(Kernel *kernel, PyObject *object, Config *config)
-{
+static int read_grid(Kernel *kernel, PyObject *object, Config *config) {
     int64_t sizes[3];
-    if (read_dimensions(kernel, object, "griddim", sizes) < 0)
-        return -1;
+    if (read_dimensions(kernel, object, "griddim", sizes) < 0) return -1;
     for (int axis = 0; axis < 3; axis++) {
         int limit = axis == 0 ? MAX_GRID_X : MAX_GRID_YZ;
         if (UNLIKELY(sizes[axis] < 0 || sizes[axis] > limit))
@@ -69,11 +61,9 @@ static int read_grid(Kernel *kernel, PyObject *object, Config *config)
     return 0;
 }
 
-static int read_block(Kernel *kernel, PyObject *object, Config *config)
-{
+static int read_block(Kernel *kernel, PyObject *object, Config *config) {
     int64_t sizes[3];
-    if (read_dimensions(kernel, object, "blockdim", sizes) < 0)
-        return -1;
+    if (read_dimensions(kernel, object, "blockdim", sizes) < 0) return -1;
     bool valid = true;
     for (int axis = 0; axis < 3; axis++) {
         valid &= sizes[axis] >= 1 && sizes[axis] <= (axis == 2 ? MAX_BLOCK_Z : MAX_THREADS);
@@ -88,23 +78,19 @@ static int read_block(Kernel *kernel, PyObject *object, Config *config)
     return 0;
 }
 
-static int read_shared(Kernel *kernel, PyObject *object, Config *config)
-{
+static int read_shared(Kernel *kernel, PyObject *object, Config *config) {
     int64_t bytes;
     if (!to_size(object, &bytes))
         return refuse_config(kernel, "not_integer", "(sO)", "sharedmem", object);
-    if (bytes < 0 || bytes > INT32_MAX)
-        return refuse_config(kernel, "shared_range", "(O)", object);
+    if (bytes < 0 || bytes > INT32_MAX) return refuse_config(kernel, "shared_range", "(O)", object);
     config->shared = (unsigned)bytes;
     return 0;
 }
 
 /* The handle of a stream object, or NULL: with no exception set if it is not a stream. */
-static PyObject *handle_of(PyObject *object)
-{
+static PyObject *handle_of(PyObject *object) {
     Reader *reader = reader_of(Py_TYPE(object));
-    if (!reader)
-        return NULL;
+    if (!reader) return NULL;
     PyObject *handle = NULL, *protocol = NULL;
     if (reader->kind == READ_STREAM) {
         handle = PyObject_GetAttr(object, reader->helpers[HELP_MAIN]);
@@ -121,19 +107,15 @@ static PyObject *handle_of(PyObject *object)
     return handle;
 }
 
-int read_stream(Kernel *kernel, PyObject *object, Config *config)
-{
-    if (object == Py_None)
-        return 0;
+int read_stream(Kernel *kernel, PyObject *object, Config *config) {
+    if (object == Py_None) return 0;
     bool is_number = PyIndex_Check(object) && !PyBool_Check(object);
     PyObject *number = is_number ? Py_NewRef(object) : handle_of(object);
-    if (!number && PyErr_Occurred())
-        return -1;
+    if (!number && PyErr_Occurred()) return -1;
     int64_t handle;
     bool valid = number && to_size(number, &handle);
     Py_XDECREF(number);
-    if (!valid)
-        return refuse_config(kernel, "not_stream", "(O)", object);
+    if (!valid) return refuse_config(kernel, "not_stream", "(O)", object);
     if (handle < 0 || handle == INT64_MAX)
         return refuse_config(kernel, "stream_range", "(O)", object);
     config->stream = stream_from_handle((uint64_t)handle);
@@ -142,14 +124,12 @@ int read_stream(Kernel *kernel, PyObject *object, Config *config)
 }
 
 /* `stream` and `shared` may be NULL. */
-static PyObject *new_launch(Kernel *kernel, Config *config, PyObject *stream, PyObject *shared)
-{
+static PyObject *new_launch(Kernel *kernel, Config *config, PyObject *stream, PyObject *shared) {
     if ((stream && read_stream(kernel, stream, config) < 0) ||
         (shared && read_shared(kernel, shared, config) < 0))
         return NULL;
     Launch *self = PyObject_New(Launch, launch_type);
-    if (!self)
-        return NULL;
+    if (!self) return NULL;
     Py_INCREF((PyObject *)kernel);
     Py_XINCREF(stream);
     self->vectorcall = launch_vectorcall;
@@ -159,8 +139,7 @@ static PyObject *new_launch(Kernel *kernel, Config *config, PyObject *stream, Py
     return (PyObject *)self;
 }
 
-PyObject *configure(PyObject *self, PyObject *key)
-{
+PyObject *configure(PyObject *self, PyObject *key) {
     Kernel *kernel = (Kernel *)self;
     Py_ssize_t count = Py_IS_TYPE(key, &PyTuple_Type) || PyTuple_Check(key) ? Py_SIZE(key) : 1;
     if (UNLIKELY(count < 2 || count > 4)) {
@@ -177,30 +156,25 @@ PyObject *configure(PyObject *self, PyObject *key)
 
 /* Fill `options` with ntasks, tpb, stream and sharedmem, leaving NULL for those not given. */
 static int bind_forall(Kernel *kernel, PyObject *const *args, Py_ssize_t given, PyObject *keys,
-                       PyObject *options[4])
-{
+                       PyObject *options[4]) {
     static const char *const keywords[] = {"ntasks", "tpb", "stream", "sharedmem"};
-    if (given > 4)
-        return refuse_config(kernel, "forall_usage", "()");
-    for (Py_ssize_t i = 0; i < given; i++)
-        options[i] = args[i];
+    if (given > 4) return refuse_config(kernel, "forall_usage", "()");
+    for (Py_ssize_t i = 0; i < given; i++) options[i] = args[i];
     for (Py_ssize_t i = 0; keys && i < Py_SIZE(keys); i++) {
         int at = 0;
         while (at < 4 && PyUnicode_CompareWithASCIIString(PyTuple_GetItem(keys, i), keywords[at]))
             at++;
-        if (at == 4 || options[at])
-            return refuse_config(kernel, "forall_usage", "()");
+        if (at == 4 || options[at]) return refuse_config(kernel, "forall_usage", "()");
         options[at] = args[given + i];
     }
     return options[0] ? 0 : refuse_config(kernel, "forall_usage", "()");
 }
 
-PyObject *configure_forall(PyObject *self, PyObject *const *args, Py_ssize_t given, PyObject *keys)
-{
+PyObject *configure_forall(PyObject *self, PyObject *const *args, Py_ssize_t given,
+                           PyObject *keys) {
     Kernel *kernel = (Kernel *)self;
     PyObject *options[4] = {NULL};
-    if (bind_forall(kernel, args, given, keys, options) < 0)
-        return NULL;
+    if (bind_forall(kernel, args, given, keys, options) < 0) return NULL;
     PyObject *tasks = options[0], *block = options[1], *stream = options[2], *shared = options[3];
 
     int64_t count = 0, threads = 0;
@@ -218,8 +192,7 @@ PyObject *configure_forall(PyObject *self, PyObject *const *args, Py_ssize_t giv
     return result < 0 ? NULL : new_launch(kernel, &config, stream, shared);
 }
 
-static void launch_dealloc(PyObject *object)
-{
+static void launch_dealloc(PyObject *object) {
     Launch *self = (Launch *)object;
     Py_DECREF((PyObject *)self->kernel);
     Py_XDECREF(self->stream);

@@ -13,8 +13,7 @@ typedef struct {
 } Export;
 
 /* A consumer may call a deleter from any thread, and even once the interpreter has gone. */
-static void release(void *export, PyObject *owner)
-{
+static void release(void *export, PyObject *owner) {
     if (Py_IsInitialized()) {
         PyGILState_STATE state = PyGILState_Ensure();
         Py_DECREF(owner);
@@ -23,37 +22,27 @@ static void release(void *export, PyObject *owner)
     free(export);
 }
 
-static void delete_legacy(LegacyTensor *tensor)
-{
-    release(tensor, tensor->manager);
-}
+static void delete_legacy(LegacyTensor *tensor) { release(tensor, tensor->manager); }
 
-static void delete_versioned(VersionedTensor *tensor)
-{
-    release(tensor, tensor->manager);
-}
+static void delete_versioned(VersionedTensor *tensor) { release(tensor, tensor->manager); }
 
 /* A consumer renames the capsule when it takes the tensor over. */
-static void destroy_capsule(PyObject *capsule)
-{
+static void destroy_capsule(PyObject *capsule) {
     if (PyCapsule_IsValid(capsule, "dltensor"))
         delete_legacy(PyCapsule_GetPointer(capsule, "dltensor"));
     else if (PyCapsule_IsValid(capsule, "dltensor_versioned"))
         delete_versioned(PyCapsule_GetPointer(capsule, "dltensor_versioned"));
 }
 
-static int read_integers(PyObject *tuple, int64_t *results, Py_ssize_t count)
-{
+static int read_integers(PyObject *tuple, int64_t *results, Py_ssize_t count) {
     for (Py_ssize_t i = 0; i < count; i++) {
         PyObject *item = PyTuple_GetItem(tuple, i);
-        if (!item || ((results[i] = PyLong_AsLongLong(item)) == -1 && PyErr_Occurred()))
-            return -1;
+        if (!item || ((results[i] = PyLong_AsLongLong(item)) == -1 && PyErr_Occurred())) return -1;
     }
     return 0;
 }
 
-PyObject *export_tensor(PyObject *Py_UNUSED(module), PyObject *args)
-{
+PyObject *export_tensor(PyObject *Py_UNUSED(module), PyObject *args) {
     PyObject *owner, *shape, *strides;
     unsigned long long address, flags;
     int versioned;
@@ -64,8 +53,7 @@ PyObject *export_tensor(PyObject *Py_UNUSED(module), PyObject *args)
         return NULL;
     Py_ssize_t ndim = PyTuple_Size(shape);
     Export *export = malloc(sizeof *export + 2 * (size_t)ndim * sizeof(int64_t));
-    if (!export)
-        return PyErr_NoMemory();
+    if (!export) return PyErr_NoMemory();
     tensor.data = (void *)(uintptr_t)address;
     tensor.ndim = (int32_t)ndim;
     tensor.shape = export->dimensions;
@@ -79,8 +67,8 @@ PyObject *export_tensor(PyObject *Py_UNUSED(module), PyObject *args)
     PyObject *capsule = NULL;
     if (read_integers(shape, tensor.shape, ndim) == 0 &&
         read_integers(strides, tensor.strides, ndim) == 0)
-        capsule = PyCapsule_New(export, versioned ? "dltensor_versioned" : "dltensor",
-                                destroy_capsule);
+        capsule =
+            PyCapsule_New(export, versioned ? "dltensor_versioned" : "dltensor", destroy_capsule);
     if (capsule)
         Py_INCREF(owner);
     else
@@ -88,20 +76,20 @@ PyObject *export_tensor(PyObject *Py_UNUSED(module), PyObject *args)
     return capsule;
 }
 
-PyObject *address_of(PyObject *Py_UNUSED(module), PyObject *object)
-{
+PyObject *address_of(PyObject *Py_UNUSED(module), PyObject *object) {
     Py_buffer buffer;
-    if (PyObject_GetBuffer(object, &buffer, PyBUF_STRIDES) < 0)
-        return NULL;
+    if (PyObject_GetBuffer(object, &buffer, PyBUF_STRIDES) < 0) return NULL;
     PyObject *address = PyLong_FromVoidPtr(buffer.buf);
     PyBuffer_Release(&buffer);
     return address;
 }
 
-typedef struct { int64_t extent[MAX_RANK], to[MAX_RANK], from[MAX_RANK]; size_t run; } Plan;
+typedef struct {
+    int64_t extent[MAX_RANK], to[MAX_RANK], from[MAX_RANK];
+    size_t run;
+} Plan;
 
-static void copy_runs(char *to, const char *from, const Plan *plan, Py_ssize_t axis)
-{
+static void copy_runs(char *to, const char *from, const Plan *plan, Py_ssize_t axis) {
     int64_t extent = plan->extent[axis], to_step = plan->to[axis], from_step = plan->from[axis];
     for (int64_t i = 0; i < extent; i++) {
         if (axis)
@@ -112,8 +100,7 @@ static void copy_runs(char *to, const char *from, const Plan *plan, Py_ssize_t a
 }
 
 /* The first axis is the innermost. */
-PyObject *copy_strided(PyObject *Py_UNUSED(module), PyObject *args)
-{
+PyObject *copy_strided(PyObject *Py_UNUSED(module), PyObject *args) {
     unsigned long long to, from;
     Py_ssize_t run;
     PyObject *extents, *to_strides, *from_strides;

@@ -5,43 +5,34 @@
 
 static const Config from_over = {.size = {1, 1, 1}};
 
-static PyObject *kernel_call(PyObject *self, PyObject *args, PyObject *kwargs)
-{
+static PyObject *kernel_call(PyObject *self, PyObject *args, PyObject *kwargs) {
     return launch_tuple((Kernel *)self, &from_over, args, kwargs);
 }
 
 static PyObject *kernel_vectorcall(PyObject *self, PyObject *const *args, size_t count,
-                                   PyObject *keys)
-{
+                                   PyObject *keys) {
     return launch_vector((Kernel *)self, &from_over, args, count, keys);
 }
 
-static PyObject *kernel_new(PyTypeObject *type, PyObject *args, PyObject *Py_UNUSED(kwargs))
-{
+static PyObject *kernel_new(PyTypeObject *type, PyObject *args, PyObject *Py_UNUSED(kwargs)) {
     PyObject *plan;
-    if (!PyArg_ParseTuple(args, "O!", &PyTuple_Type, &plan))
-        return NULL;
+    if (!PyArg_ParseTuple(args, "O!", &PyTuple_Type, &plan)) return NULL;
     PyObject *self = PyType_GenericAlloc(type, 0);
-    if (!self)
-        return NULL;
+    if (!self) return NULL;
     ((Kernel *)self)->vectorcall = kernel_vectorcall;
-    if (read_plan((Kernel *)self, plan) < 0)
-        Py_CLEAR(self);
+    if (read_plan((Kernel *)self, plan) < 0) Py_CLEAR(self);
     return self;
 }
 
-static void kernel_dealloc(PyObject *self)
-{
+static void kernel_dealloc(PyObject *self) {
     free_plan((Kernel *)self);
     free_instance(self);
 }
 
-static PyObject *kernel_launches(PyObject *self, PyObject *args)
-{
+static PyObject *kernel_launches(PyObject *self, PyObject *args) {
     const Kernel *kernel = (const Kernel *)self;
     int signature, variant;
-    if (!PyArg_ParseTuple(args, "ii", &signature, &variant))
-        return NULL;
+    if (!PyArg_ParseTuple(args, "ii", &signature, &variant)) return NULL;
     if (signature < 0 || signature >= kernel->signature_count || variant < 0 ||
         variant >= kernel->signatures[signature].variant_count)
         return PyErr_Format(PyExc_IndexError, "no such variant");

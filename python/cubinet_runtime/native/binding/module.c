@@ -10,31 +10,25 @@ PyTypeObject *kernel_type, *launch_type, *reader_type, *view_type;
 /* The numbers of element types, which must last as long as the caches that hold them. */
 static PyObject *element_numbers;
 
-void free_instance(PyObject *self)
-{
+void free_instance(PyObject *self) {
     PyTypeObject *type = Py_TYPE(self);
     ((freefunc)PyType_GetSlot(type, Py_tp_free))(self);
     Py_DECREF((PyObject *)type);
 }
 
-static PyObject *enter_from_python(PyObject *Py_UNUSED(module), PyObject *args)
-{
+static PyObject *enter_from_python(PyObject *Py_UNUSED(module), PyObject *args) {
     int device, pushed = 0;
-    if (!PyArg_ParseTuple(args, "i", &device) || open_driver() < 0)
-        return NULL;
+    if (!PyArg_ParseTuple(args, "i", &device) || open_driver() < 0) return NULL;
     Context *context = enter_device(device, &pushed);
     PyObject *answer = context ? Py_BuildValue("(Oi)", context->object, pushed) : NULL;
-    if (!answer)
-        leave_contexts(pushed, -1);
+    if (!answer) leave_contexts(pushed, -1);
     return answer;
 }
 
-static PyObject *shape_from_python(PyObject *Py_UNUSED(module), PyObject *args)
-{
+static PyObject *shape_from_python(PyObject *Py_UNUSED(module), PyObject *args) {
     unsigned threads, block[3];
     int rank;
-    if (!PyArg_ParseTuple(args, "Ii", &threads, &rank))
-        return NULL;
+    if (!PyArg_ParseTuple(args, "Ii", &threads, &rank)) return NULL;
     const uint64_t large[3] = {MAX_THREADS, MAX_THREADS, rank > 2 ? MAX_THREADS : 1};
     shape_block(Py_MAX(threads, 1), rank, large, block);
     return Py_BuildValue("(III)", block[0], block[1], block[2]);
@@ -54,11 +48,9 @@ static PyMethodDef functions[] = {
     {NULL, NULL, 0, NULL},
 };
 
-static int make_globals(void)
-{
-#define INTERN(name)                                                                              \
-    if (!(names.name = PyUnicode_InternFromString(#name)))                                        \
-        return -1;
+static int make_globals(void) {
+#define INTERN(name) \
+    if (!(names.name = PyUnicode_InternFromString(#name))) return -1;
     NAMES(INTERN)
 #undef INTERN
     if (Py_Version >= 0x030C0000) {
@@ -73,13 +65,10 @@ static int make_globals(void)
     return made ? 0 : -1;
 }
 
-static int execute(PyObject *module)
-{
-    if (!element_numbers && make_globals() < 0)
-        return -1;
+static int execute(PyObject *module) {
+    if (!element_numbers && make_globals() < 0) return -1;
     PyObject *package = PyObject_GetAttrString(module, "__package__");
-    if (!package)
-        return -1;
+    if (!package) return -1;
     Py_XDECREF(package_name);
     package_name = package;
 
@@ -104,7 +93,4 @@ static PyModuleDef definition = {
     .m_slots = slots,
 };
 
-PyMODINIT_FUNC PyInit__native(void)
-{
-    return PyModuleDef_Init(&definition);
-}
+PyMODINIT_FUNC PyInit__native(void) { return PyModuleDef_Init(&definition); }

@@ -4,11 +4,9 @@
 typedef int (*RowReader)(PyObject *row, void *result);
 
 /* Fill `*table` with one entry for each row. On failure, what was read stays there to be freed. */
-static int read_table(PyObject *rows, void *table, int *count, size_t size, RowReader read_row)
-{
+static int read_table(PyObject *rows, void *table, int *count, size_t size, RowReader read_row) {
     Py_ssize_t length = PyTuple_Size(rows);
-    if (length < 0)
-        return -1;
+    if (length < 0) return -1;
     char *entries = PyMem_Calloc((size_t)length, size);
     if (!entries) {
         PyErr_NoMemory();
@@ -17,37 +15,32 @@ static int read_table(PyObject *rows, void *table, int *count, size_t size, RowR
     memcpy(table, &entries, sizeof entries);
     *count = (int)length;
     for (Py_ssize_t i = 0; i < length; i++)
-        if (!read_row(PyTuple_GetItem(rows, i), entries + (size_t)i * size))
-            return -1;
+        if (!read_row(PyTuple_GetItem(rows, i), entries + (size_t)i * size)) return -1;
     return 0;
 }
 
-#define READ_TABLE(rows, table, count, read_row)                                                  \
+#define READ_TABLE(rows, table, count, read_row) \
     (read_table(rows, &(table), &(count), sizeof *(table), read_row) == 0)
 
-static int read_node(PyObject *row, void *result)
-{
+static int read_node(PyObject *row, void *result) {
     Node *node = result;
     return PyArg_ParseTuple(row, "iiiiCppLO", &node->kind, &node->size, &node->descendants,
                             &node->alignment, &node->layout, &node->written, &node->optional,
                             &node->element, &node->extra);
 }
 
-static int read_parameter(PyObject *row, void *result)
-{
+static int read_parameter(PyObject *row, void *result) {
     Parameter *parameter = result;
     return PyArg_ParseTuple(row, "iiiii", &parameter->node, &parameter->part, &parameter->axis,
                             &parameter->offset, &parameter->size);
 }
 
-static int read_condition(PyObject *row, void *result)
-{
+static int read_condition(PyObject *row, void *result) {
     Condition *condition = result;
     return PyArg_ParseTuple(row, "iii", &condition->kind, &condition->node, &condition->bytes);
 }
 
-static int read_variant(PyObject *row, void *result)
-{
+static int read_variant(PyObject *row, void *result) {
     Variant *variant = result;
     PyObject *conditions;
     if (!PyArg_ParseTuple(row, "sO", &variant->entry, &conditions) ||
@@ -58,8 +51,7 @@ static int read_variant(PyObject *row, void *result)
     return 1;
 }
 
-static int read_signature(PyObject *row, void *result)
-{
+static int read_signature(PyObject *row, void *result) {
     Signature *signature = result;
     PyObject *nodes, *parameters, *variants;
     return PyArg_ParseTuple(row, "OOOipp", &nodes, &parameters, &variants, &signature->buffer_size,
@@ -70,26 +62,18 @@ static int read_signature(PyObject *row, void *result)
            READ_TABLE(variants, signature->variants, signature->variant_count, read_variant);
 }
 
-static int read_extent(PyObject *row, void *result)
-{
+static int read_extent(PyObject *row, void *result) {
     Extent *extent = result;
     return PyArg_ParseTuple(row, "iiiL", &extent->argument, &extent->axis, &extent->symbol,
                             &extent->fixed);
 }
 
-static int read_name(PyObject *row, void *result)
-{
-    return PyArg_Parse(row, "U", result);
-}
+static int read_name(PyObject *row, void *result) { return PyArg_Parse(row, "U", result); }
 
 /* A row is empty where the argument has no default. */
-static int read_default(PyObject *row, void *result)
-{
-    return PyArg_ParseTuple(row, "|O", result);
-}
+static int read_default(PyObject *row, void *result) { return PyArg_ParseTuple(row, "|O", result); }
 
-int read_plan(Kernel *kernel, PyObject *plan)
-{
+int read_plan(Kernel *kernel, PyObject *plan) {
     PyObject *argument_names, *defaults, *signatures, *extents;
     int *over = kernel->over;
     unsigned *block = kernel->block;
@@ -107,8 +91,7 @@ int read_plan(Kernel *kernel, PyObject *plan)
     return 0;
 }
 
-static void free_variant(Variant *variant)
-{
+static void free_variant(Variant *variant) {
     while (variant->functions) {
         Function *function = variant->functions;
         variant->functions = function->next;
@@ -118,12 +101,10 @@ static void free_variant(Variant *variant)
     PyMem_Free(variant->conditions);
 }
 
-void free_plan(Kernel *kernel)
-{
+void free_plan(Kernel *kernel) {
     for (int i = 0; i < kernel->signature_count; i++) {
         Signature *signature = &kernel->signatures[i];
-        for (int j = 0; j < signature->variant_count; j++)
-            free_variant(&signature->variants[j]);
+        for (int j = 0; j < signature->variant_count; j++) free_variant(&signature->variants[j]);
         PyMem_Free(signature->variants);
         PyMem_Free(signature->parameters);
         PyMem_Free(signature->nodes);

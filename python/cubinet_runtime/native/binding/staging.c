@@ -1,24 +1,18 @@
 /* The C side of staging.py, which copies host arrays to the GPU and back. */
 #include "launcher.h"
 
-static PyObject *tuple_of(const int64_t *numbers, int count)
-{
+static PyObject *tuple_of(const int64_t *numbers, int count) {
     PyObject *tuple = PyTuple_New(count);
     for (int i = 0; tuple && i < count; i++) {
         PyObject *number = PyLong_FromLongLong(numbers[i]);
-        if (!number || PyTuple_SetItem(tuple, i, number) < 0)
-            Py_CLEAR(tuple);
+        if (!number || PyTuple_SetItem(tuple, i, number) < 0) Py_CLEAR(tuple);
     }
     return tuple;
 }
 
-static bool needs_copy(const Value *value)
-{
-    return value->array.on_host && value->array.count;
-}
+static bool needs_copy(const Value *value) { return value->array.on_host && value->array.count; }
 
-static PyObject *describe_host_array(const Value *value)
-{
+static PyObject *describe_host_array(const Value *value) {
     const Array *array = &value->array;
     return Py_BuildValue("(KKKiOLNN)", (unsigned long long)(array->data - (uint64_t)array->below),
                          (unsigned long long)(array->data + (uint64_t)array->above),
@@ -29,21 +23,16 @@ static PyObject *describe_host_array(const Value *value)
 }
 
 /* Copy the host arrays in and point their values at the copies. Returns a hook to finish. */
-PyObject *stage_host_arrays(Call *call, DriverStream stream)
-{
+PyObject *stage_host_arrays(Call *call, DriverStream stream) {
     PyObject *arrays = PyList_New(0);
-    if (hold(call, arrays) < 0)
-        return NULL;
+    if (hold(call, arrays) < 0) return NULL;
     for (const Value *value = call->arrays; value; value = value->next_array) {
-        if (!needs_copy(value))
-            continue;
+        if (!needs_copy(value)) continue;
         PyObject *array = describe_host_array(value);
-        if (hold(call, array) < 0 || PyList_Append(arrays, array) < 0)
-            return NULL;
+        if (hold(call, array) < 0 || PyList_Append(arrays, array) < 0) return NULL;
     }
     PyObject *answer = policy("staging", "stage", "(ON)", arrays, PyLong_FromVoidPtr(stream));
-    if (!answer)
-        return NULL;
+    if (!answer) return NULL;
     Py_ssize_t next = 1;
     for (Value *value = call->arrays; value; value = value->next_array)
         if (needs_copy(value))
@@ -53,10 +42,12 @@ PyObject *stage_host_arrays(Call *call, DriverStream stream)
     return transfer;
 }
 
-typedef struct { int64_t shape[MAX_RANK], strides[MAX_RANK], itemsize; int ndim; } Layout;
+typedef struct {
+    int64_t shape[MAX_RANK], strides[MAX_RANK], itemsize;
+    int ndim;
+} Layout;
 
-static void copy_axis(char *target, const char *source, const Layout *layout, int axis)
-{
+static void copy_axis(char *target, const char *source, const Layout *layout, int axis) {
     if (axis == layout->ndim) {
         memcpy(target, source, (size_t)layout->itemsize);
         return;
@@ -70,8 +61,7 @@ static void copy_axis(char *target, const char *source, const Layout *layout, in
         copy_axis(target + i * stride, source + i * stride, layout, axis + 1);
 }
 
-PyObject *copy_elements(PyObject *Py_UNUSED(module), PyObject *args)
-{
+PyObject *copy_elements(PyObject *Py_UNUSED(module), PyObject *args) {
     unsigned long long target;
     long long offset, itemsize;
     Py_buffer source;
@@ -86,8 +76,7 @@ PyObject *copy_elements(PyObject *Py_UNUSED(module), PyObject *args)
     }
     bool valid = !PyErr_Occurred();
     Py_BEGIN_ALLOW_THREADS
-    if (valid)
-        copy_axis((char *)(uintptr_t)target, (const char *)source.buf + offset, &layout, 0);
+    if (valid) copy_axis((char *)(uintptr_t)target, (const char *)source.buf + offset, &layout, 0);
     Py_END_ALLOW_THREADS
     PyBuffer_Release(&source);
     return valid ? Py_NewRef(Py_None) : NULL;

@@ -3,18 +3,15 @@
 
 enum { WARP = 32 };
 
-static inline uint64_t blocks_to_cover(uint64_t size, unsigned threads)
-{
+static inline uint64_t blocks_to_cover(uint64_t size, unsigned threads) {
     return (size + threads - 1) / threads; /* a size is below 2**63 */
 }
 
 /* Arrange at most `threads` threads for a problem of this rank and size, with x widest. */
-void shape_block(unsigned threads, int rank, const uint64_t size[3], unsigned block[3])
-{
+void shape_block(unsigned threads, int rank, const uint64_t size[3], unsigned block[3]) {
     block[0] = threads;
     block[1] = block[2] = 1;
-    if (rank <= 1)
-        return;
+    if (rank <= 1) return;
     unsigned width = Py_MIN(threads, WARP), rows = threads / width;
     unsigned depth = rows >= 16 ? 4 : rows >= 4 ? 2 : 1;
     block[2] = (unsigned)Py_MIN(depth, size[2]);
@@ -33,8 +30,7 @@ void shape_block(unsigned threads, int rank, const uint64_t size[3], unsigned bl
 }
 
 /* Set the grid for the block in `geometry`. `max_blocks` is 0 unless the kernel is cooperative. */
-int size_grid(Call *call, Geometry *geometry, uint64_t max_blocks)
-{
+int size_grid(Call *call, Geometry *geometry, uint64_t max_blocks) {
     const Config *config = &call->config;
     uint64_t room = max_blocks;
     for (int axis = 0; axis < 3; axis++) {

@@ -5,18 +5,15 @@
 #define STRIDED_COST (INT64_C(1) << 24)
 #define POINTER_COST (INT64_C(1) << 40)
 
-static inline int64_t match_array(const Node *node, const Value *value)
-{
+static inline int64_t match_array(const Node *node, const Value *value) {
     const Array *array = &value->array;
     if (value->kind != VALUE_ARRAY || value->element != node->element || array->ndim != node->size)
         return WRONG_TYPE;
-    if (node->layout == 'A')
-        return STRIDED_COST;
+    if (node->layout == 'A') return STRIDED_COST;
     return (node->layout == 'C' ? array->c_order : array->f_order) ? 0 : WRONG_TYPE;
 }
 
-static int64_t match_pointer(const Node *node, const Value *value, Slot *slot)
-{
+static int64_t match_pointer(const Node *node, const Value *value, Slot *slot) {
     if (value->kind == VALUE_INT) {
         slot->bits = value->integer.bits;
         return value->integer.negative || value->integer.huge ? OUT_OF_RANGE : 64;
@@ -26,35 +23,26 @@ static int64_t match_pointer(const Node *node, const Value *value, Slot *slot)
     return suits ? POINTER_COST : WRONG_TYPE;
 }
 
-static bool is_true(int answer)
-{
-    if (answer < 0)
-        PyErr_Clear();
+static bool is_true(int answer) {
+    if (answer < 0) PyErr_Clear();
     return answer > 0;
 }
 
-static int64_t match_omitted(const Node *node, const Value *value)
-{
-    if (value->defaulted)
-        return 0;
+static int64_t match_omitted(const Node *node, const Value *value) {
+    if (value->defaulted) return 0;
     PyObject *given = value->enum_value ? value->enum_value : value->object;
-    bool same = value->kind < VALUE_ARRAY &&
-                is_true(PyObject_RichCompareBool(given, node->extra, Py_EQ));
+    bool same =
+        value->kind < VALUE_ARRAY && is_true(PyObject_RichCompareBool(given, node->extra, Py_EQ));
     return same ? 1 : WRONG_TYPE;
 }
 
 /* An enum parameter takes its members or their values; of members, a number takes only ints. */
-static int64_t match_enum(const Node *node, const Value *value)
-{
-    if (node->extra == Py_None)
-        return PyLong_Check(value->object) ? 1 : WRONG_TYPE;
-    if (value->kind > VALUE_COMPLEX)
-        return WRONG_TYPE;
+static int64_t match_enum(const Node *node, const Value *value) {
+    if (node->extra == Py_None) return PyLong_Check(value->object) ? 1 : WRONG_TYPE;
+    if (value->kind > VALUE_COMPLEX) return WRONG_TYPE;
     PyObject *given = value->enum_value ? value->enum_value : value->object;
-    if (!is_true(PySequence_Contains(PyTuple_GetItem(node->extra, 1), given)))
-        return WRONG_TYPE;
-    if (!value->enum_value)
-        return 256;
+    if (!is_true(PySequence_Contains(PyTuple_GetItem(node->extra, 1), given))) return WRONG_TYPE;
+    if (!value->enum_value) return 256;
     PyObject *name = PyType_GetName(Py_TYPE(value->object));
     bool same =
         is_true(name ? PyObject_RichCompareBool(name, PyTuple_GetItem(node->extra, 0), Py_EQ) : -1);
@@ -62,8 +50,7 @@ static int64_t match_enum(const Node *node, const Value *value)
     return same ? 0 : WRONG_TYPE;
 }
 
-static inline int64_t match_scalar(const Node *node, const Value *value, Slot *slot)
-{
+static inline int64_t match_scalar(const Node *node, const Value *value, Slot *slot) {
     int64_t extra = 0;
     if (UNLIKELY(node->extra != Py_None || value->enum_value) &&
         (extra = match_enum(node, value)) < 0)
@@ -72,26 +59,22 @@ static inline int64_t match_scalar(const Node *node, const Value *value, Slot *s
     return cost < 0 ? cost : cost + extra;
 }
 
-static COLD void note_fault(PyObject *faults, const Value *value, int64_t fault)
-{
+static COLD void note_fault(PyObject *faults, const Value *value, int64_t fault) {
     PyObject *entry =
         Py_BuildValue("(NO)", place_of(value), fault == OUT_OF_RANGE ? Py_True : Py_False);
-    if (!entry || PyList_Append(faults, entry) < 0)
-        PyErr_Clear();
+    if (!entry || PyList_Append(faults, entry) < 0) PyErr_Clear();
     Py_XDECREF(entry);
 }
 
 /* Fill the slots of `count` sibling nodes. Returns the cost, or a negative number if they do not
  * match. With `faults`, goes on after a mismatch and lists every one. */
-static int64_t match(const Node *node, Slot *slot, Value *values, int count, PyObject *faults)
-{
+static int64_t match(const Node *node, Slot *slot, Value *values, int count, PyObject *faults) {
     int64_t total = 0;
     for (Value *value = values; value < values + count; value++) {
         int64_t cost = WRONG_TYPE;
         slot->value = value;
         if (UNLIKELY(node->optional) && value->kind == VALUE_NONE) {
-            for (int i = 0; i <= node->descendants; i++)
-                slot[i].value = NULL;
+            for (int i = 0; i <= node->descendants; i++) slot[i].value = NULL;
             cost = 0;
         } else if (node->kind == NODE_ARRAY || node->kind == NODE_RECORD) {
             cost = match_array(node, value);
@@ -121,8 +104,7 @@ static int64_t match(const Node *node, Slot *slot, Value *values, int count, PyO
 }
 
 /* A list of (object, element, rank, layout): rank -1 for no array. A tuple's element is a list. */
-static COLD PyObject *describe(const Value *values, int count)
-{
+static COLD PyObject *describe(const Value *values, int count) {
     PyObject *list = PyList_New(count);
     for (int i = 0; list && i < count; i++) {
         const Value *value = &values[i];
@@ -133,40 +115,36 @@ static COLD PyObject *describe(const Value *values, int count)
                                  describe(value->tuple.items, value->tuple.size), -1, "");
         else if (value->kind == VALUE_ARRAY)
             item = Py_BuildValue("(OLiC)", value->object, (long long)value->element, array->ndim,
-                                 array->c_order ? 'C' : array->f_order ? 'F' : 'A');
+                                 array->c_order   ? 'C'
+                                 : array->f_order ? 'F'
+                                                  : 'A');
         else if (value->kind <= VALUE_TIME)
             item = Py_BuildValue("(OLis)", value->object, (long long)value->element, -1, "");
         else
             item = Py_BuildValue("(OOis)", value->object, Py_None, -1, "");
-        if (!item || PyList_SetItem(list, i, item) < 0)
-            Py_CLEAR(list);
+        if (!item || PyList_SetItem(list, i, item) < 0) Py_CLEAR(list);
     }
     return list;
 }
 
-static COLD int refuse_all(Call *call)
-{
+static COLD int refuse_all(Call *call) {
     Kernel *kernel = call->kernel;
     PyObject *faults = PyList_New(kernel->signature_count);
-    if (hold(call, faults) < 0)
-        return -1;
+    if (hold(call, faults) < 0) return -1;
     for (int i = 0; i < kernel->signature_count; i++) {
         PyObject *list = PyList_New(0);
-        if (!list || PyList_SetItem(faults, i, list) < 0)
-            return -1;
+        if (!list || PyList_SetItem(faults, i, list) < 0) return -1;
         match(kernel->signatures[i].nodes, call->slots, call->values, kernel->argument_count, list);
     }
     return raise_object(policy("mismatch", "no_signature", "(ONO)", kernel,
                                describe(call->values, kernel->argument_count), faults));
 }
 
-int choose_signature(Call *call)
-{
+int choose_signature(Call *call) {
     const Kernel *kernel = call->kernel;
     size_t size = (size_t)kernel->max_nodes * sizeof(Slot);
     Slot *trial = call->slots = take(call, size), *spare = take(call, size);
-    if (!trial || !spare)
-        return -1;
+    if (!trial || !spare) return -1;
     int64_t lowest = INT64_MAX;
     for (int i = 0; i < kernel->signature_count && lowest > 0; i++) {
         Signature *signature = &kernel->signatures[i];
@@ -182,8 +160,7 @@ int choose_signature(Call *call)
     return lowest == INT64_MAX ? refuse_all(call) : 0;
 }
 
-static inline int check_alignment(Call *call, const Value *value)
-{
+static inline int check_alignment(Call *call, const Value *value) {
     const Array *array = &value->array;
     if (UNLIKELY((array->data | array->stride_bits) & (uint64_t)(array->alignment - 1)))
         return refuse(call, value, "misaligned", "(Ki)", (unsigned long long)array->data,
@@ -193,35 +170,29 @@ static inline int check_alignment(Call *call, const Value *value)
 
 /* Once host arrays are where the kernel will find them: a copy may be aligned where they are not.
  */
-int check_host_alignment(Call *call)
-{
+int check_host_alignment(Call *call) {
     for (const Value *value = call->arrays; value; value = value->next_array)
         if (value->array.on_host && value->array.count && check_alignment(call, value) < 0)
             return -1;
     return 0;
 }
 
-static int check_array(Call *call, const Node *node, Value *value)
-{
+static int check_array(Call *call, const Node *node, Value *value) {
     static const char *const reasons[] = {
         [READ_ONLY] = "read_only", [IMMUTABLE] = "immutable", [COPIED] = "copied"};
     Array *array = &value->array;
     value->written = node->written;
     array->alignment = node->alignment;
-    if (array->count == 0)
-        return 0;
-    if (!array->on_host && check_alignment(call, value) < 0)
-        return -1;
+    if (array->count == 0) return 0;
+    if (!array->on_host && check_alignment(call, value) < 0) return -1;
     if (node->written && UNLIKELY(array->access != WRITABLE))
         return refuse(call, value, reasons[array->access], "()");
-    if (node->written && UNLIKELY(array->broadcast))
-        return refuse(call, value, "broadcast", "()");
+    if (node->written && UNLIKELY(array->broadcast)) return refuse(call, value, "broadcast", "()");
     return 0;
 }
 
 /* Returns false for an argument that has no such extent, such as None. */
-static inline bool find_extent(const Call *call, const Extent *extent, int64_t *size)
-{
+static inline bool find_extent(const Call *call, const Extent *extent, int64_t *size) {
     const Value *value = &call->values[extent->argument];
     if (value->kind == VALUE_ARRAY && extent->axis >= 0 && extent->axis < value->array.ndim) {
         *size = value->array.shape[extent->axis];
@@ -236,22 +207,20 @@ static inline bool find_extent(const Call *call, const Extent *extent, int64_t *
 }
 
 /* Enforce `shapes`, and for a launch with no configuration, take its size from `over`. */
-static int check_extents(Call *call)
-{
+static int check_extents(Call *call) {
     const Kernel *kernel = call->kernel;
-    struct { int64_t size; int source; } *symbols =
-        take(call, (size_t)kernel->symbol_count * sizeof *symbols);
-    if (!symbols)
-        return -1;
-    for (int i = 0; i < kernel->symbol_count; i++)
-        symbols[i].source = -1;
+    struct {
+        int64_t size;
+        int source;
+    } *symbols = take(call, (size_t)kernel->symbol_count * sizeof *symbols);
+    if (!symbols) return -1;
+    for (int i = 0; i < kernel->symbol_count; i++) symbols[i].source = -1;
 
     for (int i = 0; i < kernel->extent_count; i++) {
         const Extent *extent = &kernel->extents[i];
         int symbol = extent->symbol;
         int64_t size;
-        if (!find_extent(call, extent, &size))
-            continue;
+        if (!find_extent(call, extent, &size)) continue;
         if (symbol >= 0 && symbols[symbol].source < 0) {
             symbols[symbol].size = size;
             symbols[symbol].source = i;
@@ -263,8 +232,7 @@ static int check_extents(Call *call)
                                        (long long)wanted));
     }
 
-    if (call->config.rank > 0)
-        return 0;
+    if (call->config.rank > 0) return 0;
     call->config.rank = kernel->over_count;
     for (int axis = 0; axis < kernel->over_count; axis++) {
         int symbol = kernel->over[axis];
@@ -275,8 +243,7 @@ static int check_extents(Call *call)
     return 0;
 }
 
-int check_arguments(Call *call)
-{
+int check_arguments(Call *call) {
     const Signature *signature = call->signature;
     for (int i = 0; i < signature->node_count; i++) {
         Value *value = call->slots[i].value;

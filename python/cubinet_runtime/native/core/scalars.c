@@ -3,20 +3,16 @@
 
 #include <math.h>
 
-static bool integer_fits(const Value *value, bool is_signed, int bits)
-{
+static bool integer_fits(const Value *value, bool is_signed, int bits) {
     uint64_t largest = UINT64_MAX >> (64 - bits + is_signed);
-    if (value->integer.huge)
-        return false;
-    if (value->integer.negative)
-        return is_signed && ~value->integer.bits <= largest;
+    if (value->integer.huge) return false;
+    if (value->integer.negative) return is_signed && ~value->integer.bits <= largest;
     return value->integer.bits <= largest;
 }
 
 /* Round to the nearest 16-bit float with this many fraction bits, ties to even. Going through
  * float32 would round twice. Returns false if a finite number would become infinite. */
-static bool round_to_16_bits(double number, int fraction_bits, uint64_t *result)
-{
+static bool round_to_16_bits(double number, int fraction_bits, uint64_t *result) {
     uint64_t bits;
     memcpy(&bits, &number, sizeof bits);
     uint64_t sign = bits >> 63 << 15, infinity = 0x7fffu >> fraction_bits << fraction_bits;
@@ -34,21 +30,18 @@ static bool round_to_16_bits(double number, int fraction_bits, uint64_t *result)
         magnitude = significand >> shift;
         magnitude += rest > half || (rest == half && magnitude & 1);
         /* The leading one adds the last unit of the exponent, as does a carry out of it. */
-        if (exponent > 1)
-            magnitude += (uint64_t)(exponent - 1) << fraction_bits;
+        if (exponent > 1) magnitude += (uint64_t)(exponent - 1) << fraction_bits;
     }
     *result = sign | magnitude;
     return magnitude < infinity;
 }
 
-static bool narrow(double number, int kind, int size, uint64_t *result)
-{
+static bool narrow(double number, int kind, int size, uint64_t *result) {
     if (size == 8) {
         memcpy(result, &number, sizeof number);
         return true;
     }
-    if (size == 2)
-        return round_to_16_bits(number, kind == NODE_BFLOAT ? 7 : 10, result);
+    if (size == 2) return round_to_16_bits(number, kind == NODE_BFLOAT ? 7 : 10, result);
     float single = (float)number;
     uint32_t bits;
     memcpy(&bits, &single, sizeof bits);
@@ -56,8 +49,7 @@ static bool narrow(double number, int kind, int size, uint64_t *result)
     return !isinf(single) || isinf(number);
 }
 
-static bool as_real(const Value *value, double *real)
-{
+static bool as_real(const Value *value, double *real) {
     if (value->kind >= VALUE_FLOAT) {
         *real = value->number.real;
     } else if (!value->integer.huge) {
@@ -73,13 +65,10 @@ static bool as_real(const Value *value, double *real)
     return true;
 }
 
-static int64_t convert_time(const Node *node, const Value *value, Slot *slot)
-{
-    if (value->kind != VALUE_TIME)
-        return WRONG_TYPE;
+static int64_t convert_time(const Node *node, const Value *value, Slot *slot) {
+    if (value->kind != VALUE_TIME) return WRONG_TYPE;
     slot->bits = value->integer.bits;
-    if (value->element == node->element)
-        return 0;
+    if (value->element == node->element) return 0;
     PyObject *ticks = policy("elements", "convert_time", "(OL)", value->object, node->element);
     if (!ticks) {
         bool overflow = PyErr_ExceptionMatches(PyExc_OverflowError);
@@ -92,17 +81,14 @@ static int64_t convert_time(const Node *node, const Value *value, Slot *slot)
 }
 
 /* The cost ranks signatures: the value's own type, then its own kind, then the widest type. */
-int64_t convert_scalar(const Node *node, const Value *value, Slot *slot)
-{
+int64_t convert_scalar(const Node *node, const Value *value, Slot *slot) {
     static const ValueKind kind_of[] = {
         [NODE_BOOL] = VALUE_BOOL,   [NODE_INT] = VALUE_INT,      [NODE_UINT] = VALUE_INT,
         [NODE_FLOAT] = VALUE_FLOAT, [NODE_BFLOAT] = VALUE_FLOAT, [NODE_COMPLEX] = VALUE_COMPLEX,
     };
-    if (node->kind == NODE_TIME)
-        return convert_time(node, value, slot);
+    if (node->kind == NODE_TIME) return convert_time(node, value, slot);
     ValueKind wanted = kind_of[node->kind];
-    if (value->kind > Py_MAX(wanted, VALUE_INT))
-        return WRONG_TYPE;
+    if (value->kind > Py_MAX(wanted, VALUE_INT)) return WRONG_TYPE;
 
     bool fits;
     double real;
@@ -117,10 +103,8 @@ int64_t convert_scalar(const Node *node, const Value *value, Slot *slot)
         fits = as_real(value, &real) && narrow(real, NODE_FLOAT, node->size / 2, &slot->bits) &&
                narrow(imag, NODE_FLOAT, node->size / 2, &slot->imag);
     }
-    if (!fits)
-        return OUT_OF_RANGE;
-    if (value->element == node->element)
-        return 0;
+    if (!fits) return OUT_OF_RANGE;
+    if (value->element == node->element) return 0;
     int steps = wanted >= value->kind ? (int)(wanted - value->kind) : 4; /* 0 or 1 as a bool */
     return 32 * steps + 17 - node->size;
 }

@@ -16,7 +16,7 @@
 enum {
     AUTOMATIC_BLOCK = 256,
     MAX_RESIDENT = 1 << 18, /* about what a large GPU holds */
-    MULTIPROCESSORS = 160, /* of a large GPU */
+    MULTIPROCESSORS = 160,  /* of a large GPU */
     BLOCKS_PER_MULTIPROCESSOR = 32,
     THREADS_PER_MULTIPROCESSOR = 2048,
     THREADS_PER_CLAIM = 1 << 14,

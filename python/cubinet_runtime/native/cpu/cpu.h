@@ -19,11 +19,11 @@
 typedef struct cubinet_cpu_kernel cubinet_cpu_kernel;
 
 typedef struct {
-    uint32_t block;          /* threads in a block whose size the caller leaves to us */
-    uint32_t max_threads;    /* in a block; lower than the general limit under launch_bounds */
-    uint32_t static_shared;  /* bytes */
-    uint32_t max_shared;     /* dynamic bytes */
-    uint32_t max_resident;   /* threads in the whole grid of a cooperative kernel; else 0 */
+    uint32_t block;         /* threads in a block whose size the caller leaves to us */
+    uint32_t max_threads;   /* in a block; lower than the general limit under launch_bounds */
+    uint32_t static_shared; /* bytes */
+    uint32_t max_shared;    /* dynamic bytes */
+    uint32_t max_resident;  /* threads in the whole grid of a cooperative kernel; else 0 */
 } cubinet_cpu_limits;
 
 typedef struct {

@@ -7,11 +7,13 @@
 
 #include "versions.h"
 
-#define UNARY(name) \
-    FIRST_VERSION(name) double cubinet_cpu_##name(double x) { return name(x); }
-#define BINARY(name) \
-    FIRST_VERSION(name) double cubinet_cpu_##name(double x, double y) { return name(x, y); }
-#define BESSEL(name) \
+#define UNARY(name)     \
+    FIRST_VERSION(name) \
+    double cubinet_cpu_##name(double x) { return name(x); }
+#define BINARY(name)    \
+    FIRST_VERSION(name) \
+    double cubinet_cpu_##name(double x, double y) { return name(x, y); }
+#define BESSEL(name)    \
     FIRST_VERSION(name) \
     double cubinet_cpu_##name(int64_t n, double x) { return n < 0 ? NAN : name((int)n, x); }
 

@@ -12,12 +12,12 @@ FIRST_VERSION(sqrt)
 enum { NEAREST, TO_ZERO, DOWN, UP }; /* rn, rz, rd, ru */
 
 /* The compiler assumes one mode throughout; volatile keeps the operation between the changes. */
-#define ROUNDED(expression) \
+#define ROUNDED(expression)                                                           \
     static const int modes[] = {FE_TONEAREST, FE_TOWARDZERO, FE_DOWNWARD, FE_UPWARD}; \
-    int before = fegetround(); \
-    fesetround(modes[mode]); \
-    volatile double result = (expression); \
-    fesetround(before); \
+    int before = fegetround();                                                        \
+    fesetround(modes[mode]);                                                          \
+    volatile double result = (expression);                                            \
+    fesetround(before);                                                               \
     return result;
 
 typedef volatile double operand;

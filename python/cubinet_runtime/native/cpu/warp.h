@@ -6,8 +6,8 @@
 
 enum { WARP_SIZE = 32 };
 
-#define FOR_EACH_LANE(lane, set) \
-    for (uint32_t rest_##lane = (set), lane; \
+#define FOR_EACH_LANE(lane, set)                                                  \
+    for (uint32_t rest_##lane = (set), lane;                                      \
          rest_##lane != 0 && (lane = (uint32_t)__builtin_ctz(rest_##lane), true); \
          rest_##lane &= rest_##lane - 1)
 

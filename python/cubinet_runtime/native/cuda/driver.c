@@ -15,49 +15,39 @@ bool driver_ready;
 static void *library;
 static bool forked;
 
-static void after_fork(void)
-{
+static void after_fork(void) {
     driver_ready = false;
     forked = true;
 }
 
-int driver_failed(const char *name, DriverStatus status)
-{
+int driver_failed(const char *name, DriverStatus status) {
     return raise_object(policy("errors", "from_status", "(sI)", name, status));
 }
 
-static int resolve(const char *name, void *function)
-{
+static int resolve(const char *name, void *function) {
     void *address = dlsym(library, name);
-    if (!address)
-        return raise_object(policy("errors", "missing_symbol", "(s)", name));
+    if (!address) return raise_object(policy("errors", "missing_symbol", "(s)", name));
     memcpy(function, &address, sizeof address);
     return 0;
 }
 
-int open_driver(void)
-{
-    if (driver_ready)
-        return 0;
-    if (forked)
-        return raise_object(policy("errors", "forked", "()"));
+int open_driver(void) {
+    if (driver_ready) return 0;
+    if (forked) return raise_object(policy("errors", "forked", "()"));
     if (!library && !(library = dlopen("libcuda.so.1", RTLD_NOW | RTLD_LOCAL)))
         return raise_object(
             policy("errors", "no_library", "(N)", PyUnicode_DecodeFSDefault(dlerror())));
 
     /* First, because a stub library or a machine with no GPU explains more than a lost symbol. */
-    if (resolve("cuInit", &driver.cuInit) < 0)
-        return -1;
+    if (resolve("cuInit", &driver.cuInit) < 0) return -1;
     DriverStatus status;
     Py_BEGIN_ALLOW_THREADS
     status = driver.cuInit(0);
     Py_END_ALLOW_THREADS
-    if (check_status("cuInit", status) < 0)
-        return -1;
+    if (check_status("cuInit", status) < 0) return -1;
 
-#define RESOLVE(name, parameters)                                                                 \
-    if (resolve(#name, &driver.name) < 0)                                                         \
-        return -1;
+#define RESOLVE(name, parameters) \
+    if (resolve(#name, &driver.name) < 0) return -1;
     DRIVER_FUNCTIONS(RESOLVE)
 #undef RESOLVE
     if (!driver_ready && pthread_atfork(NULL, NULL, after_fork) != 0) {
@@ -74,43 +64,36 @@ enum { MAX_WORDS = 8 };
 typedef DriverStatus (*AnyFunction)(uint64_t, uint64_t, uint64_t, uint64_t, uint64_t, uint64_t,
                                     uint64_t, uint64_t);
 
-static int word_of(PyObject *object, uint64_t *word, uint64_t *output, Py_buffer *buffer)
-{
+static int word_of(PyObject *object, uint64_t *word, uint64_t *output, Py_buffer *buffer) {
     if (object == Py_Ellipsis) {
         *word = (uintptr_t)output;
     } else if (PyLong_Check(object)) {
         *word = PyLong_AsUnsignedLongLongMask(object);
     } else if (object != Py_None) {
-        if (PyObject_GetBuffer(object, buffer, PyBUF_ANY_CONTIGUOUS) < 0)
-            return -1;
+        if (PyObject_GetBuffer(object, buffer, PyBUF_ANY_CONTIGUOUS) < 0) return -1;
         *word = (uintptr_t)buffer->buf;
     }
     return 0;
 }
 
 static PyObject *results_of(DriverStatus status, PyObject *const *args, const uint64_t *outputs,
-                            Py_ssize_t count)
-{
+                            Py_ssize_t count) {
     PyObject *results = Py_BuildValue("[I]", status);
     for (Py_ssize_t i = 0; results && i < count; i++) {
-        if (args[i] != Py_Ellipsis)
-            continue;
+        if (args[i] != Py_Ellipsis) continue;
         PyObject *output = PyLong_FromUnsignedLongLong(outputs[i]);
-        if (!output || PyList_Append(results, output) < 0)
-            Py_CLEAR(results);
+        if (!output || PyList_Append(results, output) < 0) Py_CLEAR(results);
         Py_XDECREF(output);
     }
     return results;
 }
 
-PyObject *call_driver(PyObject *Py_UNUSED(module), PyObject *const *args, Py_ssize_t count)
-{
+PyObject *call_driver(PyObject *Py_UNUSED(module), PyObject *const *args, Py_ssize_t count) {
     if (count < 1 || count > 1 + MAX_WORDS)
         return PyErr_Format(PyExc_TypeError, "expected a name and at most %d arguments", MAX_WORDS);
     const char *name = PyUnicode_AsUTF8AndSize(args[0], NULL);
     AnyFunction function = NULL;
-    if (!name || open_driver() < 0 || resolve(name, &function) < 0)
-        return NULL;
+    if (!name || open_driver() < 0 || resolve(name, &function) < 0) return NULL;
 
     uint64_t words[MAX_WORDS] = {0}, outputs[MAX_WORDS] = {0};
     Py_buffer buffers[MAX_WORDS] = {{0}};
@@ -128,21 +111,17 @@ PyObject *call_driver(PyObject *Py_UNUSED(module), PyObject *const *args, Py_ssi
         Py_END_ALLOW_THREADS
         results = results_of(status, args, outputs, count);
     }
-    for (Py_ssize_t i = 0; i < done; i++)
-        PyBuffer_Release(&buffers[i]);
+    for (Py_ssize_t i = 0; i < done; i++) PyBuffer_Release(&buffers[i]);
     return results;
 }
 
-PyObject *driver_has(PyObject *Py_UNUSED(module), PyObject *name)
-{
+PyObject *driver_has(PyObject *Py_UNUSED(module), PyObject *name) {
     const char *text = PyUnicode_AsUTF8AndSize(name, NULL);
-    if (!text || open_driver() < 0)
-        return NULL;
+    if (!text || open_driver() < 0) return NULL;
     return PyBool_FromLong(dlsym(library, text) != NULL);
 }
 
-static const char *status_text(const char *symbol, DriverStatus status)
-{
+static const char *status_text(const char *symbol, DriverStatus status) {
     DriverStatus (*function)(DriverStatus, const char **);
     void *address = library ? dlsym(library, symbol) : NULL;
     memcpy(&function, &address, sizeof address);
@@ -151,11 +130,9 @@ static const char *status_text(const char *symbol, DriverStatus status)
 }
 
 /* Works also where the driver failed to start. */
-PyObject *describe_status(PyObject *Py_UNUSED(module), PyObject *status)
-{
+PyObject *describe_status(PyObject *Py_UNUSED(module), PyObject *status) {
     DriverStatus code = (DriverStatus)PyLong_AsUnsignedLongMask(status);
-    if (PyErr_Occurred())
-        return NULL;
+    if (PyErr_Occurred()) return NULL;
     return Py_BuildValue("(zz)", status_text("cuGetErrorName", code),
                          status_text("cuGetErrorString", code));
 }

@@ -33,29 +33,29 @@ enum {
 };
 
 /* Each symbol with its parameters. Enumerations are passed as unsigned int. */
-#define DRIVER_FUNCTIONS(X)                                                                       \
-    X(cuInit, (unsigned))                                                                         \
-    X(cuCtxGetId, (DriverContext, unsigned long long *))                                          \
-    X(cuCtxPopCurrent_v2, (DriverContext *))                                                      \
-    X(cuCtxPushCurrent_v2, (DriverContext))                                                       \
-    X(cuEventCreate, (DriverEvent *, unsigned))                                                   \
-    X(cuEventDestroy_v2, (DriverEvent))                                                           \
-    X(cuEventQuery, (DriverEvent))                                                                \
-    X(cuEventRecord, (DriverEvent, DriverStream))                                                 \
-    X(cuFuncSetAttribute, (DriverFunction, unsigned, int))                                        \
-    X(cuLaunchCooperativeKernel, (DriverFunction, unsigned, unsigned, unsigned, unsigned,         \
-                                  unsigned, unsigned, unsigned, DriverStream, void **))           \
-    X(cuLaunchKernel, (DriverFunction, unsigned, unsigned, unsigned, unsigned, unsigned,          \
-                       unsigned, unsigned, DriverStream, void **, void **))                       \
-    X(cuOccupancyMaxActiveBlocksPerMultiprocessor, (int *, DriverFunction, int, size_t))          \
-    X(cuOccupancyMaxPotentialBlockSize,                                                           \
-      (int *, int *, DriverFunction, size_t (*)(int), size_t, int))                               \
-    X(cuPointerGetAttributes, (unsigned, unsigned *, void **, unsigned long long))                \
-    X(cuStreamGetCtx, (DriverStream, DriverContext *))                                            \
-    X(cuStreamGetFlags, (DriverStream, unsigned *))                                               \
-    X(cuStreamIsCapturing, (DriverStream, unsigned *))                                            \
-    X(cuStreamSynchronize, (DriverStream))                                                        \
-    X(cuStreamWaitEvent, (DriverStream, DriverEvent, unsigned))                                   \
+#define DRIVER_FUNCTIONS(X)                                                                        \
+    X(cuInit, (unsigned))                                                                          \
+    X(cuCtxGetId, (DriverContext, unsigned long long *))                                           \
+    X(cuCtxPopCurrent_v2, (DriverContext *))                                                       \
+    X(cuCtxPushCurrent_v2, (DriverContext))                                                        \
+    X(cuEventCreate, (DriverEvent *, unsigned))                                                    \
+    X(cuEventDestroy_v2, (DriverEvent))                                                            \
+    X(cuEventQuery, (DriverEvent))                                                                 \
+    X(cuEventRecord, (DriverEvent, DriverStream))                                                  \
+    X(cuFuncSetAttribute, (DriverFunction, unsigned, int))                                         \
+    X(cuLaunchCooperativeKernel, (DriverFunction, unsigned, unsigned, unsigned, unsigned,          \
+                                  unsigned, unsigned, unsigned, DriverStream, void **))            \
+    X(cuLaunchKernel, (DriverFunction, unsigned, unsigned, unsigned, unsigned, unsigned, unsigned, \
+                       unsigned, DriverStream, void **, void **))                                  \
+    X(cuOccupancyMaxActiveBlocksPerMultiprocessor, (int *, DriverFunction, int, size_t))           \
+    X(cuOccupancyMaxPotentialBlockSize,                                                            \
+      (int *, int *, DriverFunction, size_t (*)(int), size_t, int))                                \
+    X(cuPointerGetAttributes, (unsigned, unsigned *, void **, unsigned long long))                 \
+    X(cuStreamGetCtx, (DriverStream, DriverContext *))                                             \
+    X(cuStreamGetFlags, (DriverStream, unsigned *))                                                \
+    X(cuStreamIsCapturing, (DriverStream, unsigned *))                                             \
+    X(cuStreamSynchronize, (DriverStream))                                                         \
+    X(cuStreamWaitEvent, (DriverStream, DriverEvent, unsigned))                                    \
     X(cuThreadExchangeStreamCaptureMode, (unsigned *))
 
 typedef struct {

@@ -1,8 +1,7 @@
 /* Choosing the launch stream, and ordering other streams and other owners' memory around it. */
 #include "launcher.h"
 
-static int is_capturing(DriverStream stream)
-{
+static int is_capturing(DriverStream stream) {
     unsigned capture = 0;
     DriverStatus status = driver.cuStreamIsCapturing(stream, &capture);
     if (status == STATUS_CAPTURE_IMPLICIT)
@@ -12,15 +11,12 @@ static int is_capturing(DriverStream stream)
 
 /* A graph runs later, so it cannot be ordered against streams outside its capture, and trying
  * would end the capture. Those are left out, and a stream that is captured takes the launch. */
-static int respect_capture(Streams *streams, bool explicit_stream)
-{
+static int respect_capture(Streams *streams, bool explicit_stream) {
     int capturing = is_capturing(streams->launch), kept = 0;
-    if (capturing < 0)
-        return -1;
+    if (capturing < 0) return -1;
     for (int i = 0; i < streams->other_count; i++) {
         int other = is_capturing(streams->others[i]);
-        if (other < 0)
-            return -1;
+        if (other < 0) return -1;
         if (other && !capturing && !explicit_stream) {
             streams->launch = streams->others[i];
             capturing = true;
@@ -35,8 +31,7 @@ static int respect_capture(Streams *streams, bool explicit_stream)
 
 /* The driver itself orders the legacy stream against every blocking one. Events on top of that
  * would make independent streams wait for each other, by way of the legacy stream. */
-static int drop_implicitly_ordered(Streams *streams)
-{
+static int drop_implicitly_ordered(Streams *streams) {
     int kept = 0;
     for (int i = 0; i < streams->other_count; i++) {
         DriverStream other = streams->others[i];
@@ -44,62 +39,54 @@ static int drop_implicitly_ordered(Streams *streams)
         if ((!other || !streams->launch) &&
             DRIVER(cuStreamGetFlags, other ? other : streams->launch, &flags) < 0)
             return -1;
-        if (flags & STREAM_NON_BLOCKING)
-            streams->others[kept++] = other;
+        if (flags & STREAM_NON_BLOCKING) streams->others[kept++] = other;
     }
     streams->other_count = kept;
     return 0;
 }
 
-static int add_other(Call *call, Streams *streams, const Value *value)
-{
+static int add_other(Call *call, Streams *streams, const Value *value) {
     if (!streams->others) {
         size_t room = 0;
-        for (const Value *rest = value; rest; rest = rest->next_array)
-            room++;
-        if (!(streams->others = take(call, room * sizeof *streams->others)))
-            return -1;
+        for (const Value *rest = value; rest; rest = rest->next_array) room++;
+        if (!(streams->others = take(call, room * sizeof *streams->others))) return -1;
     }
     for (int i = 0; i < streams->other_count; i++)
-        if (streams->others[i] == value->array.stream)
-            return 0;
+        if (streams->others[i] == value->array.stream) return 0;
     streams->others[streams->other_count++] = value->array.stream;
     return 0;
 }
 
-int choose_streams(Call *call, Streams *streams)
-{
+int choose_streams(Call *call, Streams *streams) {
     *streams = (Streams){.launch = call->config.stream};
     bool chosen = call->config.explicit_stream;
     for (const Value *value = call->arrays; value; value = value->next_array) {
-        if (!value->array.has_stream)
-            continue;
+        if (!value->array.has_stream) continue;
         if (!chosen)
             streams->launch = value->array.stream;
         else if (value->array.stream != streams->launch && add_other(call, streams, value) < 0)
             return -1;
         chosen = true;
     }
-    if (streams->other_count == 0)
-        return 0;
+    if (streams->other_count == 0) return 0;
     return respect_capture(streams, call->config.explicit_stream) < 0
                ? -1
                : drop_implicitly_ordered(streams);
 }
 
-typedef struct { const char *name; DriverStatus status; } Failure;
+typedef struct {
+    const char *name;
+    DriverStatus status;
+} Failure;
 
-static bool attempt(Failure *failure, const char *name, DriverStatus status)
-{
-    if (status && !failure->status)
-        *failure = (Failure){name, status};
+static bool attempt(Failure *failure, const char *name, DriverStatus status) {
+    if (status && !failure->status) *failure = (Failure){name, status};
     return !failure->status;
 }
 #define ATTEMPT(name, ...) attempt(&failure, #name, driver.name(__VA_ARGS__))
 
 /* Make the launch stream wait for the others, or them for it. The host does not wait. */
-int order_streams(const Streams *streams, bool before)
-{
+int order_streams(const Streams *streams, bool before) {
     Failure failure = {0};
     DriverEvent event;
     Py_BEGIN_ALLOW_THREADS
@@ -124,8 +111,7 @@ struct Retained {
     PyObject *exports;
 };
 
-static int retain_exports(Call *call, DriverStream stream)
-{
+static int retain_exports(Call *call, DriverStream stream) {
     int capturing = is_capturing(stream);
     if (capturing)
         return capturing < 0 ? -1 : 0; /* whoever replays a graph keeps its memory alive */
@@ -152,8 +138,7 @@ static int retain_exports(Call *call, DriverStream stream)
 }
 
 /* After a launch, keep the arrays' owners from reusing their memory while the kernel runs. */
-int protect_arguments(Call *call, const Streams *streams)
-{
+int protect_arguments(Call *call, const Streams *streams) {
     if ((!streams->other_count || order_streams(streams, false) == 0) &&
         (!call->exports || retain_exports(call, streams->launch) == 0))
         return 0;
@@ -165,8 +150,7 @@ int protect_arguments(Call *call, const Streams *streams)
 }
 
 /* A deleter may run any code, even another launch, so the list must belong to no context. */
-void release_exports(Retained *list)
-{
+void release_exports(Retained *list) {
     while (list) {
         Retained *retained = list;
         list = retained->next;
@@ -175,19 +159,16 @@ void release_exports(Retained *list)
     }
 }
 
-int release_finished_exports(Context *context)
-{
+int release_finished_exports(Context *context) {
     /* In the default mode, a query would break a capture that some other stream is in. */
     Failure failure = {0};
     unsigned mode = CAPTURE_MODE_RELAXED;
-    if (DRIVER(cuThreadExchangeStreamCaptureMode, &mode) < 0)
-        return -1;
+    if (DRIVER(cuThreadExchangeStreamCaptureMode, &mode) < 0) return -1;
     Retained *finished = NULL;
     while (context->oldest && !failure.status) {
         Retained *retained = context->oldest;
         DriverStatus status = driver.cuEventQuery(retained->event);
-        if (status == STATUS_NOT_READY || !attempt(&failure, "cuEventQuery", status))
-            break;
+        if (status == STATUS_NOT_READY || !attempt(&failure, "cuEventQuery", status)) break;
         ATTEMPT(cuEventDestroy_v2, retained->event);
         context->oldest = retained->next;
         retained->next = finished;

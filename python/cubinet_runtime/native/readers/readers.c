@@ -19,16 +19,14 @@ typedef struct {
 
 static Table readers, dtypes;
 
-static inline size_t probe(const Table *table, const PyObject *key)
-{
+static inline size_t probe(const Table *table, const PyObject *key) {
     size_t index = (uintptr_t)key * UINT64_C(0x9e3779b97f4a7c15) >> 56;
     while (table->entries[index].key && table->entries[index].key != key)
         index = (index + 1) % TABLE_SIZE;
     return index;
 }
 
-static void remember(Table *table, Entry entry)
-{
+static void remember(Table *table, Entry entry) {
     /* Releasing an entry can run any code, so the table is whole before that happens. */
     Table dropped = {0};
     if (table->used == TABLE_LIMIT) {
@@ -48,8 +46,7 @@ static void remember(Table *table, Entry entry)
     }
 }
 
-static void reader_dealloc(PyObject *self)
-{
+static void reader_dealloc(PyObject *self) {
     Py_XDECREF(((Reader *)self)->recipe);
     free_instance(self);
 }
@@ -63,18 +60,14 @@ PyType_Spec reader_spec = {
     .slots = reader_slots,
 };
 
-static const Exchange *exchange_in(PyObject *capsule)
-{
-    if (!PyCapsule_IsValid(capsule, "dlpack_exchange_api"))
-        return NULL;
+static const Exchange *exchange_in(PyObject *capsule) {
+    if (!PyCapsule_IsValid(capsule, "dlpack_exchange_api")) return NULL;
     const Exchange *exchange = PyCapsule_GetPointer(capsule, "dlpack_exchange_api");
-    while (exchange && exchange->major != DL_MAJOR)
-        exchange = exchange->previous;
+    while (exchange && exchange->major != DL_MAJOR) exchange = exchange->previous;
     return exchange && exchange->export_owned && exchange->current_stream ? exchange : NULL;
 }
 
-static COLD Reader *make_reader(PyTypeObject *type)
-{
+static COLD Reader *make_reader(PyTypeObject *type) {
     PyObject *recipe = policy("elements", "recipe_for", "(O)", type);
     Reader *reader = recipe ? (Reader *)PyType_GenericAlloc(reader_type, 0) : NULL;
     if (!reader) {
@@ -98,25 +91,21 @@ static COLD Reader *make_reader(PyTypeObject *type)
     return reader;
 }
 
-Reader *reader_of(PyTypeObject *type)
-{
+Reader *reader_of(PyTypeObject *type) {
     PyObject *reader = readers.entries[probe(&readers, (PyObject *)type)].reader;
-    if (UNLIKELY(!reader))
-        return make_reader(type);
+    if (UNLIKELY(!reader)) return make_reader(type);
     Py_INCREF(reader);
     return (Reader *)reader;
 }
 
 /* `pair` is an element type and its size, as elements.py returns them. */
-int unpack_element(PyObject *pair, Element *element, int64_t *itemsize)
-{
+int unpack_element(PyObject *pair, Element *element, int64_t *itemsize) {
     *element = PyLong_AsLongLong(PyTuple_GetItem(pair, 0));
     *itemsize = PyLong_AsLongLong(PyTuple_GetItem(pair, 1));
     return *itemsize == -1 && PyErr_Occurred() ? -1 : 0;
 }
 
-int element_of_dtype(PyObject *dtype, Element *element, int64_t *itemsize)
-{
+int element_of_dtype(PyObject *dtype, Element *element, int64_t *itemsize) {
     const Entry *entry = &dtypes.entries[probe(&dtypes, dtype)];
     if (entry->key) {
         *element = entry->element;
@@ -126,24 +115,18 @@ int element_of_dtype(PyObject *dtype, Element *element, int64_t *itemsize)
     PyObject *pair = policy("elements", "from_dtype", "(O)", dtype);
     int result = pair ? unpack_element(pair, element, itemsize) : -1;
     Py_XDECREF(pair);
-    if (result == 0)
-        remember(&dtypes, (Entry){dtype, NULL, *element, *itemsize});
+    if (result == 0) remember(&dtypes, (Entry){dtype, NULL, *element, *itemsize});
     return result;
 }
 
 /* `text` is an array interface's typestr or a buffer's format, which never look alike. */
-int element_of_text(PyObject *text, const char *parser, Element *element, int64_t *itemsize)
-{
+int element_of_text(PyObject *text, const char *parser, Element *element, int64_t *itemsize) {
     static PyObject *known;
-    if (!known && !(known = PyDict_New()))
-        return -1;
+    if (!known && !(known = PyDict_New())) return -1;
     PyObject *pair = PyDict_GetItemWithError(known, text);
-    if (pair)
-        return unpack_element(pair, element, itemsize);
-    if (PyErr_Occurred() || !(pair = policy("elements", parser, "(O)", text)))
-        return -1;
-    if (PyDict_Size(known) >= TABLE_LIMIT)
-        PyDict_Clear(known);
+    if (pair) return unpack_element(pair, element, itemsize);
+    if (PyErr_Occurred() || !(pair = policy("elements", parser, "(O)", text))) return -1;
+    if (PyDict_Size(known) >= TABLE_LIMIT) PyDict_Clear(known);
     int result =
         PyDict_SetItem(known, text, pair) < 0 ? -1 : unpack_element(pair, element, itemsize);
     Py_DECREF(pair);

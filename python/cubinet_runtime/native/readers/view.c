@@ -16,8 +16,7 @@ typedef struct {
     Array measured;      /* by its first launch; until then its `shape` is NULL */
 } View;
 
-static COLD int measure_view(Call *call, Value *value, View *view)
-{
+static COLD int measure_view(Call *call, Value *value, View *view) {
     Array *array = &value->array;
     *array = (Array){
         .data = view->address,
@@ -29,19 +28,15 @@ static COLD int measure_view(Call *call, Value *value, View *view)
         .access = view->read_only ? READ_ONLY : WRITABLE,
         .on_host = view->device < 0,
     };
-    if (measure_array(call, value, true) < 0)
-        return -1;
+    if (measure_array(call, value, true) < 0) return -1;
     view->measured = *array;
     return 0;
 }
 
-int read_view(Call *call, Value *value, PyObject *object)
-{
+int read_view(Call *call, Value *value, PyObject *object) {
     View *view = (View *)object;
-    if (UNLIKELY(!view->dimensions))
-        return 0;
-    if (UNLIKELY(!view->measured.shape) && measure_view(call, value, view) < 0)
-        return -1;
+    if (UNLIKELY(!view->dimensions)) return 0;
+    if (UNLIKELY(!view->measured.shape) && measure_view(call, value, view) < 0) return -1;
     list_array(call, value);
     value->element = view->element;
     value->array = view->measured;
@@ -51,8 +46,7 @@ int read_view(Call *call, Value *value, PyObject *object)
     return 0;
 }
 
-static int view_init(PyObject *self, PyObject *args, PyObject *kwargs)
-{
+static int view_init(PyObject *self, PyObject *args, PyObject *kwargs) {
     static char *keywords[] = {"address", "shape",  "strides",   "element",
                                "device",  "stream", "read_only", NULL};
     View *view = (View *)self;
@@ -91,8 +85,7 @@ static int view_init(PyObject *self, PyObject *args, PyObject *kwargs)
     return 0;
 }
 
-static void view_dealloc(PyObject *self)
-{
+static void view_dealloc(PyObject *self) {
     PyMem_Free(((View *)self)->dimensions);
     free_instance(self);
 }

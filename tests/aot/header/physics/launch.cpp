@@ -3,8 +3,8 @@
 
 #include "kernels.h"
 
-extern "C" CUresult launch(
-    const char *image, physics_record_moves_0_particles_t *particles, float *out, int count) {
+extern "C" CUresult launch(const char *image, physics_record_moves_0_particles_t *particles,
+                           float *out, int count) {
     CUlibrary library;
     CUkernel kernel;
     CUfunction function;
@@ -16,8 +16,10 @@ extern "C" CUresult launch(
     auto parameters = physics_record_moves_0_pack(-2, particles, count, 1, 10, out, count, 3, 7);
     size_t size = physics_record_moves_0_size;
     void *extra[] = {
-        CU_LAUNCH_PARAM_BUFFER_POINTER, &parameters,
-        CU_LAUNCH_PARAM_BUFFER_SIZE, &size,
+        CU_LAUNCH_PARAM_BUFFER_POINTER,
+        &parameters,
+        CU_LAUNCH_PARAM_BUFFER_SIZE,
+        &size,
         CU_LAUNCH_PARAM_END,
     };
     return cuLaunchKernel(function, (count + 63) / 64, 1, 1, 64, 1, 1, 0, nullptr, nullptr, extra);

@@ -1,7 +1,11 @@
 // Calls the Python device functions. Each kernel stores 0, or the line of the check that failed.
 #include "kernels.h"
 
-#define CHECK(condition) if (!(condition)) { *failed_line = __LINE__; return; }
+#define CHECK(condition)         \
+    if (!(condition)) {          \
+        *failed_line = __LINE__; \
+        return;                  \
+    }
 
 // Link-time optimisation can work all of this out, so it is checked even with no GPU.
 extern "C" __global__ void check_arguments(int *failed_line) {
@@ -34,7 +38,7 @@ extern "C" __global__ void check_arguments(int *failed_line) {
 }
 
 extern "C" __global__ void check_results(int *failed_line) {
-    CHECK(choose(false, 0x3c00, 0xc000) == 0xc000);  // 1.0 and -2.0 as float16
+    CHECK(choose(false, 0x3c00, 0xc000) == 0xc000); // 1.0 and -2.0 as float16
     const int six[] = {0, 1, 2, 3, 4, 5};
     CHECK(last(six, 2, 2, 4, 16) == 5);
     cubinet_complex128 z = square(1, 2);
