@@ -1,7 +1,7 @@
 """The loader and launcher that every built wheel carries a copy of.
 
 This file gives a generated package its kernels, each read from the bundle when it is first named.
-A bundle is a module's manifest and images in one run of bytes:
+A bundle is a module's manifest and images in one run of bytes, with little-endian integers:
 
     magic (8 bytes) | format (u32) | index size (u32) | index | data
 
@@ -17,13 +17,31 @@ if TYPE_CHECKING:
     from collections.abc import Iterator
     from typing import Any
 
-MAGIC = b"CUBINET\0"
 FORMAT = 1
+_MAGIC = b"CUBINET\0"
 _HEADER = 16
 
 
 class BundleError(ValueError):
     """The bytes are not a bundle that this version can read."""
+
+
+def header(index_size: int, version: int) -> bytes:
+    """The bytes in front of a bundle's index."""
+    return _MAGIC + version.to_bytes(4, "little") + index_size.to_bytes(4, "little")
+
+
+def data_offset(bundle: bytes | memoryview) -> int:
+    """Where a bundle's data starts, as its header says."""
+    if len(bundle) < _HEADER or bundle[:8] != _MAGIC:
+        raise BundleError("This is not a cubinet bundle.")
+    version = int.from_bytes(bundle[8:12], "little")
+    if version != FORMAT:
+        raise BundleError(
+            f"The bundle has manifest format {version}, but this version of cubinet reads "
+            f"format {FORMAT}. Use the cubinet that built it, or a newer one."
+        )
+    return _HEADER + int.from_bytes(bundle[12:_HEADER], "little")
 
 
 class Directory:
@@ -71,18 +89,10 @@ class Bundle:
 
     def __init__(self, data: bytes | memoryview) -> None:
         view = memoryview(data)
-        if len(view) < _HEADER or view[:8] != MAGIC:
-            raise BundleError("This is not a cubinet bundle.")
-        version = int.from_bytes(view[8:12], "little")
-        if version != FORMAT:
-            raise BundleError(
-                f"The bundle has manifest format {version}, but this version of cubinet reads "
-                f"format {FORMAT}. Use the cubinet that built it, or a newer one."
-            )
-        size = int.from_bytes(view[12:16], "little")
-        self._data = view[_HEADER:]
-        self.index = self._parse(0, size)
-        self._data = self._data[size:]
+        start = data_offset(view)
+        self._data = view
+        self.index = self._parse(_HEADER, start - _HEADER)
+        self._data = view[start:]
         for section in "kernels", "functions":
             self.index[section] = Directory(self.index.get(section))
 
@@ -152,8 +162,9 @@ class Module:
 
         from .errors import FallbackWarning
 
+        # The warning names the first caller outside this package and those below it.
         frame, level = sys._getframe(), 1
-        while frame.f_back and frame.f_globals.get("__package__") == __package__:
+        while frame.f_back and f"{frame.f_globals.get('__name__')}.".startswith(f"{__name__}."):
             frame, level = frame.f_back, level + 1
         # Noted afterwards: where warnings are errors, every such launch must fail.
         warnings.warn(message, FallbackWarning, stacklevel=level)

@@ -86,10 +86,10 @@ def is_available() -> bool:
 
     With CUBINET_DEVICE=cpu: whether the module was built for the `cpu` architecture.
     """
-    from . import namespace, routing
+    from . import routing
 
     if routing.forced_device() == "cpu":
-        return "cpu" in namespace.served.bundle.index["architectures"]
+        return "cpu" in routing.served.bundle.index["architectures"]
     try:
         return _driver.device_count() > 0
     except CudaError:
@@ -103,4 +103,7 @@ def preload(*kernels: _Kernel, device: int | None = None) -> None:
     """
     from .info import load_all
 
+    for kernel in kernels:
+        if not isinstance(kernel, _Kernel):
+            raise TypeError(f"preload() takes this module's kernels, not {kernel!r}.")
     load_all(kernels, device)

@@ -2,8 +2,7 @@
 
 from typing import Any
 
-from . import Module
-from .kernel import Kernel
+from .interfaces import Kernel, Module
 
 
 class DeviceFunction:

@@ -5,8 +5,7 @@ from typing import Any
 
 from . import _native, driver, images, routing
 from .contexts import Context, OnDevice
-from .kernel import Kernel, load
-from .refusals import name_of_place
+from .interfaces import Kernel, name_of_place
 
 _CONDITIONS = {
     "disjoint": "{} overlaps no other argument",
@@ -18,20 +17,17 @@ _CONDITIONS = {
 
 
 def load_all(kernels: Sequence[Kernel], device: int | None) -> None:
-    for kernel in kernels:
-        if not isinstance(kernel, Kernel):
-            raise TypeError(f"preload() takes this module's kernels, not {kernel!r}.")
     if device is None and all(routing.uses_cpu(kernel._module) for kernel in kernels):
         return  # code for the CPU is linked in
     with OnDevice(device) as context:
         for kernel in kernels:
             for index, signature in enumerate(kernel._entry["signatures"]):
                 for variant in range(len(signature["variants"])):
-                    load(kernel, index, variant, context)
+                    kernel._load(index, variant, context)
 
 
 def describe(kernel: Kernel, device: int | None) -> list[dict[str, Any]]:
-    indices = range(len(kernel.signatures))
+    indices = range(len(kernel._entry["signatures"]))
     if device is None and routing.runs_on_cpu(kernel):
         return [_signature(kernel, index, None) for index in indices]
     with OnDevice(device) as context:
@@ -45,7 +41,7 @@ def _signature(kernel: Kernel, index: int, context: Context | None) -> dict[str,
         if context is None:
             choice, usage = _on_cpu(kernel, variant)
         else:
-            choice, usage = _on_gpu(load(kernel, index, position, context), context)
+            choice, usage = _on_gpu(kernel._load(index, position, context), context)
         rank = max(1, len(kernel._entry["over"]))
         usage["block"] = tuple(kernel._entry["block"] or _native.shape_block(usage["block"], rank))
         variants.append(

@@ -10,7 +10,7 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from typing import Any, Self
 
-    from . import Module
+    from .interfaces import Module
 
     Entry = dict[str, Any]
 
@@ -71,6 +71,9 @@ class Kernel(_native.KernelBase):
         from .exports import kernel_image
 
         return kernel_image(self, architecture, signature, variant)
+
+    def _load(self, signature: int, variant: int, context: Context) -> Function:
+        return load(self, signature, variant, context)
 
     def __reduce__(self) -> str:
         return self.__name__

@@ -2,15 +2,16 @@
 
 from types import ModuleType
 
-from . import Module, cuda
+from . import cuda, routing
 from .kernel import Kernel
 
-served: Module  # each module carries its own copy of this package
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from .interfaces import Module
 
 
-def namespace_for(module: Module) -> ModuleType:
-    global served
-    served = module
+def namespace_for(module: "Module") -> ModuleType:
+    routing.served = module
 
     def find(name: str) -> object:
         return vars(namespace).setdefault(name, getattr(cuda, name))
@@ -30,7 +31,7 @@ def namespace_for(module: Module) -> ModuleType:
     return namespace
 
 
-def _kernel(module: Module, name: str) -> Kernel:
+def _kernel(module: "Module", name: str) -> Kernel:
     kernel = module.namespace.get(name) or module.find(name)
     assert isinstance(kernel, Kernel)
     return kernel

@@ -6,8 +6,9 @@ from . import driver
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from . import Module
-    from .kernel import Kernel
+    from .interfaces import Kernel, Module
+
+served: "Module"  # whose `cuda` this is: each module carries its own copy of this package
 
 
 def forced_device() -> str | None:

@@ -111,8 +111,9 @@ def fail_and_recover(launch, skip, kernels, standin, healthy):
     ],
 )
 def test_each_call_of_a_first_launch_may_fail(kernels, standin, launch):
-    for module in pkgutil.iter_modules(kernels._runtime.__path__):  # once, not in each copy
-        importlib.import_module(f"{kernels._runtime.__name__}.{module.name}")
+    runtime = kernels._runtime
+    for module in pkgutil.walk_packages(runtime.__path__, f"{runtime.__name__}."):
+        importlib.import_module(module.name)  # once, not in each copy
 
     def rehearse():
         standin.forget()

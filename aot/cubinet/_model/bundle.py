@@ -1,20 +1,18 @@
-"""Write a bundle: a module's manifest and images in one run of bytes.
+"""Write a bundle: the run time's header, then an index, then the data.
 
-    magic (8 bytes) | format (u32) | index size (u32) | index | data
-
-Integers are little-endian. The index is the manifest as JSON, with each entry of `kernels` and
-`functions` moved into the data as JSON of its own, so that a module of a thousand kernels parses
-only those that it launches. In the index, each of the two is one string with ` name=offset,size`
-for every entry. Offsets count from the start of the data.
+The index is the manifest as JSON, with each entry of `kernels` and `functions` moved into the data
+as JSON of its own, so that a module of a thousand kernels parses only those that it launches. In
+the index, each of the two is one string with ` name=offset,size` for every entry. Offsets count
+from the start of the data.
 """
 
 import json
-import struct
 from collections.abc import Iterator, Mapping
+
+from cubinet_runtime import header
 
 from .manifest import Image, Manifest
 
-MAGIC = b"CUBINET\0"
 ALIGNMENT = 16  # the driver reads a cubin's ELF structures in place
 
 
@@ -55,7 +53,7 @@ def pack(manifest: Manifest, code: Mapping[str, bytes]) -> bytes:
         }
     )
     index += b" " * (-len(index) % ALIGNMENT)
-    return MAGIC + struct.pack("<II", manifest["format"], len(index)) + index + data
+    return header(len(index), manifest["format"]) + index + data
 
 
 def _json(value: object) -> bytes:

@@ -23,6 +23,8 @@ from typing import Any
 
 import tomlkit
 
+from cubinet_runtime import data_offset
+
 from .._model.bundle import ALIGNMENT, images_of, pack
 from .._pipeline.compilation import Module
 from . import embedding
@@ -40,7 +42,7 @@ def write_module(by_machine: Mapping[str, Module], directory: Path) -> None:
         bundle = pack(module.manifest, module.code)
         images = [image for _, image in images_of(module.manifest)]
         sizes = (image["size"] for image in images if image["architecture"] != "cpu")
-        start = 16 + int.from_bytes(bundle[12:16], "little")
+        start = data_offset(bundle)
         end = start + sum(size + ALIGNMENT - size % ALIGNMENT for size in sizes)
         middle = Path("images.bin")
         if (

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from .. import _native, namespace, routing
+from .. import _native, routing
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -12,7 +12,7 @@ HOST = -1  # as a device number
 
 
 def uses_cpu() -> bool:
-    return routing.uses_cpu(namespace.served)
+    return routing.uses_cpu(routing.served)
 
 
 def current() -> Context | None:

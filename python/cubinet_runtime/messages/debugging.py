@@ -5,10 +5,10 @@ import sys
 from _thread import RLock
 from typing import Any
 
-from . import driver
-from .driver import Function
-from .errors import during_capture
-from .kernel import Kernel
+from .. import driver
+from ..driver import Function
+from ..errors import during_capture
+from ..kernel import Kernel
 
 Position = tuple[int, ...]
 

@@ -5,9 +5,10 @@ import re
 from enum import Enum
 from typing import Any
 
-from . import elements
-from .kernel import Kernel
-from .refusals import abridged, name_of_place
+from .. import elements
+from ..interfaces import name_of_place
+from ..kernel import Kernel
+from .refusals import abridged
 
 # What native/match.c says of an argument: the object; its element type, or a tuple's members, or
 # None; its rank, which is -1 unless it is an array; and its layout.

@@ -4,7 +4,8 @@ import reprlib
 import string
 from collections.abc import Sequence
 
-from .kernel import Kernel, extents_of
+from ..interfaces import name_of_place
+from ..kernel import Kernel, extents_of
 
 _WRITTEN = "{argument} is written by the kernel, but"
 _REASONS: dict[str, tuple[type[Exception], str]] = {
@@ -123,12 +124,6 @@ _REASONS: dict[str, tuple[type[Exception], str]] = {
 class _Wording(string.Formatter):
     def convert_field(self, value: object, conversion: str | None) -> object:
         return abridged(value) if conversion == "r" else value
-
-
-def name_of_place(kernel: Kernel, place: Sequence[int]) -> str:
-    """An argument or a member of one, such as "pair[0]"."""
-    name: str = kernel._entry["arguments"][place[0]]["name"]
-    return name + "".join(f"[{index}]" for index in place[1:])
 
 
 def refusal(kernel: Kernel, place: list[int], reason: str, details: Sequence[object]) -> Exception:
