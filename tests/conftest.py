@@ -1,7 +1,10 @@
 """Fixtures and options for every test. docs/testing.md describes them."""
 
+import compileall
+import contextlib
 import os
 import pickle
+import shutil
 import tempfile
 from pathlib import Path
 
@@ -10,8 +13,9 @@ import pytest
 
 pytest.register_assert_rewrite("support")
 
-from support import isolation, native  # noqa: E402
+from support import fork_server, isolation, native  # noqa: E402
 from support.gpu import has_gpu  # noqa: E402
+from support.native import SHARED_DIRECTORY  # noqa: E402
 from support.standin import StandIn  # noqa: E402
 
 hypothesis.settings.register_profile(
@@ -23,7 +27,6 @@ hypothesis.settings.register_profile(
 hypothesis.settings.load_profile("seeded")
 
 SERVERS = pytest.StashKey[dict]()
-SHARED_DIRECTORY = "CUBINET_TEST_DIRECTORY"  # one for a run, whatever processes take part
 
 
 def pytest_addoption(parser):
@@ -42,6 +45,10 @@ def pytest_configure(config):
         config.add_cleanup(directory.cleanup)
         os.environ[SHARED_DIRECTORY] = directory.name
         os.environ.setdefault("CUBINET_CACHE_DIR", f"{directory.name}/cache")
+        if ccache := shutil.which("ccache"):
+            os.environ.setdefault("CMAKE_C_COMPILER_LAUNCHER", ccache)
+        # Under PYTHONDONTWRITEBYTECODE, each of the many builds would compile the tool again.
+        compileall.compile_dir(native.ROOT / "aot", quiet=2)
 
 
 def pytest_sessionfinish(session):
@@ -109,6 +116,14 @@ def pytest_runtest_protocol(item, nextitem):
     item.session._setupstate.teardown_exact(nextitem)  # what earlier tests here have set up
     item.ihook.pytest_runtest_logfinish(nodeid=item.nodeid, location=item.location)
     return True
+
+
+@pytest.fixture(scope="session", autouse=True)
+def forked_front_ends(pytestconfig):
+    """Builds in this process start their front end from support/fork_server.py."""
+    isolated = pytestconfig.option.serve_on is not None  # one test, and no later one to gain
+    with contextlib.nullcontext() if isolated else fork_server.serving():
+        yield
 
 
 @pytest.fixture(scope="session")

@@ -1,19 +1,16 @@
 """Compile kernels from text, for tests. Unless the text has imports, the usual ones are added."""
 
 import json
-import shutil
 import subprocess
-import sys
-import sysconfig
 import textwrap
-from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 from cubinet._model import bundle
 from cubinet._model import settings as _settings
 from cubinet._packaging import embedding
 from cubinet._pipeline import compilation
-from cubinet._support.cache import Cache, digest
+
+from . import native
 
 IMPORTS = "import math; import cubinet; import numpy as np; from numba import cuda, njit, types\n"
 
@@ -60,42 +57,15 @@ def build_module(source, directory, architectures="sm_90", name="sample", settin
 
 
 def link_module(module, directory, flags=()):
+    """Link `module` with the launcher of the CMake build: the sanitized one if `flags` ask."""
     work, site = Path(directory, "work"), Path(directory, "site")
     package = site.joinpath(*module.manifest["module"].split("."))
     embedding.write(module, work, package)
-    native = embedding.runtime_directory() / "native"
+    launcher = native.launcher(sanitize=any(flag.startswith("-fsanitize") for flag in flags))
     command = [
-        shutil.which("cc"), "-std=gnu11", "-O2", "-fPIC", "-pthread", "-fvisibility=hidden",
-        "-Wall", "-Wextra", "-Werror", "-DPy_LIMITED_API=0x030B0000",
-        f"-I{sysconfig.get_path('include')}", *flags,
+        "cc", "-shared", "-fPIC", "-pthread", "-fvisibility=hidden", "-Wall", "-Wextra", "-Werror",
+        *flags, work / "embedded.c", f"@{work}/objects.rsp",
+        "-Wl,--whole-archive", launcher, "-Wl,--no-whole-archive", "-ldl", "-lm",
     ]  # fmt: skip
-    inputs = [
-        work / "embedded.c",
-        *_launcher_objects(command, native, work),
-        f"@{work}/objects.rsp",
-    ]
-    output = package / "_runtime" / "_native.abi3.so"
-    subprocess.run(
-        [*command, f"-I{native}", "-shared", *inputs, "-ldl", "-lm", "-o", output], check=True
-    )
+    subprocess.run([*command, "-o", package / "_runtime" / "_native.abi3.so"], check=True)
     return site
-
-
-def _launcher_objects(command, native, work):
-    """The launcher is the same in every module, so its objects go through the build cache."""
-    cache = Cache.open({})
-    headers = [path.read_bytes() for path in sorted(native.rglob("*.h"))]
-
-    def build(source):
-        output = work / f"{'.'.join(source.relative_to(native).parts)}.o"
-
-        def make():
-            subprocess.run([*command, f"-I{native}", "-c", source, "-o", output], check=True)
-            return output.read_bytes()
-
-        key = digest(command, sys.version, headers, source.read_bytes())
-        output.write_bytes(cache.fetch(key, make))
-        return output
-
-    with ThreadPoolExecutor(2) as pool:
-        return list(pool.map(build, sorted(native.rglob("*.c"))))

@@ -1,6 +1,7 @@
 """Build the tests' native parts from the top-level CMakeLists.txt."""
 
 import fcntl
+import functools
 import os
 import subprocess
 import sys
@@ -9,6 +10,7 @@ from pathlib import Path
 from unittest import mock
 
 ROOT = Path(__file__).parents[2]
+SHARED_DIRECTORY = "CUBINET_TEST_DIRECTORY"  # one for a run, whatever processes take part
 
 
 @contextmanager
@@ -35,13 +37,31 @@ def run(*command):
 def build(*targets, sanitize=False):
     """Bring the targets up to date, and return the build directory."""
     directory = ROOT / "build" / f"{sys.implementation.cache_tag}{'-sanitized' * sanitize}"
-    cache = {"CUBINET_CACHE_DIR": str(ROOT / "build" / "cache")}  # shared with the sanitized build
-    with building_in(directory), mock.patch.dict(os.environ, cache):
+    caches = {
+        "CUBINET_CACHE_DIR": str(ROOT / "build" / "cache"),  # shared with the sanitized build
+        "CCACHE_BASEDIR": str(ROOT),  # with the next: checkouts share their objects
+        "CCACHE_NOHASHDIR": "1",
+    }
+    with building_in(directory), mock.patch.dict(os.environ, caches):
+        _configure(directory, sanitize)
+        run("cmake", "--build", directory, "--target", *targets)
+    return directory
+
+
+def _configure(directory, sanitize):
+    """Once in a run of the tests: it finds new files, but makes each module compile again."""
+    stamp, this_run = directory / "configured-for", os.environ.get(SHARED_DIRECTORY, "")
+    if not (this_run and stamp.exists() and stamp.read_text() == this_run):
         settings = [f"-DPython_EXECUTABLE={sys.executable}", f"-DCUBINET_SANITIZE={sanitize}"]
         settings += [f"-DCMAKE_BUILD_TYPE={'Debug' if sanitize else 'Release'}"]
         run("cmake", "-G", "Ninja", "-S", ROOT, "-B", directory, *settings)
-        run("cmake", "--build", directory, "--target", *targets)
-    return directory
+        stamp.write_text(this_run)
+
+
+@functools.cache
+def launcher(*, sanitize):
+    """The launcher's static library, which is the same for every module."""
+    return build("cubinet_launcher", sanitize=sanitize) / "cubinet" / "libcubinet_launcher.a"
 
 
 def modules_in(directory):

@@ -35,6 +35,7 @@ def elsewhere(directory):
 def test_a_build_in_other_circumstances_and_with_no_cache_gives_the_same_bytes(wheel, tmp_path):
     options = OTHER_CIRCUMSTANCES | {"cwd": elsewhere(tmp_path)}
     options["env"] = options["env"] | {"CUBINET_CACHE_DIR": str(tmp_path / "cache")}
+    options["env"]["CCACHE_DISABLE"] = "1"
     done = projects.cubinet("verify", wheel, "--jobs", 1, **options)
     assert done.stdout == f"{wheel} is identical to a fresh build.\n"
     assert not (tmp_path / "cache").exists()
