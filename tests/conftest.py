@@ -26,6 +26,8 @@ hypothesis.settings.register_profile(
 )
 hypothesis.settings.load_profile("seeded")
 
+pytest_plugins = ["support.skips", "support.timing"]
+
 SERVERS = pytest.StashKey[dict]()
 
 
