@@ -61,7 +61,10 @@ class View:
     def _read_only(self) -> bool: ...
 
 def call(name: str, /, *args: int | ReadableBuffer | EllipsisType | None) -> list[int]:
-    """Call the driver without the GIL. Returns its status, then what it wrote for each `...`."""
+    """Call a function of native/cuda/driver.h without the GIL, if the arguments suit its types.
+
+    Returns its status, then what it wrote for each `...`.
+    """
 
 def has(name: str, /) -> bool: ...
 def describe_status(status: int, /) -> tuple[str | None, str | None]: ...

@@ -22,7 +22,7 @@ _retained: dict[int, int] = {}  # device -> the handle of its primary context
 
 
 def call(name: str, *args: "Argument") -> list[int]:
-    """Call the symbol `name`, and return what it wrote for each `...`, as unsigned integers."""
+    """Call a function of native/cuda/driver.h. Returns what it wrote for each `...`, unsigned."""
     status, *results = _native.call(name, *args)
     check(name, status)
     return results
