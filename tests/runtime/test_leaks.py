@@ -55,17 +55,20 @@ def test_launches_leave_nothing_behind(kernels, standin, imitate, name):
     assert_no_growth(standin, calls, [x, many, kernels.axpy, side], rounds=500)
 
 
+def refused(function, *args, **keywords):
+    """A call that must be refused. A failure of the driver is no refusal: it comes too late."""
+
+    def call():
+        with suppress(TypeError, ValueError, OverflowError):
+            function(*args, **keywords)
+            pytest.fail("the call was accepted")
+
+    return call
+
+
 def test_case_24_refused_calls_leave_nothing_behind(kernels, standin, imitate):
     x, y, z = (imitate(name).array(ONES) for name in ("torch", "dlpack", "interface"))
     lost = imitate("cupy").array(ONES, device=1)
-
-    def refused(function, *args, **keywords):
-        def call():
-            with suppress(TypeError, ValueError, OverflowError, kernels.cuda.CudaError):
-                function(*args, **keywords)
-                pytest.fail("the call was accepted")
-
-        return call
 
     calls = [
         refused(kernels.axpy, 1.0, y, None),
@@ -76,7 +79,22 @@ def test_case_24_refused_calls_leave_nothing_behind(kernels, standin, imitate):
         refused(kernels.axpy, 1.0, x, x, stream="main"),
         refused(kernels.axpy[1, 1, 0, 10**6], 1.0, x, y),
         refused(kernels.axpy.__getitem__, (2**32, 1)),
-        refused(kernels.axpy, 1.0, y, ONES.copy()),
     ]
-    standin.fail("cuLaunchKernel", 1, times=-1)
     assert_no_growth(standin, calls, [x, y, z, lost, ONES, kernels.axpy], rounds=500)
+
+
+def test_case_24_a_launch_that_the_driver_fails_leaves_nothing_behind(kernels, standin, imitate):
+    x, y = imitate("dlpack").array(ONES), ONES.copy()
+
+    def call():
+        with pytest.raises(kernels.cuda.CudaError, match="cuLaunchKernel"):
+            kernels.axpy(1.0, x, y)
+
+    standin.fail("cuLaunchKernel", 1, times=-1)
+    assert_no_growth(standin, [call], [x, y, kernels.axpy], rounds=500)
+
+
+def test_a_call_that_is_accepted_does_not_pass_for_refused(kernels, standin, imitate):
+    x = imitate("torch").array(ONES)
+    with pytest.raises(pytest.fail.Exception, match="the call was accepted"):
+        refused(kernels.axpy, 1.0, x, x)()
