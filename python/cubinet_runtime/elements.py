@@ -24,6 +24,9 @@ _KINDS = {
 }  # fmt: skip
 _FORMATS = {"bhilqn": "i", "BHILQN": "u", "efd": "f", "?": "b"}
 _numbering = RLock()
+# The releases whose C++ functions native/readers/torch.c may call. Add one only after
+# tests/runtime/test_torch.py has passed on it.
+_TESTED_TORCH = {"2.11", "2.13"}
 
 # ReaderKind in native/launcher.h, with the helpers that each takes.
 (
@@ -63,9 +66,7 @@ def recipe_for(cls: type) -> tuple[object, ...]:
     if issubclass(cls, View):
         return VIEW, 0, None
     if hasattr(cls, "__cubinet_array__"):
-        from .host.importing import from_other_wheel
-
-        return UNWRAP, 0, None, from_other_wheel
+        return UNWRAP, 0, None, _from_other_wheel
     if ("torch", "Tensor") in bases:
         return TORCH, 0, exchange, *_torch_helpers(cls)
     if ("cupy", "ndarray") in bases:
@@ -105,6 +106,14 @@ def _other(cls: type, bases: dict[tuple[str, str], type], exchange: object) -> t
     return PROTOCOLS if exchange is None else EXCHANGE, 0, exchange
 
 
+def _from_other_wheel(array: "Any") -> View:
+    facts = array.__cubinet_array__()
+    dtype = facts["dtype"]
+    element = from_typestr(dtype) if isinstance(dtype, str) else from_dtype(dtype)
+    layout = facts["address"], tuple(facts["shape"]), tuple(facts["strides"])
+    return View(*layout, element, facts["device"], facts["stream"], facts["read_only"])
+
+
 def _value(wrapper: "Any") -> object:
     return 0 if wrapper.value is None else wrapper.value  # ctypes spells a null pointer None
 
@@ -136,13 +145,29 @@ def _to_double(number: "Any") -> float | complex:
 
 def _torch_helpers(tensor: type) -> tuple[object, ...]:
     torch = sys.modules["torch"]
+    release, _, patch = getattr(torch, "__version__", "").partition("+")[0].rpartition(".")
+    tested = release in _TESTED_TORCH and patch.isdigit()  # so not a nightly build
     return (
         lambda given: torch.utils.dlpack.to_dlpack(given),
         lambda device: torch.cuda.current_stream(device).cuda_stream,
         # A subclass can answer for its flags itself, through __torch_function__.
-        tensor.__module__ in ("torch", "torch.nn.parameter"),
+        tested and tensor in (torch.Tensor, torch.nn.Parameter),
         torch.is_grad_enabled,
     )
+
+
+def torch_samples() -> list[tuple[object, ...]]:
+    """A tensor with each flag and one with none, and what Python says of them, for torch.c."""
+    torch = sys.modules["torch"]
+    try:
+        made = [torch.empty(0, dtype=torch.complex64, device="cpu") for _ in range(4)]
+        torch._C._set_neg(made[0], True)
+        torch._C._set_conj(made[1], True)
+        made[2].requires_grad_()
+        size = torch.Tensor.__basicsize__
+        return [(t, size, t._cdata, t.is_neg(), t.is_conj(), t.requires_grad) for t in made]
+    except Exception:  # a mode or transform forbids them, which must not fail the user's launch
+        return []
 
 
 def from_manifest(type_: "dict[str, Any]") -> int:
