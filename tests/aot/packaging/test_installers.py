@@ -5,6 +5,7 @@ import os
 import shutil
 import sys
 import zipfile
+from contextlib import suppress
 from importlib import metadata
 from pathlib import Path
 
@@ -21,26 +22,34 @@ PIP = next((path / "pip" for path in BUNDLED), Path(pip.__file__).parent)
 OFFLINE = {"PIP_NO_INDEX": "1", "PIP_CONFIG_FILE": os.devnull, "PIP_NO_CACHE_DIR": "1"}
 
 
-def installed(requirement, found):
-    """Note in `found` the installed distributions that `requirement` comes to."""
-    distribution = metadata.distribution(requirement.name)
-    found[canonicalize_name(requirement.name)] = distribution
+def requirements(distribution, extras, found):
+    """Note in `found` the installed distributions that this one needs, directly or not."""
     for needed in map(Requirement, distribution.requires or []):
-        extras = ["", *requirement.extras]
-        if not needed.marker or any(needed.marker.evaluate({"extra": each}) for each in extras):
-            installed(needed, found)
+        asked = ({"extra": each} for each in ["", *extras])
+        if not needed.marker or any(map(needed.marker.evaluate, asked)):
+            other = found[canonicalize_name(needed.name)] = metadata.distribution(needed.name)
+            requirements(other, needed.extras, found)
     return found
 
 
 def pack(name, distribution, wheelhouse):
-    """Turn an installed distribution back into a wheel, so that the test needs no index."""
+    """Turn an installed distribution back into a wheel, so that the test needs no index.
+
+    Its packages, which are hundreds of megabytes, are not copied. The wheel puts a folder on
+    sys.path, which has a link to each of their files and to nothing else of this environment.
+    """
     tag = distribution.read_text("WHEEL").rpartition("Tag: ")[2].split()[0]
-    path = wheelhouse / f"{name.replace('-', '_')}-{distribution.version}-{tag}.whl"
+    name, links = name.replace("-", "_"), wheelhouse / "links"
+    path = wheelhouse / f"{name}-{distribution.version}-{tag}.whl"
     with zipfile.ZipFile(path, "w", strict_timestamps=False) as archive:
+        archive.writestr(f"links-{name}.pth", f"{links}\n")
         for file in distribution.files:
-            unused = "tests" in file.parts[1:] or file.name.endswith(("_static.a", ".alt.so.12"))
-            if file.parts[0] != ".." and file.suffix != ".pyc" and not unused:
+            if len(file.parts) == 1 or file.parts[0].endswith(".dist-info"):
                 archive.write(file.locate(), str(file))
+            elif file.parts[0] != ".." and "tests" not in file.parts:
+                (links / file).parent.mkdir(parents=True, exist_ok=True)
+                with suppress(FileExistsError):  # the wheels of a namespace may share a file
+                    (links / file).symlink_to(file.locate())
 
 
 def test_an_isolated_build_from_a_wheelhouse_with_the_tool_from_git(wheel, tmp_path):
@@ -56,11 +65,11 @@ def test_an_isolated_build_from_a_wheelhouse_with_the_tool_from_git(wheel, tmp_p
     run(sys.executable, PIP, "wheel", *options, f"git+file://{repository}", env=OFFLINE)
     shutil.rmtree(repository)
 
-    tool = f"cubinet[cu{metadata.version('cuda-bindings').partition('.')[0]}]"
-    for name, distribution in installed(Requirement(tool), {}).items():
-        if name != "cubinet":
-            pack(name, distribution, wheelhouse)
-    pyproject = projects.SAMPLE["pyproject.toml"].replace('"cubinet"]', f'"{tool}"]')
+    extra = f"cu{metadata.version('cuda-bindings').partition('.')[0]}"
+    (tool,) = metadata.distributions(path=[str(path) for path in wheelhouse.iterdir()])
+    for name, distribution in requirements(tool, [extra], {}).items():
+        pack(name, distribution, wheelhouse)
+    pyproject = projects.SAMPLE["pyproject.toml"].replace('"cubinet"]', f'"cubinet[{extra}]"]')
     root = projects.write(tmp_path, {"pyproject.toml": pyproject})
     python = projects.bare_python(tmp_path / "bare")
     # CMake's wheel has Python scripts in front of its programs, which isolation would break.
