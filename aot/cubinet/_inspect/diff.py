@@ -4,8 +4,9 @@ import filecmp
 from collections.abc import Iterator, Mapping
 from typing import Any
 
+from .._model.bundle import EXTENSION
 from .._model.manifest import Manifest
-from .wheel_reader import EXTENSION, Wheel
+from .wheel_reader import Wheel
 
 
 def differences(given: Wheel, rebuilt: Wheel) -> list[str]:

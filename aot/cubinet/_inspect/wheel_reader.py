@@ -4,6 +4,7 @@ import email
 import hashlib
 import io
 import lzma
+import math
 import re
 import zipfile
 import zlib
@@ -15,16 +16,12 @@ from typing import Any, cast
 
 from cubinet_runtime import Bundle, BundleError
 
-from .._model.bundle import images_of
+from .._model.bundle import EXTENSION, SECTION, images_of
 from .._model.manifest import Manifest
 from .._support.errors import BuildError, context
 
-SECTION = ".cubinet"  # of the extension: its bundle
-EXTENSION = "/_runtime/_native.abi3.so"  # follows the module's folder
-
 MAX_UNPACKED = 2**30
 MAX_FILES = 100_000
-_MAX_LISTING = 300 * MAX_FILES  # bytes
 _MAX_SECTIONS = 1000
 
 
@@ -44,6 +41,18 @@ class Wheel:
     date: tuple[int, int, int, int, int, int]
 
 
+class _MeteredFile(io.BufferedReader):
+    """Limits the list of files, all of which ZipFile reads and parses before it says how many."""
+
+    allowance: float = 300 * MAX_FILES  # bytes
+
+    def read(self, size: int | None = -1, /) -> bytes:
+        self.allowance -= size or 0
+        if self.allowance < 0:
+            raise _too_large()
+        return super().read(size)
+
+
 def read(path: Path) -> Wheel:
     """The wheel's contents, with every image checked against its digest."""
     with context(str(path)):
@@ -52,9 +61,8 @@ def read(path: Path) -> Wheel:
         if path.stat().st_size > MAX_UNPACKED:
             raise _too_large()
         try:
-            if _listing_size(path) > _MAX_LISTING:
-                raise _too_large()
-            with zipfile.ZipFile(path) as archive:
+            with _MeteredFile(io.FileIO(path)) as file, zipfile.ZipFile(file) as archive:
+                file.allowance = math.inf
                 return _read(path, archive)
         except (
             zipfile.BadZipFile, zlib.error, lzma.LZMAError, EOFError, RuntimeError, ValueError
@@ -97,14 +105,6 @@ def open_bundle(data: bytes) -> Manifest:
 def _check_total(sizes: list[int], data: bytes) -> None:
     if sum(map(abs, sizes)) > len(data):
         raise BundleError("The bundle is truncated.")
-
-
-def _listing_size(path: Path) -> int:
-    """Of the archive's list of files, all of which ZipFile parses before it says how many."""
-    private = vars(zipfile)
-    with path.open("rb") as file:
-        end = private["_EndRecData"](file)
-    return int(end[private["_ECD_SIZE"]]) if end else 0
 
 
 def _too_large() -> BuildError:

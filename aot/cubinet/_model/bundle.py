@@ -14,6 +14,8 @@ from cubinet_runtime import header
 from .manifest import Image, Manifest
 
 ALIGNMENT = 16  # the driver reads a cubin's ELF structures in place
+SECTION = ".cubinet"  # the section of the extension that holds the bundle
+EXTENSION = "/_runtime/_native.abi3.so"  # its path in a wheel, after the module's folder
 
 
 def images_of(manifest: Manifest) -> Iterator[tuple[str, Image]]:

@@ -6,8 +6,7 @@ import re
 from collections.abc import Iterable, Mapping
 from pathlib import Path
 
-from .._inspect.wheel_reader import SECTION
-from .._model.bundle import images_of, pack
+from .._model.bundle import SECTION, images_of, pack
 from .._model.manifest import Manifest
 from .._pipeline.compilation import Module
 from .._targets.cpu import table_source

@@ -7,7 +7,7 @@ import sys
 import pytest
 
 from cubinet import _cli
-from cubinet._packaging import wheel as _wheel
+from cubinet._packaging import wheel as wheel_builder
 from support import projects
 from support.projects import EXTENSION, SAMPLE, files_of, repack
 
@@ -56,7 +56,7 @@ def complaints(monkeypatch, capsys):
     """What `verify` says of a wheel, when the rebuild gives another that is at hand."""
 
     def verify(given, rebuilt):
-        monkeypatch.setattr(_wheel, "build", lambda *_: rebuilt)
+        monkeypatch.setattr(wheel_builder, "build", lambda *_: rebuilt)
         with pytest.raises(SystemExit, match="1"):
             _cli.main(["verify", str(given)])
         return [line.strip() for line in capsys.readouterr().err.splitlines()]

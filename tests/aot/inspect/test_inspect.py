@@ -10,8 +10,7 @@ import pytest
 from hypothesis import strategies as st
 
 from cubinet import _cli
-from cubinet._inspect import summary
-from cubinet._inspect import wheel_reader as _archive
+from cubinet._inspect import summary, wheel_reader
 from cubinet._support.errors import BuildError
 from cubinet_runtime import Bundle
 from support import projects
@@ -179,15 +178,15 @@ def test_damage_anywhere_is_an_error_of_ours_or_harmless(wheel, tmp_path_factory
         spans = (0, 64), (index, index + 500), (len(whole) - 2000, len(whole))
         path = repack(wheel, folder, {EXTENSION: damaged(whole, *spans)})
     try:
-        assert _archive.read(path).modules
+        assert wheel_reader.read(path).modules
     except BuildError as error:
         assert str(path) in str(error)
 
 
 def test_a_bundle_of_format_1_stays_readable(tmp_path):
     data = FORMAT_1.read_bytes()
-    manifest = _archive.open_bundle(data)
-    wheel = _archive.Wheel(FORMAT_1, [], {}, {"old": manifest}, {}, (2022, 1, 1, 0, 0, 0))
+    manifest = wheel_reader.open_bundle(data)
+    wheel = wheel_reader.Wheel(FORMAT_1, [], {}, {"old": manifest}, {}, (2022, 1, 1, 0, 0, 0))
     report = summary.report(wheel, summary.Machine((8, 6), (12, 4), no_jit=False))
     variant = variant_in(json.dumps(report))
     assert variant["choice"]["image"] == "sm_80"
@@ -198,7 +197,7 @@ def test_a_bundle_of_format_1_stays_readable(tmp_path):
 def test_compile_writes_the_wheels_images_and_removes_only_its_own(wheel, tmp_path):
     folder = tmp_path / "out/mylib._kernels"
     folder.mkdir(parents=True)
-    old = _archive.open_bundle(FORMAT_1.read_bytes())
+    old = wheel_reader.open_bundle(FORMAT_1.read_bytes())
     variant = old["kernels"]["axpy"]["signatures"][0]["variants"][0]
     variant["entry"] = "gone"
     (folder / "manifest.json").write_text(json.dumps(old))
