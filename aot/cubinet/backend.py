@@ -3,13 +3,13 @@
 It brings its own CMake project, unless the project has one that uses cubinet.
 """
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-from scikit_build_core import build as _hooks
-
-from ._packaging import skbuild
-from ._support import console
+from ._packaging.skbuild_internals import State as _State
+from ._packaging.skbuild_internals import hooks as _hooks
 
 __all__ = [
     "build_editable",
@@ -23,16 +23,25 @@ __all__ = [
 _Settings = dict[str, Any] | None
 
 
-def _call(hook: Any, state: skbuild.State, settings: _Settings, *arguments: str) -> Any:
+@contextmanager
+def _project(state: _State, settings: _Settings) -> Iterator[Any]:
+    from ._packaging import skbuild
+    from ._support import console
+
     with console.exit_on_error():
-        return skbuild.Project(state, settings).call(hook, *arguments)
+        yield skbuild.Project(state, settings)
+
+
+def _call(hook: Any, state: _State, settings: _Settings, *arguments: str) -> Any:
+    with _project(state, settings) as project:
+        return project.call(hook, *arguments)
 
 
 def build_wheel(
     wheel_directory: str, config_settings: _Settings = None, metadata_directory: str | None = None
 ) -> str:
-    with console.exit_on_error():
-        return skbuild.Project("wheel", config_settings).build_wheel(Path(wheel_directory)).name
+    with _project("wheel", config_settings) as project:
+        return str(project.build_wheel(Path(wheel_directory)).name)
 
 
 def build_editable(

@@ -26,7 +26,8 @@ function(_cubinet_add_launcher)
   _cubinet_files(files "${native}" "*.[ch]")
   set(folder "${CMAKE_CURRENT_BINARY_DIR}/cubinet")
 
-  # Only cubinet.backend's own project has a cache: another could change the flags after this call.
+  # The cache spares each rebuild seconds of C, also for the many who have no ccache. Only
+  # cubinet.backend's own project has it: another could change the flags after this call.
   if(CUBINET_LAUNCHER_CACHE AND CMAKE_BUILD_TYPE)
     _cubinet_launcher_key(key)
     _cubinet_fetch_launcher("${CUBINET_LAUNCHER_CACHE}" ${key} "${folder}/launcher-${key}.a")

@@ -17,7 +17,11 @@ def package_directory(name: str = "cubinet_cmake") -> Path:
 
 
 def mentions_cubinet(root: Path) -> bool:
-    """Whether the folder's CMakeLists.txt does, or a listfile that it plainly adds or includes."""
+    """Whether the folder's CMakeLists.txt does, or a listfile that it plainly adds or includes.
+
+    Any mention counts. A search for `find_package(cubinet` would miss a project that names it
+    through a variable, and silently build that project without its own CMake.
+    """
     waiting, seen = [root / "CMakeLists.txt"], set()
     while waiting:
         listfile = waiting.pop().resolve()

@@ -1,7 +1,10 @@
 """Check that a wheel has earned its manylinux and abi3 tags."""
 
 import io
+import json
 import re
+import subprocess
+import sys
 import zipfile
 from collections.abc import Iterator
 from pathlib import Path
@@ -11,8 +14,7 @@ from elftools.elf.elffile import ELFFile
 GLIBC = (2, 17)
 MACHINES = {"x86_64": "EM_X86_64", "aarch64": "EM_AARCH64", "ppc64le": "EM_PPC64"}
 
-# Narrower than manylinux, which also allows some versions of libstdc++ and others: for a wheel
-# that links those, auditwheel is the judge.
+# The libraries of glibc itself.
 _LIBRARIES = re.compile(r"(libc|libm|libdl|libpthread|librt|libutil|ld-linux.*|ld64)\.so\.\d")
 
 
@@ -21,15 +23,27 @@ def platform_tag(machine: str) -> str:
 
 
 def objections(wheel: Path, machine: str) -> list[str]:
-    """Why the wheel may not load on every system with glibc 2.17."""
-    found = []
+    """Why the wheel may not load on every system with glibc 2.17.
+
+    Most wheels need only that glibc, which is quick to see. auditwheel judges all others.
+    """
+    found, foreign = [], False
     for name, elf in _binaries(wheel):
         needs = [*_newer_needs(elf)]
         if elf["e_machine"] != MACHINES[machine]:
+            foreign = True  # auditwheel would pass over this file
             needs.insert(0, f"another processor than {machine}")
         if needs:
             found.append(f"{name} needs {', '.join(needs)}")
-    return found
+    return [] if found and not foreign and _auditwheel_accepts(wheel, machine) else found
+
+
+def _auditwheel_accepts(wheel: Path, machine: str) -> bool:
+    command = sys.executable, "-P", "-m", "auditwheel", "show", "--json", wheel
+    done = subprocess.run(command, capture_output=True)
+    tag = "" if done.returncode else json.loads(done.stdout)["overall_tag"]
+    glibc = re.fullmatch(rf"manylinux_(\d+)_(\d+)_{machine}", tag)
+    return glibc is not None and (int(glibc[1]), int(glibc[2])) <= GLIBC
 
 
 def needs_one_python(wheel: Path) -> bool:

@@ -9,28 +9,20 @@ import re
 import sys
 import sysconfig
 import tempfile
-import tomllib
 import zipfile
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager, redirect_stderr
 from pathlib import Path
-from typing import IO, Any, Literal
-from unittest import mock
+from typing import IO, Any
 
-from scikit_build_core import build as hooks
-from scikit_build_core.build._editable import get_packages
-from scikit_build_core.builder.wheel_tag import WheelTag
-from scikit_build_core.errors import CMakeNotFoundError, NinjaNotFoundError
-from scikit_build_core.settings.skbuild_read_settings import SettingsReader
-
-from .._inspect import wheel_reader
 from .._model import settings
+from .._model.bundle import EXTENSION
 from .._support import console, workers
 from .._support.cache import Cache
 from .._support.errors import BuildError
-from . import cmake, manylinux
-
-State = Literal["sdist", "wheel", "editable", "metadata_wheel", "metadata_editable"]
+from .._support.patches import environment
+from . import cmake, manylinux, skbuild_internals
+from .skbuild_internals import Choices, State, hooks
 
 
 class ToolFailure(BuildError):
@@ -38,6 +30,8 @@ class ToolFailure(BuildError):
 
 
 class Project:
+    """The project in the current folder, set up for one kind of hook."""
+
     def __init__(self, state: State, given: Mapping[str, Any] | None = None) -> None:
         if sysconfig.get_config_var("Py_GIL_DISABLED"):
             raise BuildError(
@@ -47,11 +41,12 @@ class Project:
         root = Path.cwd()
         pyproject = settings.read_pyproject(root)
         self._given = dict(given or {})
-        self._reader = _read_settings(pyproject, self._given, state)
+        choices = _read_choices(pyproject, self._given, state)
+        self._theirs, self._leaves = choices.settings, choices.unset
         self.own_cmake = self._has_own_cmake(pyproject)
         self.settings = settings.parse(root, pyproject) if self.own_cmake else settings.load(root)
         self._config = {"wheel.reproducible": "true"} if self._leaves("wheel.reproducible") else {}
-        listed = self._reader.settings.wheel.packages is not None
+        listed = self._theirs.wheel.packages is not None
         self.packages = {} if listed else self._packages(pyproject)
         if state == "sdist":
             self._given |= self._sdist_excludes(pyproject)
@@ -64,25 +59,24 @@ class Project:
         glibc = platform.libc_ver()[0] == "glibc"
         self._claims = glibc and self._machine in manylinux.MACHINES and self._leaves("wheel.tags")
         # For a project's own CMake only the tag is set: wheel.py-api would change how it builds.
-        self._api = "cp311" if self._leaves("wheel.py-api") else self._reader.settings.wheel.py_api
+        self._api = "cp311" if self._leaves("wheel.py-api") else self._theirs.wheel.py_api
         if not re.fullmatch(r"(cp3(1[1-9]|[2-9]\d))?", self._api):
             raise BuildError(
                 f"wheel.py-api is {self._api!r}, but the extension needs CPython 3.11 or newer. "
                 'Remove it, or write "cp311".'
             )
-        self._platform = manylinux.platform_tag(self._machine)
         if self._claims and state.endswith("wheel"):
-            self._set_tags()
+            platform_tag = manylinux.platform_tag(self._machine)
+            self._config["wheel.tags"] = skbuild_internals.wheel_tags(self._api, platform_tag)
 
     def call(self, hook: Callable[..., Any], *arguments: str) -> Any:
         with tempfile.NamedTemporaryFile("r", encoding="utf-8") as errors:
             # Make, which serves where there is no Ninja, would use one core.
             variables = {"CMAKE_BUILD_PARALLEL_LEVEL": str(workers.default_jobs()), **os.environ}
             with (
-                mock.patch.dict(os.environ, variables | {cmake.ERROR_FILE: errors.name}),
-                mock.patch("scikit_build_core._compat.tomllib.load", self._load_toml),
-                # It lists licence files, in the wheel and its metadata, as the file system does.
-                mock.patch.multiple(Path, glob=_sorted(Path.glob), rglob=_sorted(Path.rglob)),
+                environment(variables | {cmake.ERROR_FILE: errors.name}),
+                skbuild_internals.reading_pyproject(self.packages),
+                skbuild_internals.licences_in_order(),
                 _reported(errors),
             ):
                 return hook(*arguments, config_settings=self._config | self._given)
@@ -93,20 +87,12 @@ class Project:
                 self._config["build-dir"] = build.replace("{", "{{").replace("}", "}}")
             wheel = scratch / str(self.call(hooks.build_wheel, str(scratch)))
             self._check_modules(wheel)
-            if self._claims and self._withdraw_unearned_tags(wheel):
+            if self._claims and (tags := self._earned_tags(wheel)) != self._config["wheel.tags"]:
+                # Not by `wheel tags`, whose bytes differ from those of a build that is given the
+                # tag, which is what `cubinet verify` compares with.
+                self._config["wheel.tags"] = tags
                 wheel = scratch / str(self.call(hooks.build_wheel, str(scratch)))
             return wheel.replace(out / wheel.name)
-
-    def _load_toml(self, file: IO[bytes]) -> dict[str, Any]:
-        loaded = tomllib.loads(file.read().decode("utf-8-sig"))  # as some editors save it
-        if self.packages:  # config-settings cannot hold this table
-            theirs = loaded.setdefault("tool", {}).setdefault("scikit-build", {})
-            theirs.setdefault("wheel", {})["packages"] = self.packages
-        return loaded
-
-    def _leaves(self, key: str) -> bool:
-        """Whether the project, its builder and the environment all leave a setting unset."""
-        return not self._reader.sources.has_item(*key.replace("-", "_").split("."), is_dict=False)
 
     def _has_own_cmake(self, pyproject: Mapping[str, Any]) -> bool:
         return (
@@ -116,8 +102,7 @@ class Project:
         )
 
     def _use_our_cmake(self, state: State) -> None:
-        theirs = self._reader.settings
-        if state == "editable" and theirs.editable.mode == "inplace":
+        if state == "editable" and self._theirs.editable.mode == "inplace":
             raise BuildError(
                 'editable.mode = "inplace" needs a CMakeLists.txt of the project\'s own. Remove it.'
             )
@@ -137,7 +122,7 @@ class Project:
     def _packages(self, pyproject: Mapping[str, Any]) -> dict[str, str]:
         """Empty if the default serves: scikit-build-core ships only the project's namesake."""
         name = str(pyproject.get("project", {}).get("name"))
-        default: dict[str, str] = get_packages(packages=None, name=name)
+        default = skbuild_internals.default_packages(name)
         found = dict(filter(None, map(_package_around, self.settings.modules))) | default
         return found if found != default else {}
 
@@ -148,32 +133,26 @@ class Project:
         name = re.sub("[-_.]+", "_", str(pyproject.get("project", {}).get("name"))).lower()
         built = f"{name}-[0-9]*.whl", f"{name}-[0-9]*.tar.gz"  # wherever --out has put them
         ours = ["/*.whl", *built, *(f"/{glob.escape(folder)}/" for folder in folders)]
-        return {"sdist.exclude": [*ours, *self._reader.settings.sdist.exclude]}
+        return {"sdist.exclude": [*ours, *self._theirs.sdist.exclude]}
 
-    def _set_tags(self) -> None:
-        tag = WheelTag.compute_best([], self._api)
-        tags = (f"{python}-{tag.abi}-{self._platform}" for python in tag.pyvers)
-        self._config["wheel.tags"] = ";".join(tags)
-
-    def _withdraw_unearned_tags(self, wheel: Path) -> bool:
-        """Whether the wheel must be packed again, under a weaker tag."""
-        claimed = self._config["wheel.tags"]
+    def _earned_tags(self, wheel: Path) -> str:
+        """The tags that the binaries in the finished wheel allow."""
+        api, platform_tag = self._api, manylinux.platform_tag(self._machine)
         if objections := manylinux.objections(wheel, self._machine):
-            self._platform = f"linux_{self._machine}"
+            platform_tag = f"linux_{self._machine}"
             console.warn(
-                f"the wheel is tagged {self._platform}, for this system only, because "
+                f"the wheel is tagged {platform_tag}, for this system only, because "
                 f"{'; '.join(objections)}. `auditwheel repair` may find it a manylinux tag."
             )
         if self.own_cmake and self._leaves("wheel.py-api") and manylinux.needs_one_python(wheel):
-            self._api = ""
-        self._set_tags()
-        return self._config["wheel.tags"] != claimed
+            api = ""
+        return skbuild_internals.wheel_tags(api, platform_tag)
 
     def _check_modules(self, wheel: Path) -> None:
         with zipfile.ZipFile(wheel) as archive:
             names = set(archive.namelist())
         for module in self.settings.modules:
-            if module.replace(".", "/") + wheel_reader.EXTENSION not in names:
+            if module.replace(".", "/") + EXTENSION not in names:
                 raise BuildError(
                     f"the wheel would lack the extension of {module}. A project's own "
                     f"CMakeLists.txt must call cubinet_add_module({module}), and wheel.exclude, "
@@ -189,14 +168,12 @@ def scratch_in(out: Path) -> Iterator[Path]:
         yield Path(scratch)
 
 
-def _read_settings(
-    pyproject: dict[str, Any], given: dict[str, Any], state: State
-) -> SettingsReader:
+def _read_choices(pyproject: dict[str, Any], given: dict[str, Any], state: State) -> Choices:
     """The project's own choices. The warnings are dropped: they do not allow for our defaults."""
     with _reported(), io.StringIO() as said:
         try:
             with redirect_stderr(said):
-                return SettingsReader(pyproject, given, state=state)
+                return Choices(pyproject, given, state)
         except SystemExit:
             sys.stderr.write(said.getvalue())
             raise
@@ -212,10 +189,6 @@ def _package_around(module: str) -> tuple[str, str] | None:
     return None
 
 
-def _sorted(search: Callable[..., Iterable[Path]]) -> Callable[..., Iterator[Path]]:
-    return lambda *arguments, **options: iter(sorted(search(*arguments, **options)))
-
-
 @contextmanager
 def _reported(step_errors: IO[str] | None = None) -> Iterator[None]:
     """Turn each way in which scikit-build-core gives up into a BuildError."""
@@ -225,7 +198,7 @@ def _reported(step_errors: IO[str] | None = None) -> Iterator[None]:
         if message := step_errors and step_errors.read().strip():
             raise BuildError(message) from None
         raise ToolFailure("the build failed, for the reason above.") from None
-    except (CMakeNotFoundError, NinjaNotFoundError) as error:
+    except skbuild_internals.MISSING_TOOLS as error:
         raise BuildError(f"{error}. Install them:\n  pip install cmake ninja") from None
     except Exception as error:  # it has no one class for a mistake in pyproject.toml
         causes = getattr(error, "exceptions", [error])

@@ -8,14 +8,13 @@ import tempfile
 from collections.abc import Iterator, Mapping
 from contextlib import chdir, contextmanager, redirect_stdout
 from pathlib import Path
-from unittest import mock
-
-from scikit_build_core.build import build_sdist
 
 from .._model import settings
 from .._support import console
+from .._support.patches import environment
 from . import skbuild
 from .cmake import PRECOMPILED_DIRECTORY
+from .skbuild_internals import hooks
 
 
 def build(
@@ -39,10 +38,10 @@ def build_precompiled_sdist(
     with _building(root, architectures, jobs), tempfile.TemporaryDirectory() as name:
         work, modules = Path(name), Path(name, "modules")
         # Only a run of the project's CMake tells which modules it has, and from which sources.
-        with mock.patch.dict(os.environ, {PRECOMPILED_DIRECTORY: str(modules)}):
+        with environment({PRECOMPILED_DIRECTORY: str(modules)}):
             skbuild.Project("wheel").build_wheel(work)
         project = skbuild.Project("sdist")
-        sdist = str(project.call(build_sdist, name))
+        sdist = str(project.call(hooks.build_sdist, name))
         with skbuild.scratch_in(folder) as scratch:
             convert(work / sdist, modules, project.own_cmake, project.packages, scratch / sdist)
             (scratch / sdist).replace(folder / sdist)
@@ -63,7 +62,7 @@ def _building(root: Path, architectures: str | None, jobs: int | None) -> Iterat
         paths = filter(None, os.environ.get(name, "").split(os.pathsep))
         variables[name] = os.pathsep.join(os.path.abspath(os.path.expanduser(p)) for p in paths)
     chosen = {name: text for name, text in variables.items() if text}
-    with mock.patch.dict(os.environ, chosen), chdir(root), _output_withheld():
+    with environment(chosen), chdir(root), _output_withheld():
         yield
 
 

@@ -10,8 +10,7 @@ import pytest
 from scikit_build_core.build import build_wheel
 
 from cubinet import backend
-from cubinet._packaging import cmake
-from cubinet._packaging import skbuild as _skbuild
+from cubinet._packaging import cmake, skbuild
 from cubinet._support.errors import BuildError
 from support import projects
 from support.projects import RESULT, SAMPLE, cubinet
@@ -48,14 +47,17 @@ def test_the_project_and_its_builder_overrule_the_defaults(enter, tmp_path, monk
     assert tag_of(tmp_path / "c").startswith("cp311-abi3-manylinux")
 
 
-def test_the_package_of_a_module_is_shipped_whatever_the_project_is_called(enter, tmp_path):
+def test_the_package_of_a_module_is_shipped_whatever_the_project_is_called(
+    enter, tmp_path, monkeypatch
+):
     enter(PYPROJECT.replace('name = "mylib"', 'name = "my-tools"'), **{"my_tools/__init__.py": ""})
+    monkeypatch.setenv("SKBUILD_NO_ENTRYPOINT_CONFIG", "1")
     assert {"mylib/tuning.py", "my_tools/__init__.py"} <= set(names_in_wheel(tmp_path))
-    assert _skbuild.Project("wheel", {"wheel.packages": "my_tools"}).packages == {}
+    assert skbuild.Project("wheel", {"wheel.packages": "my_tools"}).packages == {}
 
 
 def names_in_wheel(directory):
-    project = _skbuild.Project("wheel", {"wheel.cmake": "false", "wheel.platlib": "true"})
+    project = skbuild.Project("wheel", {"wheel.cmake": "false", "wheel.platlib": "true"})
     return [*projects.files_of(directory / project.call(build_wheel, str(directory)))]
 
 
@@ -88,19 +90,20 @@ def test_an_sdist_leaves_out_its_own_kind_wherever_that_lies(enter, tmp_path):
     [
         ("add_subdirectory(gpu)", True),
         ('INCLUDE("${CMAKE_CURRENT_LIST_DIR}/gpu/CMakeLists.txt")', True),
+        ("set(tool cubinet)\nfind_package(${tool})", True),
         ("include(CTest)\nadd_subdirectory(.)\n# add_subdirectory(gpu)", False),
     ],
 )
 def test_own_cmake_may_use_cubinet_in_a_subfolder(enter, line, own):
     enter(**{"CMakeLists.txt": line, "gpu/CMakeLists.txt": "cubinet_add_module(mylib._kernels)"})
-    assert _skbuild.Project("wheel").own_cmake == own
+    assert skbuild.Project("wheel").own_cmake == own
 
 
 @pytest.mark.parametrize("api", ["cp39", "py3"])
 def test_own_cmake_cannot_tag_the_wheel_for_an_older_python(enter, api):
     enter(with_setting(f'wheel.py-api = "{api}"'), **{"CMakeLists.txt": "find_package(cubinet)"})
     with pytest.raises(BuildError, match=r"needs CPython 3\.11"):
-        _skbuild.Project("wheel")
+        skbuild.Project("wheel")
 
 
 def test_the_key_of_the_cached_launcher_follows_what_the_flags_mean(tmp_path):
@@ -122,6 +125,21 @@ def test_the_key_of_the_cached_launcher_follows_what_the_flags_mean(tmp_path):
 def test_a_byte_order_mark_in_pyproject_is_no_obstacle(enter, tmp_path):
     enter("\ufeff" + PYPROJECT)
     assert tag_of(tmp_path).startswith("cp311-abi3")
+
+
+def test_a_pyproject_in_another_encoding_gets_a_short_error(enter):
+    (enter() / "pyproject.toml").write_text(PYPROJECT, encoding="utf-16")
+    script = "import cubinet.backend as b; b.get_requires_for_build_wheel()"
+    said = projects.run(sys.executable, "-c", script, check=False).stderr
+    assert said.startswith("error: ") and "is not valid TOML in UTF-8" in said
+
+
+def test_importing_the_backend_is_light_and_withholds_what_scikit_build_core_does(enter):
+    enter("\ufeff" + PYPROJECT + "[[tool.scikit-build.overrides]]\nif.failed = true\n")
+    script = "import sys, cubinet.backend as b; print(*sys.modules, *b.__all__)"
+    names = set(projects.run(sys.executable, "-c", script).stdout.split())
+    assert "build_wheel" in names
+    assert not {"elftools", "rich", "prepare_metadata_for_build_wheel"} & names
 
 
 @pytest.mark.parametrize(

@@ -9,8 +9,8 @@ import tomllib
 
 import pytest
 
-from cubinet._inspect import wheel_reader as _archive
-from cubinet._packaging import manylinux as _manylinux
+from cubinet._inspect import wheel_reader
+from cubinet._packaging import manylinux
 from support import native, projects
 from support.projects import RESULT, files_of, run
 
@@ -47,7 +47,7 @@ def cross_build(machine):
 
 
 def check_under_emulation(wheel, machine, directory):
-    assert not _manylinux.objections(wheel, machine)
+    assert not manylinux.objections(wheel, machine)
     python, site = python_of(machine), projects.unpack(wheel, directory / "site")
     assert projects.launch(site, python=[python]) == [RESULT]
 
@@ -88,7 +88,7 @@ def test_a_precompiled_sdist_builds_the_same_files_without_cubinet(
 def test_a_precompiled_sdist_serves_ppc64le(precompiled_sdist, build_precompiled, tmp_path):
     built = build_precompiled(precompiled_sdist, cross_build("ppc64le"))
     assert built.name == "mylib-1.0-cp311-abi3-linux_ppc64le.whl"
-    assert [*_archive.read(built).modules] == ["mylib._kernels"]
+    assert [*wheel_reader.read(built).modules] == ["mylib._kernels"]
     check_under_emulation(built, "ppc64le", tmp_path)
 
 

@@ -7,8 +7,7 @@ import zipfile
 import pytest
 
 from cubinet._inspect import wheel_reader
-from cubinet._packaging import cmake
-from cubinet._packaging import skbuild as _skbuild
+from cubinet._packaging import cmake, skbuild
 from cubinet._support.errors import BuildError
 from support import projects
 from support.projects import RESULT, SAMPLE, launch, run
@@ -81,7 +80,7 @@ def test_a_module_that_the_listfile_forgets_is_an_error(tmp_path, monkeypatch):
     monkeypatch.chdir(root)
     monkeypatch.setenv("PATH", str(projects.SCRIPTS), prepend=":")
     with pytest.raises(BuildError, match=r"must call cubinet_add_module\(other.first\)"):
-        _skbuild.Project("wheel").build_wheel(root / "dist")
+        skbuild.Project("wheel").build_wheel(root / "dist")
     assert not [*(root / "dist").iterdir()]
 
 
@@ -94,7 +93,7 @@ def test_another_extension_can_cost_the_wheel_its_abi3_tag(tmp_path, monkeypatch
     monkeypatch.chdir(projects.write(tmp_path, files))
     monkeypatch.setenv("PATH", str(projects.SCRIPTS), prepend=":")
     python = f"cp3{sys.version_info.minor}"
-    assert f"-{python}-{python}-manylinux" in _skbuild.Project("wheel").build_wheel(tmp_path).name
+    assert f"-{python}-{python}-manylinux" in skbuild.Project("wheel").build_wheel(tmp_path).name
 
 
 def configure(root, *options, check=True):

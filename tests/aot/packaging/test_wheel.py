@@ -13,8 +13,7 @@ from pathlib import Path
 import pytest
 from elftools.elf.elffile import ELFFile
 
-from cubinet._packaging import embedding
-from cubinet._packaging import manylinux as _manylinux
+from cubinet._packaging import embedding, manylinux
 from support import native, projects
 from support.projects import EXTENSION, RESULT, files_of, launch, run
 
@@ -50,12 +49,34 @@ def test_the_extension_needs_only_glibc_and_exports_only_its_entry(wheel):
     }
 
 
+def with_library(wheel, directory, contents):
+    record = "mylib-1.0.dist-info/RECORD"
+    changes = {"mylib/a.so": contents, record: files_of(wheel)[record] + b"mylib/a.so,,\n"}
+    return projects.repack(wheel, directory, changes)
+
+
 def test_a_library_of_a_newer_glibc_does_not_pass_for_manylinux(wheel, tmp_path):
     extension = files_of(wheel)[EXTENSION].replace(b"GLIBC_2.17\0", b"GLIBC_2.34\0")
     newer = projects.repack(wheel, tmp_path, {EXTENSION: extension})
-    (objection,) = _manylinux.objections(newer, platform.machine())
+    (objection,) = manylinux.objections(newer, platform.machine())
     assert objection.startswith(f"{EXTENSION} needs GLIBC_2.34")
-    assert "another processor than ppc64le" in _manylinux.objections(wheel, "ppc64le")[0]
+    assert "another processor than ppc64le" in manylinux.objections(wheel, "ppc64le")[0]
+
+
+def test_nor_does_one_for_another_processor_beside_the_extension(wheel, tmp_path):
+    extension = files_of(wheel)[EXTENSION]
+    s390 = extension[:18] + bytes([22, 0]) + extension[20:]
+    (objection,) = manylinux.objections(with_library(wheel, tmp_path, s390), platform.machine())
+    assert objection.startswith("mylib/a.so needs another processor")
+
+
+@pytest.mark.parametrize(("library", "allowed"), [("libgcc_s.so.1", True), ("libgomp.so.1", False)])
+def test_another_library_passes_if_manylinux_allows_it(wheel, tmp_path, library, allowed):
+    (tmp_path / "a.c").write_text("void f(void) {}\n")
+    run("cc", "-shared", "a.c", "-Wl,--no-as-needed", f"-l:{library}", "-o", "a.so", cwd=tmp_path)
+    more = with_library(wheel, tmp_path, (tmp_path / "a.so").read_bytes())
+    expected = [] if allowed else [f"mylib/a.so needs {library}"]
+    assert manylinux.objections(more, platform.machine()) == expected
 
 
 def test_no_path_of_the_build_machine_is_in_it(wheel):
