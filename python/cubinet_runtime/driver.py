@@ -44,6 +44,12 @@ def device_count() -> int:
     return get("cuDeviceGetCount", ...)
 
 
+def device_name(device: int) -> str:
+    name = bytearray(256)
+    call("cuDeviceGetName", name, len(name), device)
+    return name.partition(b"\0")[0].decode(errors="replace")
+
+
 def is_capturing(stream: int) -> bool:
     """Whether waiting for `stream`, or copying on it, would break the capture of a graph."""
     status, capture = _native.call("cuStreamIsCapturing", stream, ...)
@@ -93,10 +99,8 @@ class Context:
         return get("cuDeviceGetAttribute", ..., number, self.device)
 
     def __str__(self) -> str:
-        name = bytearray(256)
-        call("cuDeviceGetName", name, len(name), self.device)
-        text = name.partition(b"\0")[0].decode(errors="replace")
-        return "device {}, {} (sm_{}{})".format(self.device, text, *self.capability)
+        major, minor = self.capability
+        return f"device {self.device}, {device_name(self.device)} (sm_{major}{minor})"
 
 
 class Library:

@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-from .. import _native
 from ..contexts import OnDevice
-from . import copies, exporting, importing, streams
+from . import copies, foreign, protocols, streams
 from .dtypes import ElementType
 from .layout import Layout, integers
 from .memory import Block
 from .places import HOST
+from .region import Region
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -18,32 +18,20 @@ if TYPE_CHECKING:
     from ..contexts import Context
 
 
-class DeviceNDArray(_native.View):
+class DeviceNDArray(Region):
     """An array on a device, with Numba's methods. `to_device` and `device_array` make one.
 
     Its copies and launches go on its `stream` unless they name another. With stream 0, a copy
     returns when it is done.
     """
 
-    __slots__ = ("__dict__", "__weakref__", "_layout", "_owner", "_stream_object", "_type")
+    __slots__ = ("__dict__", "__weakref__")
 
-    def __init__(
-        self,
-        layout: Layout,
-        type_: ElementType,
-        device: int,
-        owner: object,
-        stream: object = 0,
-        read_only: bool = False,
-    ) -> None:
-        element, handle = (type_.number, type_.size), streams.handle_of(stream)
-        super().__init__(
-            layout.address, layout.shape, layout.strides, element, device, handle, read_only
-        )
-        self._layout = layout
-        self._type = type_
-        self._owner = owner
-        self._stream_object = stream or 0
+    @classmethod
+    def _of(cls, it: Region) -> DeviceNDArray:
+        if isinstance(it, cls):
+            return it
+        return cls(it._layout, it._type, it._device, it._owner, it._stream_object, it._read_only)
 
     @classmethod
     def _allocate(
@@ -106,15 +94,15 @@ class DeviceNDArray(_native.View):
 
             memory, strides = numpy.empty(self.nbytes, "u1"), self._layout.repacked().strides
             ary = numpy.ndarray(self.shape, self.dtype, memory, 0, strides)
-        target = importing.existing(ary)
+        target = foreign.existing(ary)
         if target is None:
             raise TypeError(f"cannot copy into {type(ary).__name__}: it is not an array.")
-        target._copy_from(self, handle, wait=fresh)
+        copies.copy(target, self, handle, wait=fresh, broadcast=False)
         return ary
 
     def copy_to_device(self, ary: object, stream: object = 0) -> None:
         """Fill this array from a host or device array of the same dtype and shape."""
-        self._copy_from(importing.converted(ary), self._handle(stream))
+        copies.copy(self, foreign.converted(ary), self._handle(stream), broadcast=False)
 
     def bind(self, stream: object = 0) -> DeviceNDArray:
         """A view with another stream."""
@@ -178,9 +166,7 @@ class DeviceNDArray(_native.View):
     def setitem(self, key: object, value: object, stream: object = 0) -> None:
         """Assign a number or an array, which is broadcast. A host value is converted."""
         view = self._select(key)
-        source = importing.converted(value, view._type)
-        view._require_type(source)
-        copies.copy(view, source, view._handle(stream))
+        copies.copy(view, foreign.converted(value, view._type), view._handle(stream))
 
     def __getitem__(self, item: object) -> Any:
         return self.getitem(item)
@@ -204,10 +190,10 @@ class DeviceNDArray(_native.View):
 
     @property
     def __cuda_array_interface__(self) -> dict[str, object]:
-        return exporting.interface(self)
+        return protocols.interface(self)
 
     def __dlpack_device__(self) -> tuple[int, int]:
-        return exporting.dlpack_device(self)
+        return protocols.dlpack_device(self)
 
     def __dlpack__(
         self,
@@ -217,7 +203,16 @@ class DeviceNDArray(_native.View):
         dl_device: tuple[int, int] | None = None,
         copy: bool | None = None,
     ) -> object:
-        return exporting.capsule(self, stream, max_version, dl_device, copy)
+        self._type.dlpack_type()  # raises before anything is copied
+        versioned = max_version is not None and max_version[0] >= 1
+        own = self.__dlpack_device__()
+        if dl_device is not None and tuple(dl_device) != own:
+            if tuple(dl_device) != protocols.ON_HOST or copy is False:
+                raise BufferError(f"the array is on DLPack device {own}, not {tuple(dl_device)}.")
+            array, copy = foreign.converted(self.copy_to_host()), True
+        else:
+            array = self.transpose(range(self.ndim)) if copy else self
+        return protocols.capsule(array, stream, versioned, bool(copy))
 
     def __cubinet_array__(self) -> dict[str, Any]:
         """For the runtime of another wheel, perhaps of another release: only ever add keys."""
@@ -260,16 +255,3 @@ class DeviceNDArray(_native.View):
         shape, strides = self.shape + inner.shape, self.strides + inner.strides
         layout = Layout(self._address + offset, shape, strides, inner.itemsize)
         return self._view(layout, ElementType(field.base))
-
-    def _require_type(self, source: DeviceNDArray) -> None:
-        if source._type.number != self._type.number:
-            raise TypeError(f"incompatible dtype: cannot copy {source._type} into {self._type}.")
-
-    def _copy_from(self, source: DeviceNDArray, stream: int, wait: bool = False) -> None:
-        self._require_type(source)
-        target = self
-        if source.shape != self.shape:  # Numba overlooks axes of size 1
-            target, given, source = self.squeeze(), source.shape, source.squeeze()
-            if source.shape != target.shape:
-                raise ValueError(f"incompatible shape: cannot copy {given} into {self.shape}.")
-        copies.copy(target, source, stream, wait)

@@ -4,8 +4,6 @@ The driver copies runs of bytes and evenly spaced rows of them. What is neither 
 the host, in a staging buffer.
 """
 
-from __future__ import annotations
-
 import itertools
 import math
 import struct
@@ -16,16 +14,13 @@ from . import streams
 from .layout import Layout
 from .memory import Block
 from .places import HOST
-
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from .array import DeviceNDArray
+from .region import Region
 
 _MAX_PITCH = 2**31 - 1
 _BYTES_PER_CALL = 1 << 16  # a round trip of these over the bus takes as long as a driver call
 _HOST_MEMORY, _DEVICE_MEMORY = 1, 2
 # CUDA_MEMCPY2D: x, y, kind, host, device, array, pitch of source and target; width; height.
-ROWS = struct.Struct("@" + "NNiPQPN" * 2 + "NN")
+_ROWS = struct.Struct("@" + "NNiPQPN" * 2 + "NN")
 
 
 class _Plan:
@@ -66,15 +61,23 @@ class _Plan:
             else:
                 source = 0, 0, from_kind, from_, from_, 0, from_pitch
                 target = 0, 0, to_kind, to, to, 0, to_pitch
-                rows = ROWS.pack(*source, *target, self.run, height)
+                rows = _ROWS.pack(*source, *target, self.run, height)
                 driver.call("cuMemcpy2DAsync_v2", rows, stream)
 
 
-def copy(target: DeviceNDArray, source: DeviceNDArray, stream: int, wait: bool = False) -> None:
-    """Copy `source`, broadcast, into `target`. With `wait` or stream 0, finish before returning."""
+def copy(
+    target: Region, source: Region, stream: int, wait: bool = False, broadcast: bool = True
+) -> None:
+    """Copy `source` into `target`. With `wait` or stream 0, finish before returning."""
+    if source._type.number != target._type.number:
+        raise TypeError(f"incompatible dtype: cannot copy {source._type} into {target._type}.")
+    to, from_ = target._layout, source._layout
+    if not broadcast and to.shape != from_.shape:  # Numba overlooks axes of size 1
+        if to.squeezed().shape != from_.squeezed().shape:
+            raise ValueError(f"incompatible shape: cannot copy {from_.shape} into {to.shape}.")
+        to, from_ = to.squeezed(), from_.squeezed()
     if target._read_only:
         raise ValueError("the array to copy into is read-only.")
-    to, from_ = target._layout, source._layout
     alike = to.shape == from_.shape and to.strides == from_.strides and to.is_contiguous("C")
     if not alike:
         to, from_ = _distinct(to, from_.broadcast_to(to.shape))
@@ -91,7 +94,8 @@ def copy(target: DeviceNDArray, source: DeviceNDArray, stream: int, wait: bool =
             for other in others:
                 streams.order(other, stream)
             if alike and HOST in (target._device, source._device):  # the usual case, at least cost
-                driver.call("cuMemcpyAsync", to.address, from_.address, target.nbytes, stream)
+                size = to.size * to.itemsize
+                driver.call("cuMemcpyAsync", to.address, from_.address, size, stream)
             elif source._device == HOST:
                 _upload(to, from_, stream)
             elif target._device == HOST:
@@ -204,7 +208,7 @@ def _on_device(to: Layout, from_: Layout, stream: int) -> None:
 
 
 def _between_devices(
-    target: DeviceNDArray, to: Layout, source: DeviceNDArray, from_: Layout, stream: int
+    target: Region, to: Layout, source: Region, from_: Layout, stream: int
 ) -> None:
     """The host waits on both sides, since a stream belongs to one device."""
     plan = _Plan(to, from_)

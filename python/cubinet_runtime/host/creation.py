@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from . import copies, importing, places, streams
+from . import copies, foreign, places, streams
 from .array import DeviceNDArray
 from .dtypes import ElementType
 from .layout import Layout, requested
@@ -12,6 +12,8 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Mapping
     from typing import Any
+
+    from .region import Region
 
 
 def device_array(
@@ -40,13 +42,14 @@ def to_device(
         if copy:
             to.copy_to_device(obj, stream=stream)
         return to
-    if (found := importing.on_device(obj)) is not None:
-        return found
-    source = importing.converted(obj)
-    if source.is_c_contiguous() or source.is_f_contiguous():
-        layout = source._layout.repacked()
+    if (found := foreign.on_device(obj)) is not None:
+        return DeviceNDArray._of(found)
+    source = foreign.converted(obj)
+    layout = source._layout
+    if layout.is_contiguous("C") or layout.is_contiguous("F"):
+        layout = layout.repacked()
     else:  # an axis that is broadcast stays so, and takes no memory
-        layout = source._layout.core().repacked().broadcast_to(source.shape)
+        layout = layout.core().repacked().broadcast_to(layout.shape)
     result = DeviceNDArray._allocate(places.current(), layout, source._type, stream)
     if copy:
         copies.copy(result, source, result._stream)
@@ -62,7 +65,7 @@ def as_cuda_array(obj: object, sync: bool = True) -> DeviceNDArray:
 
     With `sync`, wait for the array's stream first. On the CPU, a host array serves too.
     """
-    found = importing.existing(obj) if places.uses_cpu() else importing.on_device(obj, sync)
+    found = foreign.existing(obj) if places.uses_cpu() else foreign.on_device(obj, sync)
     if found is None:
         raise TypeError(f"{type(obj).__name__} does not implement the CUDA Array Interface.")
     return _synchronized(found, sync)
@@ -72,7 +75,7 @@ def from_cuda_array_interface(
     desc: Mapping[str, Any], owner: object = None, sync: bool = True
 ) -> DeviceNDArray:
     """`as_cuda_array` for the interface itself. The result keeps `owner` alive."""
-    return _synchronized(importing.from_interface(desc, owner), sync)
+    return _synchronized(foreign.from_interface(desc, owner), sync)
 
 
 def pinned_array(
@@ -96,11 +99,11 @@ def _pinned(layout: Layout, type_: ElementType) -> Any:
 
 
 def _like(given: object) -> tuple[Layout, ElementType]:
-    model = importing.converted(given)
+    model = foreign.converted(given)
     return model._layout.repacked(), model._type
 
 
-def _synchronized(array: DeviceNDArray, sync: bool) -> DeviceNDArray:
+def _synchronized(array: Region, sync: bool) -> DeviceNDArray:
     if sync and array._device != places.HOST and array._stream:
         streams.external_stream(array._stream).synchronize()
-    return array
+    return DeviceNDArray._of(array)

@@ -72,11 +72,7 @@ class Device:
 
     @property
     def name(self) -> str:
-        if self._cpu:
-            return "CPU"
-        name = bytearray(256)
-        driver.call("cuDeviceGetName", name, len(name), self.id)
-        return name.partition(b"\0")[0].decode(errors="replace")
+        return "CPU" if self._cpu else driver.device_name(self.id)
 
     @property
     def uuid(self) -> str:

@@ -1,13 +1,14 @@
-"""See other libraries' arrays, on a device or on the host, as ours. None of them is copied."""
+"""See other libraries' arrays, on a device or on the host, as regions. None of them is copied."""
 
 from __future__ import annotations
 
 import sys
 
 from .. import _native, driver
-from . import array, places, streams
+from . import places, streams
 from .dtypes import ElementType
 from .layout import Layout, requested
+from .region import Region
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -18,12 +19,12 @@ _POINTER_DEVICE = 9
 _INVALID_VALUE = 1
 
 
-def on_device(given: Any, wait: bool = True) -> array.DeviceNDArray | None:
+def on_device(given: Any, wait: bool = True) -> Region | None:
     """`given`, if it is an array of this wheel or another, or has the CUDA Array Interface."""
-    if isinstance(given, array.DeviceNDArray):
+    if isinstance(given, Region):
         return given
     if hasattr(given, "__cubinet_array__"):
-        return from_other_wheel(given)
+        return _from_other_wheel(given)
     interface = getattr(given, "__cuda_array_interface__", None)
     if interface is None:
         return None
@@ -32,13 +33,13 @@ def on_device(given: Any, wait: bool = True) -> array.DeviceNDArray | None:
     return from_interface(interface, given)
 
 
-def existing(given: Any) -> array.DeviceNDArray | None:
+def existing(given: Any) -> Region | None:
     """`given`, if it is an array anywhere."""
     found = on_device(given)
     return _in_host_memory(given) if found is None else found
 
 
-def _in_host_memory(given: Any) -> array.DeviceNDArray | None:
+def _in_host_memory(given: Any) -> Region | None:
     numpy = sys.modules.get("numpy")
     if numpy and isinstance(given, numpy.ndarray | numpy.generic):
         return _from_numpy(numpy.asarray(given))
@@ -53,7 +54,7 @@ def _in_host_memory(given: Any) -> array.DeviceNDArray | None:
     return _from_numpy(needed.asarray(buffer))
 
 
-def converted(given: Any, type_: ElementType | None = None) -> array.DeviceNDArray:
+def converted(given: Any, type_: ElementType | None = None) -> Region:
     """`given`, or what NumPy makes of it. Host memory is converted to `type_`."""
     if (found := on_device(given)) is not None:
         return found
@@ -65,16 +66,14 @@ def converted(given: Any, type_: ElementType | None = None) -> array.DeviceNDArr
     return _from_numpy(numpy.asarray(given, type_ and type_.dtype))
 
 
-def from_other_wheel(given: Any) -> array.DeviceNDArray:
+def _from_other_wheel(given: Any) -> Region:
     facts = given.__cubinet_array__()
     type_ = ElementType(facts["dtype"])
     layout = Layout(facts["address"], facts["shape"], facts["strides"], type_.size)
-    return array.DeviceNDArray(
-        layout, type_, facts["device"], given, facts["stream"], facts["read_only"]
-    )
+    return Region(layout, type_, facts["device"], given, facts["stream"], facts["read_only"])
 
 
-def from_interface(interface: Mapping[str, Any], owner: Any) -> array.DeviceNDArray:
+def from_interface(interface: Mapping[str, Any], owner: Any) -> Region:
     if missing := {"shape", "typestr", "data"} - interface.keys():
         raise TypeError(f"the CUDA Array Interface lacks {', '.join(map(repr, sorted(missing)))}.")
     if interface.get("mask") is not None:
@@ -96,7 +95,7 @@ def from_interface(interface: Mapping[str, Any], owner: Any) -> array.DeviceNDAr
     device = _device_of(address) if layout.size else context.device
     handle = interface.get("stream")
     stream = 0 if handle in (None, 0, streams.LEGACY) else streams.external_stream(handle)
-    return array.DeviceNDArray(layout, type_, device, owner, stream, read_only)
+    return Region(layout, type_, device, owner, stream, read_only)
 
 
 def _interface_type(interface: Mapping[str, Any], owner: Any) -> ElementType:
@@ -124,10 +123,10 @@ def _device_of(address: int) -> int:
     return device
 
 
-def _from_numpy(given: Any) -> array.DeviceNDArray:
+def _from_numpy(given: Any) -> Region:
     return _on_host(given, ElementType(given.dtype), not given.flags.writeable)
 
 
-def _on_host(given: Any, type_: ElementType, read_only: bool) -> array.DeviceNDArray:
+def _on_host(given: Any, type_: ElementType, read_only: bool) -> Region:
     layout = Layout(_native.address_of(given), given.shape, given.strides, type_.size)
-    return array.DeviceNDArray(layout, type_, places.HOST, given, 0, read_only)
+    return Region(layout, type_, places.HOST, given, 0, read_only)
