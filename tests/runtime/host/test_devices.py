@@ -53,6 +53,7 @@ def test_with_no_gpu_the_host_serves_after_one_warning(hosted, standin):
         x = hosted.cuda.to_device(np.ones(3, "f4"))
         hosted.add_into.forall(3)(x, x)
     assert len(warnings) == 1
+    assert warnings[0].filename == __file__
     assert_array_equal(x, [2, 2, 2])
 
 
