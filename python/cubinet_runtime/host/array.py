@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from ..contexts import OnDevice
+from ..contexts import Context, OnDevice
 from . import copies, foreign, protocols, streams
 from .dtypes import ElementType
 from .layout import Layout, integers
@@ -14,8 +14,6 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Iterator, Sequence
     from typing import Any
-
-    from ..contexts import Context
 
 
 class DeviceNDArray(Region):

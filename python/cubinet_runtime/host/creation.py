@@ -7,13 +7,12 @@ from .array import DeviceNDArray
 from .dtypes import ElementType
 from .layout import Layout, requested
 from .memory import Block
+from .region import Region
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Mapping
     from typing import Any
-
-    from .region import Region
 
 
 def device_array(

@@ -9,12 +9,11 @@ from __future__ import annotations
 import sys
 
 from .. import _native, driver
+from ..driver import Context
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Callable
-
-    from ..contexts import Context
 
 MAX_PENDING_BLOCKS = 32
 MAX_PENDING_BYTES = 64 << 20

@@ -1,12 +1,7 @@
 """Where new arrays and streams go: into the thread's context, or with `cpu` into host memory."""
 
-from __future__ import annotations
-
 from .. import _native, routing
-
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from ..contexts import Context
+from ..driver import Context
 
 HOST = -1  # as a device number
 

@@ -5,14 +5,12 @@ from __future__ import annotations
 import operator
 
 from .. import driver
-from ..contexts import OnDevice
+from ..contexts import Context, OnDevice
 from . import memory, places
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from typing import Any, Self
-
-    from ..contexts import Context
 
 LEGACY, _PER_THREAD = 1, 2
 _NON_BLOCKING = 1

@@ -152,14 +152,12 @@ def _line_to_add(kernel: Kernel, given: list[Given]) -> list[str]:
     signature = f"({', '.join(types)}{',' * (len(types) == 1)})"
     entry = kernel._entry
     if entry["origin"] is None:
-        return [
-            f"  To compile it, add this signature to {entry['name']} at "
-            f"{entry['file']}:{entry['line']}, and rebuild:",
-            f"    {json.dumps(signature, ensure_ascii=False)},",
-        ]
-    module = json.dumps(kernel._module.bundle.index["module"], ensure_ascii=False)
-    return [
-        f"  To compile it, add this line to the `signatures` of {entry['name']} under "
-        f"[tool.cubinet.modules.{module}.kernels] in pyproject.toml, and rebuild:",
-        f"    {json.dumps(signature, ensure_ascii=False)},",
-    ]
+        where = f"this signature to {entry['name']} at {entry['file']}:{entry['line']}"
+    else:
+        module = json.dumps(kernel._module.bundle.index["module"], ensure_ascii=False)
+        where = (
+            f"this line to the `signatures` of {entry['name']} under "
+            f"[tool.cubinet.modules.{module}.kernels] in pyproject.toml"
+        )
+    line = json.dumps(signature, ensure_ascii=False)
+    return [f"  To compile it, add {where}, and rebuild:", f"    {line},"]
