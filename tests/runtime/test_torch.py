@@ -140,3 +140,18 @@ def test_case_08_a_tensor_with_no_memory_is_refused(kernels, torch):
         with pytest.raises((ValueError, BufferError, RuntimeError), match="'x'"):
             kernels.axpy(1.0, x, y)
     assert y.tolist() == [0] * 4
+
+
+@pytest.mark.gpu
+@pytest.mark.isolated
+def test_the_flags_of_a_tensor_on_a_gpu_are_read_alike(kernels, torch, monkeypatch):
+    monkeypatch.delenv("CUBINET_DEVICE")
+    conjugate, y = torch.tensor([1 + 2j]).cuda().conj(), torch.zeros(1).cuda()
+    with pytest.raises(ValueError, match=r"'out'.*resolve_conj"):
+        kernels.echo[1, 1](1j, conjugate)
+    with pytest.raises(ValueError, match=r"'x'.*resolve_neg"):
+        kernels.axpy(1.0, conjugate.imag, y)
+    with pytest.raises(ValueError, match=r"'x'.*requires_grad"):
+        kernels.axpy(1.0, y.clone().requires_grad_(), y)
+    kernels.axpy(1.0, conjugate.imag.resolve_neg(), y)
+    assert y.tolist() == [-2]
