@@ -14,8 +14,7 @@ from cubinet._model import architectures
 from cubinet._model.program import LoweredModule
 from cubinet._model.settings import ModuleSettings
 from cubinet._pipeline import compilation
-from cubinet._support.cache import Cache
-from cubinet._targets.cuda import toolkit
+from cubinet._pipeline.build import Build
 from support.compiling import link_module
 
 from . import journal
@@ -39,10 +38,8 @@ def parse_arguments():
 
 def build_carrier(work):
     """A module with no kernels, for its launcher."""
-    nothing, cache = LoweredModule([], [], {}, []), Cache.open(toolkit.find().tools)
-    module = compilation.generate(
-        ModuleSettings("carrier"), nothing, architectures.parse("cpu"), cache, 1
-    )
+    nothing, build = LoweredModule([], [], {}, []), Build.prepare({}, architectures.parse("cpu"))
+    module = compilation.compile_lowered(ModuleSettings("carrier"), nothing, build)
     return link_module(module, work)
 
 

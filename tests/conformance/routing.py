@@ -18,8 +18,9 @@ from . import journal
 patches.restore_row_stack()
 
 from numba import cuda  # noqa: E402
-from numba.cuda import decorators, dispatcher, types  # noqa: E402
+from numba.cuda import dispatcher, types  # noqa: E402
 
+from cubinet._frontends.numba_cuda import live  # noqa: E402
 from cubinet._model import bundle  # noqa: E402
 
 from . import compiler  # noqa: E402
@@ -125,11 +126,10 @@ def escaped(*_):
 @functools.cache
 def install():
     sys.path.append(os.environ[SITE])
-    patches.type_binding_enums()
+    live.install()
     dispatcher._Kernel = Kernel
     dispatcher.ForAll.__call__ = forall
     NumbaKernel.launch = dispatcher.launch = escaped
-    decorators.CUDADispatcher = compiler.CUDADispatcher
     if os.environ.get("CUBINET_DEVICE") == "cpu":
         from .without_gpu import OnCpu
 

@@ -44,7 +44,7 @@ def _discover(job, connection):
     from cubinet._support.errors import BuildError
 
     os.dup2(2, 1)
-    os.chdir(job.root)
+    os.chdir(job.project.root)
     try:
         found, advice = discovery.find(job.module, importer.Importer(job))
     except RetryError as retry:
@@ -76,25 +76,19 @@ def _in_a_fork(job):
 
 def _serve():
     from cubinet._frontends import Job
-    from cubinet._frontends.numba_cuda import patches
-    from cubinet._model import architectures as _architectures
-    from cubinet._model import settings as _settings
+    from cubinet._frontends.numba_cuda import patches, worker
+    from cubinet._model import architectures, settings
     from cubinet._support.cache import Cache
-    from cubinet._targets.cuda import toolkit
 
-    toolkit.expose_wheels()
-    patches.install((8, 0))
+    worker.start_numba()
     import cubinet._frontends.numba_cuda.discovery  # noqa: F401
 
-    for line in sys.stdin:
-        settings = _settings.load(Path(line.rstrip("\n")))
-        module = next(iter(settings.modules.values()))
-        architectures = settings.architectures or _architectures.parse("sm_80 sm_90")
-        job = Job(
-            settings.root, settings.import_roots, module, (8, 0), 2, Cache(),
-            architectures, tuple(settings.modules),
-        )  # fmt: skip
-        print(json.dumps(_in_a_fork(job)), flush=True)
+    with patches.compiling_for((8, 0)):
+        for line in sys.stdin:
+            project = settings.load(Path(line.rstrip("\n")))
+            module = next(iter(project.modules.values()))
+            listed = project.architectures or architectures.parse("sm_80 sm_90")
+            print(json.dumps(_in_a_fork(Job(project, module, listed, 2, Cache()))), flush=True)
 
 
 if __name__ == "__main__":

@@ -91,7 +91,7 @@ def serving():
 
 
 def _load_numba():
-    __import__(WORKER, fromlist=["_import_numba"])._import_numba()
+    __import__(WORKER, fromlist=["start_numba"]).start_numba()
     del sys.modules[WORKER]  # each fork runs it as __main__
     from numba.cuda.descriptor import cuda_target
 

@@ -6,8 +6,7 @@ from contextlib import closing, suppress
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from .._model import bundle
-from .._model import settings as _settings
+from .._model import bundle, settings
 from .._model.manifest import Image, Manifest
 from . import _options
 
@@ -27,15 +26,15 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> None:
-    from .. import _frontends  # the compiler would slow the start of every other command
+    from .._pipeline import start_frontend  # it would slow the start of every other command
 
-    settings = _settings.load(arguments.project, arguments.arch)
+    project = settings.load(arguments.project, arguments.arch)
     compiled = {}
-    for name, declared in settings.modules.items():
-        with closing(_frontends.Process()) as front_end:
+    for name, declared in project.modules.items():
+        with closing(start_frontend()) as frontend:
             from .._pipeline.progress import compile_and_report  # while the front end starts
 
-            compiled[name] = compile_and_report(settings, declared, arguments.jobs, front_end)
+            compiled[name] = compile_and_report(project, declared, arguments.jobs, frontend)
     for name, module in compiled.items():
         _write(module, arguments.out / name)
         print(arguments.out / name)

@@ -2,12 +2,11 @@
 
 import argparse
 import calendar
-import os
 import tempfile
 from pathlib import Path
 
 from .._inspect import diff, wheel_reader
-from .._support import console
+from .._support import console, patches
 from .._support.errors import BuildError, context
 from . import _options
 
@@ -35,8 +34,6 @@ def run(arguments: argparse.Namespace) -> None:
 
 def _rebuild(given: wheel_reader.Wheel, root: Path, jobs: int | None, scratch: Path) -> Path:
     """Build with the choices that were left to the wheel's builder: architectures, date and tag."""
-    from unittest import mock
-
     from .._packaging import wheel  # scikit-build-core would slow the start of every other command
 
     with context(str(given.path)), wheel_reader.trusting_manifest():
@@ -52,5 +49,5 @@ def _rebuild(given: wheel_reader.Wheel, root: Path, jobs: int | None, scratch: P
     }
     # Lists that differ between modules can only have come from the project itself.
     architectures = lists.pop() if len(lists) == 1 else None
-    with mock.patch.dict(os.environ, variables):
+    with patches.environment(variables):
         return wheel.build(root, scratch, architectures, jobs, settings)

@@ -2,8 +2,8 @@
 
 from collections.abc import Iterator
 
-from .._model.manifest import Argument, DeviceFunction, Kernel, Manifest, Signature, Type
-from .parameters import Piece, Slot, function_pieces, kernel_pieces, name_at, slots, type_at
+from .._model.manifest import Argument, DeviceFunction, Kernel, Manifest, Parameter, Signature, Type
+from .parameters import Slot, name_at, slots, type_at
 from .text import Scope, comment, identifier, is_declared_by_cuda, letters, string
 from .types import PRELUDE, Member, Types, declare, struct
 
@@ -19,12 +19,17 @@ def check_function(name: str, types: list[Type], returns: Type) -> None:
     if identifier(name) != name or is_declared_by_cuda(name):
         why = "C or CUDA has that name or reserves it" if name.isascii() else "it is not ASCII"
         raise ValueError(f"'{name}' cannot be the name of a C function: {why}. Rename it.")
-    for place, part, _ in function_pieces(types):
-        type = type_at(types, place)
-        if part == "value" and type["kind"] in ("bytes", "text"):
-            raise ValueError(f"C cannot pass {type['name']} by value. Put it in a record.")
+    for type in types:
+        _check_argument(type)
     if returns["kind"] != "none":
         _check_result(returns)
+
+
+def _check_argument(type: Type) -> None:
+    if type["kind"] in ("bytes", "text"):
+        raise ValueError(f"C cannot pass {type['name']} by value. Put it in a record.")
+    for inner in [type["item"]] if type["kind"] == "optional" else type.get("items", []):
+        _check_argument(inner)
 
 
 def _check_result(type: Type) -> None:
@@ -64,12 +69,12 @@ class _Header:
 
     def _function(self, function: DeviceFunction) -> Iterator[str]:
         name, arguments, types = function["name"], function["arguments"], function["types"]
-        pieces = function_pieces(types)
-        parameters = slots(pieces, arguments, types, self._types)
+        layout = function["parameters"]
+        parameters = slots(layout, arguments, types, self._types)
         result = self._types.passed(function["returns"])
         head = f"__device__ {declare(result, name)}"
 
-        yield self._aliases(name, pieces, arguments, types)
+        yield self._aliases(name, layout, arguments, types)
         yield self._constants([*types, function["returns"]])
         if function["returns"]["kind"] == "tuple":
             yield f"typedef {result} {self._names.claim(f'{name}_result_t')};"
@@ -102,8 +107,7 @@ class _Header:
 
     def _signature(self, stem: str, kernel: Kernel, signature: Signature) -> Iterator[str]:
         arguments, types, layout = kernel["arguments"], signature["types"], signature["parameters"]
-        pieces = kernel_pieces(layout)
-        parameters = slots(pieces, arguments, types, self._types)
+        parameters = slots(layout, arguments, types, self._types)
         size = max((each["offset"] + each["size"] for each in layout), default=0)
         entry = signature["variants"][-1]["entry"]  # the general one, which assumes nothing
         launch = " Needs a cooperative launch." if signature["cooperative"] else ""
@@ -114,7 +118,7 @@ class _Header:
                 f"#define {self._names.claim(f'{stem}_size')} {size}",
             ]
         )
-        yield self._aliases(stem, pieces, arguments, types)
+        yield self._aliases(stem, layout, arguments, types)
         yield self._constants(types)
         if not parameters:
             return
@@ -140,11 +144,12 @@ class _Header:
         )
 
     def _aliases(
-        self, stem: str, pieces: list[Piece], arguments: list[Argument], types: list[Type]
+        self, stem: str, layout: list[Parameter], arguments: list[Argument], types: list[Type]
     ) -> str:
         """Name each record type after an argument that takes it, since a dtype has no name."""
         lines = []
-        for place, part, _ in pieces:
+        for each in layout:
+            place, part = each["place"], each["part"]
             type = type_at(types, place)
             record = type.get("item", type)
             if part in ("value", "data") and record["kind"] == "record":

@@ -1,14 +1,13 @@
-"""Name the parameters into which arguments are flattened, and derive those that a caller need not
-give: an array is then just its address and extents, with strides if it is not contiguous."""
+"""Name the parameters that the manifest lists, and derive those that a caller need not give.
 
-from collections.abc import Iterator
+An array is then just its address and extents, with strides if it is not contiguous.
+"""
+
 from dataclasses import dataclass
 
 from .._model.manifest import Argument, Parameter, Place, Type
 from .text import Scope, letters
 from .types import Types, declare
-
-Piece = tuple[Place, str, int | None]  # where in the arguments, which part, which axis
 
 
 @dataclass(frozen=True)
@@ -26,38 +25,6 @@ class Slot:
         return self.derived or self.name
 
 
-def kernel_pieces(parameters: list[Parameter]) -> list[Piece]:
-    return [(each["place"], each["part"], each.get("axis")) for each in parameters]
-
-
-def function_pieces(types: list[Type]) -> list[Piece]:
-    """The parameters of a function with Numba's C ABI."""
-    return [piece for i, type in enumerate(types) for piece in _flatten(type, [i])]
-
-
-def _flatten(type: Type, place: Place) -> Iterator[Piece]:
-    match type["kind"]:
-        case "array":
-            for part in ("zero", "zero", "count", "itemsize", "data"):
-                yield place, part, None
-            for part in ("extent", "stride"):
-                yield from ((place, part, axis) for axis in range(type["ndim"]))
-        case "complex":
-            yield from ((place, part, None) for part in ("real", "imag"))
-        case "tuple":
-            for i, item in enumerate(type["items"]):
-                yield from _flatten(item, [*place, i])
-        case "optional":
-            yield from _flatten(type["item"], place)
-            yield place, "present", None
-        case "none":
-            yield place, "zero", None
-        case "omitted":
-            pass
-        case _:
-            yield place, "value", None
-
-
 def type_at(types: list[Type], place: Place) -> Type:
     for index in place:
         type = types[index]
@@ -71,29 +38,32 @@ def name_at(arguments: list[Argument], place: Place) -> str:
 
 
 def slots(
-    pieces: list[Piece], arguments: list[Argument], types: list[Type], spell: Types
+    layout: list[Parameter], arguments: list[Argument], types: list[Type], spell: Types
 ) -> list[Slot]:
     scope = Scope()
     names = []
-    for place, part, axis in pieces:
+    for each in layout:
+        place, part, axis = each["place"], each["part"], each.get("axis", "")
         suffix = {"value": "", "data": "", "zero": "_unused"}.get(part, f"_{part}")
-        names.append(scope.claim(f"{name_at(arguments, place)}{suffix}{_or_nothing(axis)}"))
+        names.append(scope.claim(f"{name_at(arguments, place)}{suffix}{axis}"))
 
-    def slot(piece: Piece, name: str) -> Slot:
-        place, part, axis = piece
+    named = list(zip(layout, names, strict=True))
+
+    def slot(parameter: Parameter, name: str) -> Slot:
+        place, part, axis = parameter["place"], parameter["part"], parameter.get("axis")
         type = type_at(types, place)
         match part:
             case "value":
                 return Slot(spell.passed(type), name, None)
             case "real" | "imag":
-                return Slot("float" if type["size"] == 8 else "double", name, None)
+                return Slot("float" if parameter["size"] == 4 else "double", name, None)
             case "present":
                 return Slot("cubinet_bool", name, None)
             case "zero":
                 return Slot("void *", name, "0")
             case "data":
                 return Slot(spell.pointer(type["item"], type.get("written", True)), name, None)
-        extents = [n for p, n in zip(pieces, names, strict=True) if p[:2] == (place, "extent")]
+        extents = [n for p, n in named if p["place"] == place and p["part"] == "extent"]
         itemsize = f"(long long)sizeof({spell.stored(type['item'])})"
         if part == "count":
             return Slot("long long", name, " * ".join(extents) or "1")
@@ -104,8 +74,4 @@ def slots(
             return Slot("long long", name, " * ".join([itemsize, *inner]))
         return Slot("long long", name, None)
 
-    return [slot(piece, name) for piece, name in zip(pieces, names, strict=True)]
-
-
-def _or_nothing(axis: int | None) -> str:
-    return "" if axis is None else str(axis)
+    return [slot(parameter, name) for parameter, name in named]

@@ -48,6 +48,11 @@ def ordered(architectures: Iterable[Architecture]) -> tuple[Architecture, ...]:
     return tuple(sorted({*architectures}, key=lambda a: (_KINDS.index(a.kind), a.number, a.suffix)))
 
 
+def oldest_capability(architectures: Iterable[Architecture]) -> tuple[int, int]:
+    """That of the oldest GPU among them. With none, the oldest that every toolkit knows."""
+    return min((each.capability for each in architectures if each != CPU), default=(7, 5))
+
+
 def default(known: Collection[int]) -> tuple[Architecture, ...]:
     cubins = [Architecture("sm", number) for number in _DEFAULT_CUBINS if number in known]
     return (*cubins, Architecture("compute", _DEFAULT_PTX))
@@ -56,7 +61,7 @@ def default(known: Collection[int]) -> tuple[Architecture, ...]:
 def check(architectures: Iterable[Architecture], known: Collection[int], version: str) -> None:
     """Refuse what the toolkit lacks, which Numba would silently replace with something older."""
     for architecture in architectures:
-        if architecture == CPU or architecture.number in known:
+        if architecture.number in known:
             continue
         problem = f"CUDA {version} cannot compile for {architecture}."
         for other, numbers in _TOOLKITS.items():

@@ -164,6 +164,7 @@ class DeviceFunction(TypedDict):
     arguments: list[Argument]
     text: str
     types: list[Type]
+    parameters: NotRequired[list[Parameter]]  # of the C function; 0.1.0 wrote none
     returns: Type
     options: dict[str, Any]  # as a signature's
     captured: dict[str, str]

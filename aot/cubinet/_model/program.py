@@ -1,7 +1,9 @@
 """What a front end hands on: NVVM IR, and all else that decides the images made from it."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import cached_property
 
+from .._support.cache import digest
 from .declaration import Declaration
 from .manifest import Argument, Condition, Parameter, Raise, Type
 
@@ -37,6 +39,11 @@ class Program:
     include_dirs: tuple[str, ...] = ()  # for "cu" inputs
     cooperative: bool = False
 
+    @cached_property
+    def fingerprint(self) -> str:
+        """A digest that is the same wherever the environment and the project lie."""
+        return digest(replace(self, include_dirs=()))
+
 
 @dataclass(frozen=True)
 class Specialization:
@@ -61,10 +68,11 @@ class Lowered:
     """One signature of a kernel or device function, as it leaves the front end."""
 
     text: str
-    types: list[Type]
+    types: list[Type]  # all that could be written counts as written, until the optimiser looks
     returns: Type
     parameters: list[Parameter]
-    variants: list[Specialization]  # the general one is last
+    program: Program
+    optimize: bool  # the program holds markers, which only the optimiser can expand
     carveout: int | None
     raises: dict[str, Raise] | None
     advice: list[Advice]
@@ -92,6 +100,8 @@ class Spec:
 
 @dataclass(frozen=True)
 class LoweredModule:
+    """All that a front end hands on. It is plain data, and later stages need nothing else."""
+
     specs: list[Spec]
     advice: list[Advice]
     sources: dict[str, str]  # the project's files that were imported -> SHA-256

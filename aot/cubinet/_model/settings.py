@@ -10,8 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from .._support.errors import BuildError, context
-from . import architectures as _architectures
-from . import declaration as _declaration
+from . import architectures, declaration
 from .architectures import Architecture
 from .declaration import Declaration, flag, mapping, reject_unknown_keys
 
@@ -42,9 +41,9 @@ class Settings:
     cpu_triple: str | None = None  # the platform of `cpu` code, if it is not this one
 
 
-def load(root: Path, architectures: str | None = None) -> Settings:
+def load(root: Path, arch: str | None = None) -> Settings:
     """The settings of the project in `root`, which must have a module to build."""
-    settings = parse(root, read_pyproject(root), architectures)
+    settings = parse(root, read_pyproject(root), arch)
     if not settings.modules:
         raise BuildError(
             f"{root / 'pyproject.toml'} names no module to build. Add:\n"
@@ -64,22 +63,22 @@ def read_pyproject(root: Path) -> dict[str, Any]:
         raise BuildError(f"{path} is not valid TOML in UTF-8: {error}") from None
 
 
-def parse(root: Path, pyproject: Mapping[str, Any], architectures: str | None = None) -> Settings:
+def parse(root: Path, pyproject: Mapping[str, Any], arch: str | None = None) -> Settings:
     root = root.resolve()
     with context("pyproject.toml, [tool.cubinet]"):
         tool = mapping(pyproject, "tool")
         table = mapping(tool, "cubinet")
         reject_unknown_keys(table, ("architectures", "modules"))
         listed = table.get("architectures")
-        chosen = None if listed is None else _architectures.parse(listed)
+        chosen = None if listed is None else architectures.parse(listed)
         tables = mapping(table, "modules")
     for origin, text in (
         ("CUBINET_ARCHITECTURES", architectures_from_environment()),
-        ("--arch", architectures),
+        ("--arch", arch),
     ):
         if text is not None:
             with context(origin):
-                chosen = _architectures.parse(text)
+                chosen = architectures.parse(text)
     modules = {}
     for name in tables:
         with context(f'pyproject.toml, [tool.cubinet.modules."{name}"]'):
@@ -138,7 +137,7 @@ def _module(root: Path, name: str, table: Mapping[str, Any]) -> ModuleSettings:
 
 
 def _kernel(table: Mapping[str, Any]) -> KernelSettings:
-    reject_unknown_keys(table, ("from", "args", "kwargs", *_declaration.KEYS))
+    reject_unknown_keys(table, ("from", "args", "kwargs", *declaration.KEYS))
     origin = _reference(table, "from")
     factory = None
     if "args" in table or "kwargs" in table:
@@ -146,8 +145,8 @@ def _kernel(table: Mapping[str, Any]) -> KernelSettings:
         if origin is None or not isinstance(args, list):
             raise BuildError("'args' (a list) and 'kwargs' (a table) go with a factory in 'from'.")
         factory = (args, dict(mapping(table, "kwargs")))
-    declared = {key: value for key, value in table.items() if key in _declaration.KEYS}
-    return KernelSettings(_declaration.parse(declared), origin, factory)
+    declared = {key: value for key, value in table.items() if key in declaration.KEYS}
+    return KernelSettings(declaration.parse(declared), origin, factory)
 
 
 def _strings(table: Mapping[str, Any], key: str) -> tuple[str, ...]:

@@ -11,10 +11,10 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from .. import _frontends
 from .._model import architectures
 from .._model import settings as _settings
 from .._model.settings import ModuleSettings, Settings
+from .._pipeline import start_frontend
 from .._support import console
 from .._support.cache import tool_sources
 from .._support.errors import BuildError, context, suggestion
@@ -53,7 +53,7 @@ def _run(arguments: argparse.Namespace) -> None:
     pyproject = _settings.read_pyproject(root) if listed else {}
     settings, module = _settings_for(arguments, pyproject)
 
-    with closing(_frontends.Process()) as front_end:
+    with closing(start_frontend()) as front_end:
         from .._pipeline.progress import compile_and_report
         from . import embedding  # and with it the compilers, while the front end imports Numba
 

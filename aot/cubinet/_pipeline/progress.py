@@ -4,7 +4,7 @@ from rich import box, filesize
 from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn
 from rich.table import Table
 
-from .._frontends import Process
+from .._frontends import Frontend
 from .._model.manifest import Image, Manifest
 from .._model.settings import ModuleSettings, Settings
 from .._support.console import console, warn
@@ -12,7 +12,7 @@ from .compilation import Module, compile_module
 
 
 def compile_and_report(
-    settings: Settings, module: ModuleSettings, jobs: int | None, front_end: Process
+    settings: Settings, module: ModuleSettings, jobs: int | None, frontend: Frontend
 ) -> Module:
     terminal = console()
     columns = TextColumn("{task.description}", markup=False), BarColumn(), MofNCompleteColumn()
@@ -33,9 +33,7 @@ def compile_and_report(
         bar.update(task, description=description, completed=done, total=total, refresh=True)
 
     with bar:
-        compiled = compile_module(
-            settings, module, jobs=jobs, progress=progress, front_end=front_end
-        )
+        compiled = compile_module(settings, module, jobs=jobs, progress=progress, frontend=frontend)
     for note in compiled.advice:
         place = ":".join(str(part) for part in (note.file, note.line) if part)
         warn(f"{place}: {note.message}" if place else note.message)

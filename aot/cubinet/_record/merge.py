@@ -15,9 +15,9 @@ from typing import Any
 import tomlkit
 from tomlkit.items import Array, InlineTable
 
-from .._model import settings as _settings
+from .._model.settings import Settings, parse, read_pyproject
+from .._model.uses import Use
 from .._support.errors import BuildError
-from . import Use
 
 _RESERVED = ("cuda", "_bind", "_runtime")
 
@@ -28,8 +28,8 @@ def merge(root: Path, uses: list[Use], module: str | None) -> list[str]:
     lock = os.open(path.parent, os.O_RDONLY)
     try:
         fcntl.flock(lock, fcntl.LOCK_EX)  # against another recording
-        before = _settings.read_pyproject(root)
-        settings = _settings.parse(root, before)
+        before = read_pyproject(root)
+        settings = parse(root, before)
         after = copy.deepcopy(before)
         taken = {(use.module, use.name) for use in uses if use.module}
         added = [
@@ -49,7 +49,7 @@ def as_text(use: Use) -> str:
     return f"{tomlkit.key(use.name).as_string()} = {_inline(entry)}"
 
 
-def _module_for(use: Use, settings: _settings.Settings, pyproject: dict[str, Any]) -> str:
+def _module_for(use: Use, settings: Settings, pyproject: dict[str, Any]) -> str:
     package = re.split("[.:]", use.locator.get("from", ""))[0]
     if settings.modules:
         return min(settings.modules, key=lambda name: name.partition(".")[0] != package)

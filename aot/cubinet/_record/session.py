@@ -10,9 +10,10 @@ from contextlib import suppress
 from pathlib import Path
 
 from .._model import settings
+from .._model.uses import LOG_VARIABLE, PROJECT_VARIABLE, Use
 from .._support import console
 from .._support.errors import BuildError, context
-from . import LOG_VARIABLE, PROJECT_VARIABLE, Use, merge
+from . import merge
 
 _STARTUP = Path(__file__).parent / "startup"
 

@@ -24,8 +24,9 @@ def digest(*parts: object) -> str:
 
 
 def tool_sources() -> list[Path]:
-    """Every Python file of cubinet itself. A change in any of them may change a kernel."""
-    return sorted(Path(__file__).parents[1].rglob("*.py"))
+    """Every file of cubinet itself. A change in any of them may change a kernel."""
+    paths = Path(__file__).parents[1].rglob("*")
+    return sorted(path for path in paths if path.parent.name != "__pycache__" and path.is_file())
 
 
 @dataclass(frozen=True)

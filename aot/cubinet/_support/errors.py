@@ -23,4 +23,4 @@ def context(where: str) -> Iterator[None]:
     try:
         yield
     except BuildError as error:
-        raise BuildError(f"{where}: {error}") from None
+        raise BuildError(f"{where}: {error}") from error.__cause__

@@ -3,11 +3,13 @@
 The standard pools do not: they hang or fail as a whole when a compiler takes its process down.
 """
 
+import gc
 import multiprocessing
 import os
 import signal
 import sys
 import traceback
+import warnings
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
@@ -32,8 +34,8 @@ def default_jobs() -> int:
     return int(text) if text else len(os.sched_getaffinity(0))
 
 
-def cause_of_death(exit_code: int | None) -> str:
-    if exit_code is None or exit_code >= 0:
+def cause_of_death(exit_code: int) -> str:
+    if exit_code >= 0:
         return f"exit status {exit_code}"
     hint = "; if memory ran out, lower --jobs" if exit_code == -signal.SIGKILL else ""
     return f"{signal.strsignal(-exit_code)}{hint}"
@@ -69,10 +71,8 @@ class _Worker:
         self.tasks = tasks
         self.index = self.begun = 0
         self.connection, theirs = multiprocessing.Pipe()
-        self.process = multiprocessing.get_context("fork").Process(
-            target=_serve, args=(tasks, theirs, [self.connection, *siblings])
-        )
-        self.process.start()
+        self.exit_code: int | None = None
+        self.pid = _fork(lambda: _serve(tasks, theirs, [self.connection, *siblings]))
         theirs.close()
 
     def begin(self, index: int) -> None:
@@ -84,18 +84,44 @@ class _Worker:
         try:
             outcome = self.connection.recv()
         except (EOFError, ConnectionError):
-            self.process.join()
             with context(self.tasks[self.index].label):
-                cause = cause_of_death(self.process.exitcode)
+                cause = cause_of_death(self._wait())
                 raise BuildError(f"the compiler crashed ({cause}).") from None
         if isinstance(outcome, Exception):
             raise outcome
         return outcome
 
     def stop(self) -> None:
-        self.process.kill()
-        self.process.join()
+        if self.exit_code is None:
+            os.kill(self.pid, signal.SIGKILL)
+            self._wait()
         self.connection.close()
+
+    def _wait(self) -> int:
+        self.exit_code = os.waitstatus_to_exitcode(os.waitpid(self.pid, 0)[1])
+        return self.exit_code
+
+
+def _fork(main: Callable[[], None]) -> int:
+    """Run `main` in a child, and return its id. `multiprocessing` would refuse a pool's worker."""
+    sys.stdout.flush()
+    sys.stderr.flush()
+    collecting = gc.isenabled()
+    gc.disable()  # the parent's garbage may hold the driver's handles, which a child must not free
+    try:
+        with warnings.catch_warnings(action="ignore", category=DeprecationWarning):  # of threads
+            pid = os.fork()
+        if pid == 0:
+            try:
+                gc.freeze()
+                gc.enable()
+                main()
+            finally:
+                os._exit(1)
+        return pid
+    finally:
+        if collecting:
+            gc.enable()
 
 
 def _serve(tasks: Sequence[Task[Any]], connection: Connection, inherited: list[Connection]) -> None:

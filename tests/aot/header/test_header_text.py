@@ -6,6 +6,7 @@ import subprocess
 
 import pytest
 
+from cubinet._frontends.numba_cuda import parameter_layout
 from cubinet._header import check_function, render
 from support.cuda_cpp import compile_cuda
 
@@ -82,6 +83,7 @@ def function(name, arguments, types, returns=NONE):
         "text": DOC,
         "arguments": arguments,
         "types": types,
+        "parameters": parameter_layout.parameters(types),
         "returns": returns,
     }
 

@@ -12,8 +12,8 @@ import pytest
 from cubinet._model import bundle as _bundle
 from cubinet._model.architectures import Architecture
 from cubinet._model.program import Program
+from cubinet._support import cuda_paths
 from cubinet._support.cache import Cache
-from cubinet._targets.cuda import toolkit
 from cubinet._targets.cuda.images import cache_key
 from support.compiling import compile_project, write_project
 
@@ -242,7 +242,7 @@ def test_a_user_with_no_home_builds_without_it(monkeypatch):
 
 def test_another_device_runtime_library_is_another_key(monkeypatch):
     def key(library):
-        monkeypatch.setattr(toolkit, "cudadevrt", lambda: library)
+        monkeypatch.setattr(cuda_paths, "cudadevrt", lambda: library)
         return cache_key(Program("entry", (), cooperative=True), Architecture("sm", 80))
 
     assert key(b"one") == key(b"one") != key(b"other")

@@ -7,12 +7,13 @@ from pathlib import Path
 import numpy as np
 import pytest
 
+from cubinet._model import offsets
 from cubinet._support.errors import BuildError
-from cubinet._targets.cuda import binaries, toolkit
+from cubinet._targets.cuda import binaries, compilers
 from support.compiling import build_module, compile_source
 
 SOURCE = Path(__file__).with_name("samples").joinpath("features.py").read_text()
-OLDEST = "sm_70" if 70 in toolkit.find().architectures else "sm_75"
+OLDEST = "sm_70" if 70 in compilers.toolkit().architectures else "sm_75"
 ARCHITECTURES = [OLDEST, "sm_120", "compute_90", "lto_90"]
 
 
@@ -107,10 +108,10 @@ def test_a_manifest_that_disagrees_with_the_code_is_refused(module):
         binaries.cubin_parameters(code(module, "helpers", OLDEST), entry),
         binaries.ptx_parameters(code(module, "helpers").decode(), entry),
     ):
-        binaries.check(own["parameters"], compiled)
+        offsets.check(own["parameters"], compiled)
         for wrong in (own["parameters"][1:], [{**p, "size": 4} for p in own["parameters"]]):
             with pytest.raises(BuildError, match="manifest disagrees"):
-                binaries.check(wrong, compiled)
+                offsets.check(wrong, compiled)
 
 
 @pytest.mark.gpu

@@ -1,1 +1,15 @@
-"""The front end for numba-cuda. The only package that imports Numba."""
+"""The front end for numba-cuda. The only package that imports Numba.
+
+process, worker   lower a project's module, in a process of its own
+live              lower a kernel of the running process
+discovery         find the kernels, with their signatures
+lowering          make the IR of one signature
+parameter_layout  say how Numba passes each type
+patches           all changes to Numba's private names
+"""
+
+from importlib import metadata
+
+
+def tools() -> dict[str, str]:
+    return {name: metadata.version(name) for name in ("numba-cuda", "numba", "llvmlite", "numpy")}

@@ -1,17 +1,14 @@
 """What only the author can fix, found while Numba lowers the kernel and all that it calls."""
 
 from collections.abc import Iterator
-from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
-from unittest import mock
 
 import numba
 import numpy as np
 from numba import cuda
 from numba.cuda import types
 from numba.cuda.core import ir, ir_utils
-from numba.cuda.lowering import CUDALower
 
 from ..._model.program import Advice
 from ..._support.paths import Locations
@@ -73,18 +70,6 @@ class Findings:
             for message, places in notes
             for advice in _by_file(message.format(name=name), places, locations)
         ]
-
-
-@contextmanager
-def watching() -> Iterator[Findings]:
-    findings, lower_statement = Findings(), CUDALower.lower_inst
-
-    def watch(lower: Any, statement: Any) -> None:
-        findings.note(lower, statement)
-        lower_statement(lower, statement)
-
-    with mock.patch.object(CUDALower, "lower_inst", watch):
-        yield findings
 
 
 def _by_file(message: str, places: set[Line], locations: Locations) -> Iterator[Advice]:

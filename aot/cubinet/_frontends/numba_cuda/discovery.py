@@ -21,12 +21,14 @@ from ..._model.manifest import Argument
 from ..._model.program import Advice, Lowered, Spec
 from ..._model.settings import KernelSettings, ModuleSettings
 from ..._support.errors import BuildError, context, suggestion
+from ..._support.paths import Locations
 from ..sandbox import captured_values
 from ..sandbox.guesses import alternatives, answers
 from ..sandbox.importer import Importer
 from . import frozen_values, kernel_digests, references, signatures, type_descriptions
-from .dispatcher import created, globals_as_declared
 from .lowering import Request
+from .patches import fake_device
+from .patches.dispatcher import created, globals_as_declared
 from .signatures import Signature
 
 _JIT_OPTIONS = tuple(inspect.signature(_Kernel).parameters)[2:]  # after the function and types
@@ -75,6 +77,7 @@ class _Candidate:
 
 
 def find(module: ModuleSettings, importer: Importer) -> tuple[list[Found], list[Advice]]:
+    fake_device.install(importer.job.architectures)
     survey = functools.partial(_survey, module, importer)
     with alternatives.rehearsals(survey, importer.job.jobs, importer.locations) as rehearsals:
         try:
@@ -132,9 +135,9 @@ def _portraits(wanted: list[_Candidate]) -> alternatives.Portraits:
 
 
 def _candidate(
-    name: str, dispatcher: Any, importer: Importer, settings: KernelSettings | None = None
+    name: str, dispatcher: Any, locations: Locations, settings: KernelSettings | None = None
 ) -> _Candidate:
-    file = importer.locations.portable(dispatcher.py_func.__code__.co_filename)
+    file = locations.portable(dispatcher.py_func.__code__.co_filename)
     return _Candidate(name, dispatcher, file, _line_of_def(dispatcher.py_func), settings)
 
 
@@ -142,7 +145,7 @@ def _candidates(module: ModuleSettings, importer: Importer) -> list[_Candidate]:
     sources = [importer.source(path) for path in module.sources]
     additions = {name: item for name, item in module.kernels.items() if item.origin is None}
     candidates = [
-        _candidate(name, dispatcher, importer, additions.get(name))
+        _candidate(name, dispatcher, importer.locations, additions.get(name))
         for source in {id(source): source for source in sources}.values()
         for name, dispatcher in _defined_in(source)
     ]
@@ -150,7 +153,7 @@ def _candidates(module: ModuleSettings, importer: Importer) -> list[_Candidate]:
         with context(f"pyproject.toml, kernel {name!r}"):
             if settings.origin:
                 dispatcher = references.load(settings, importer)
-                candidates.append(_candidate(name, dispatcher, importer, settings))
+                candidates.append(_candidate(name, dispatcher, importer.locations, settings))
             elif name not in (names := [item.name for item in candidates]):
                 raise BuildError(
                     f"it has no 'from', and 'sources' lacks it. {suggestion(name, names)}"
@@ -212,8 +215,8 @@ def _nameless(
         item
         for dispatcher in created
         if id(dispatcher) not in known and (dispatcher.home or {}).get("__file__") in files
-        if (item := _candidate(dispatcher.py_func.__qualname__, dispatcher, importer)).wanted
-        and not _is_generated(dispatcher)
+        for item in [_candidate(dispatcher.py_func.__qualname__, dispatcher, importer.locations)]
+        if item.wanted and not _is_generated(dispatcher)
     ]
     return [
         Advice(
@@ -270,26 +273,36 @@ def _examine(item: _Candidate, module: ModuleSettings) -> Found:
         with context(f"signature {signature.text}"):
             described = [type_descriptions.describe(kind) for kind in signature.arguments]
             extents.check(declaration, [argument["name"] for argument in arguments], described)
+    spec = _outline(item)
+    optimize = module.optimize if declaration.optimize is None else declaration.optimize
+    requests = [
+        Request(item.name, spec.where(signature.text), item.dispatcher, signature, optimize)
+        for signature in chosen
+    ]
+    return Found(spec, requests)
+
+
+def outline(name: str, dispatcher: Any, locations: Locations) -> Spec:
+    """The spec of a function that no setting names, still without its signatures."""
+    return _outline(_candidate(name, dispatcher, locations))
+
+
+def _outline(item: _Candidate) -> Spec:
+    function = item.dispatcher.py_func
     with globals_as_declared(item.dispatcher):
         captured = frozen_values.listing(function)
-    outline = Spec(
+    return Spec(
         name=item.name,
         doc=inspect.cleandoc(function.__doc__ or ""),
         file=item.file,
         line=item.line,
         origin=item.settings.origin if item.settings else None,
         device=item.device,
-        arguments=arguments,
-        declaration=replace(declaration, signatures=(), types={}),
+        arguments=_arguments(function),
+        declaration=replace(item.declaration, signatures=(), types={}),
         captured=captured,
         signatures=[],
     )
-    optimize = module.optimize if declaration.optimize is None else declaration.optimize
-    requests = [
-        Request(item.name, outline.where(signature.text), item.dispatcher, signature, optimize)
-        for signature in chosen
-    ]
-    return Found(outline, requests)
 
 
 def _signatures(item: _Candidate, declaration: Declaration) -> list[Signature]:

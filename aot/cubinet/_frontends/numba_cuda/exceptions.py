@@ -1,27 +1,11 @@
 """The exceptions of a `debug=True` kernel."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
 from typing import Any
-from unittest import mock
 
 from llvmlite import ir
-from numba.cuda.core import callconv
 
 from ..._model.manifest import Raise
 from ..._support.paths import Locations
-
-
-@contextmanager
-def one_table() -> Iterator[dict[int, Any]]:
-    """Number the exceptions of all functions compiled meanwhile together.
-
-    Numba numbers each function's from 1 and looks a code up in the kernel's table alone, so it
-    reports the wrong exception for one that a device function raises.
-    """
-    helper = callconv._MinimalCallHelper()
-    with mock.patch.object(callconv.MinimalCallConv, "_make_call_helper", lambda *_: helper):
-        yield helper.exceptions
 
 
 def keep_position(kernel: ir.Function) -> None:

@@ -11,7 +11,7 @@ from ..._support.errors import BuildError
 from ..._support.paths import Locations
 from ..sandbox import captured_values, stubs
 from ..sandbox.guesses import answers
-from .dispatcher import globals_as_declared
+from .patches.dispatcher import globals_as_declared
 
 
 def refuse_stubs(dispatcher: Any) -> None:

@@ -1,18 +1,18 @@
-"""Digests of all that decides a kernel's code, to compare between two imports on one machine."""
+"""Digests of all that decides a kernel's code, to compare between two imports of a project."""
 
-import enum
-import hashlib
 import re
-from types import CodeType, FunctionType, ModuleType
+from types import FunctionType, ModuleType
 from typing import Any
 
 import numpy as np
 from numba.cuda import types
 
+from ..._support.cache import digest
 from ..sandbox import captured_values
 from ..sandbox.stubs import Stub
-from .cache_key import registered_code
-from .dispatcher import globals_as_declared
+from .patches.dispatcher import globals_as_declared
+from .registries import authors_extensions
+from .value_walk import Walk
 
 
 def of_kernel(dispatcher: Any, signatures: list[str]) -> dict[str, str]:
@@ -27,55 +27,30 @@ def of_kernel(dispatcher: Any, signatures: list[str]) -> dict[str, str]:
 
 
 def of_extensions() -> dict[str, str]:
-    """What the author has registered with Numba, which a kernel can use without naming it."""
-    functions = [
-        part
-        for part in registered_code()
-        if isinstance(part, FunctionType) and not captured_values.from_toolchain(part)
-    ]
-    return {"an extension of Numba": _digest(sorted(set(map(_digest, functions))))}
+    return {"an extension of Numba": _digest(sorted(set(map(_digest, authors_extensions()))))}
 
 
 def _digest(value: Any) -> str:
-    return hashlib.sha256(ascii(_Walk().value(value)).encode()).hexdigest()
+    return digest(_LenientWalk().value(value))
 
 
-class _Walk:
-    def __init__(self) -> None:
-        self._seen: dict[int, Any] = {}
+class _LenientWalk(Walk):
+    """Describes an opaque value as far as it can: some differences show, where none would."""
 
-    def value(self, value: Any) -> object:
-        if isinstance(value, Stub | int | float | complex | str | bytes | types.Type | None):
+    def opaque(self, value: Any) -> object:
+        if isinstance(value, Stub | int | float | complex | str | bytes | types.Type):
             return repr(value)
-        if isinstance(value, np.ndarray | np.generic) and not value.dtype.hasobject:
-            return repr(value.dtype), value.shape, value.strides, value.tobytes()
-        if isinstance(value, tuple):
-            return type(value).__name__, [self.value(item) for item in value]
         if isinstance(value, ModuleType):
             return value.__name__
-        if isinstance(value, CodeType):
-            return value.co_code, value.co_names, value.co_varnames, self.value(value.co_consts)
-        if id(value) in self._seen:
-            return "again"
-        self._seen[id(value)] = value
-        return self._container(value)
-
-    def _container(self, value: Any) -> object:
-        if isinstance(value, list | dict):
-            return self.value(tuple(value.items() if isinstance(value, dict) else value))
-        if isinstance(value, set | frozenset):
-            return sorted(ascii(self.value(item)) for item in value)
-        if isinstance(value, enum.EnumType):
-            members: dict[str, Any] = dict(value.__members__)
-            return self.value({name: member.value for name, member in members.items()})
-        if isinstance(value, enum.Enum):
-            return value.name, self.value(value.value)
-        function = captured_values.python_function(value)
-        if function is not None and not captured_values.from_toolchain(function):
-            with globals_as_declared(value):
-                reached = [capture.value for capture in captured_values.direct(function)]
-                own = [vars(value).get(key) for key in ("targetoptions", "declared")]
-                return self.value((function.__code__, function.__defaults__, own, reached))
+        if isinstance(value, FunctionType) and not captured_values.from_toolchain(value):
+            return self.function(value, value)
+        if visit := self.again(value):
+            return visit
+        if isinstance(value, np.ndarray) and not value.dtype.hasobject:
+            return self.value(np.asarray(value))
+        for kind in (tuple, list, dict, set, frozenset):
+            if isinstance(value, kind):
+                return self.value(kind(value))
         attributes = dict(getattr(value, "__dict__", {}))
         if captured_values.from_toolchain(type(value) if "_defn" in attributes else value):
             # An intrinsic is Numba's object around the author's function.

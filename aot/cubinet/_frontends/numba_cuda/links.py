@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from numba import cuda
+from numba.cuda.cudadrv import runtime
 from numba.cuda.cudadrv.linkable_code import LinkableCode
 from numba.cuda.cudadrv.mappings import FILE_EXTENSION_MAP
 from numba.cuda.dispatcher import reshape_funcs
@@ -15,7 +16,6 @@ from numba.cuda.memory_management.nrt import NRT_LIBRARY
 
 from ..._model.program import LinkInput
 from ..._support.errors import BuildError
-from ..._targets.cuda import toolkit
 
 _NUMBA = Path(cuda.__file__).parent
 _KINDS = ("cu", "ptx", "cubin", "fatbin", "o", "a", "ltoir")
@@ -57,7 +57,7 @@ def gather(dispatcher: Any, library: Any, modules: Sequence[str]) -> Links:
 
 
 def numba_include_dirs() -> tuple[Path, Path]:
-    return _NUMBA / "include" / str(toolkit.major_version()), _NUMBA / "memory_management"
+    return _NUMBA / "include" / str(runtime.get_version()[0]), _NUMBA / "memory_management"
 
 
 def _locate(item: Any, dispatcher: Any) -> Path:

@@ -13,16 +13,16 @@ from numba.cuda.compiler import compile_cuda, kernel_fixup
 from numba.cuda.core.compiler_lock import global_compiler_lock
 from numba.cuda.cudadrv import nvvm
 
-from ... import _optimizer
 from ..._ir import symbol_names
 from ..._model.program import Lowered, Options, Program
 from ..._support.errors import BuildError, context
 from ..._support.paths import Locations
-from ..sandbox import diagnostics
-from . import advice, c_abi, markers, type_descriptions
-from .dispatcher import globals_as_declared
-from .exceptions import describe, keep_position, one_table
+from . import advice, c_abi, parameter_layout, type_descriptions
+from .compile_errors import compile_failure
+from .exceptions import describe, keep_position
 from .links import gather
+from .patches import markers, observers
+from .patches.dispatcher import globals_as_declared
 from .signatures import Signature
 
 _CARVEOUTS = {"default": -1, "maxl1": 0, "maxshared": 100}
@@ -61,24 +61,23 @@ def warm_up() -> None:
 
 
 def lower(request: Request, locations: Locations) -> Lowered:
+    """Call this in a fork that lowers nothing else: it leaves Numba changed."""
     settings = request.dispatcher.targetoptions
     options = _options(request)
     # Code that is to be debugged stays as it was written.
     optimizing = request.optimize and options.opt and not options.debug
     if optimizing:
         markers.install()
-    with one_table() as exceptions, advice.watching() as findings:
+    findings = advice.Findings()
+    with observers.one_exception_table() as exceptions, observers.each_statement(findings.note):
         result = _compile(request, locations)
     with context(request.where):
         arguments = [type_descriptions.describe(kind) for kind in request.signature.arguments]
         returns = type_descriptions.describe(result.signature.return_type)
-        parameters = type_descriptions.parameters(arguments)
+        parameters = parameter_layout.parameters(arguments)
         if request.device:
             c_abi.check(request.name, arguments, returns)
-        general, linked_files = _program(request, result, request.entry, locations)
-        arguments, variants = _optimizer.variants_of(
-            general, arguments, parameters, optimize=optimizing, device=request.device
-        )
+        program, linked_files = _program(request, result, request.entry, locations)
     carveout = settings.get("shared_memory_carveout")
     raises = options.debug and not request.device
     return Lowered(
@@ -86,7 +85,8 @@ def lower(request: Request, locations: Locations) -> Lowered:
         types=arguments,
         returns=returns,
         parameters=parameters,
-        variants=variants,
+        program=program,
+        optimize=optimizing,
         carveout=_CARVEOUTS[carveout.lower()] if isinstance(carveout, str) else carveout,
         raises=describe(exceptions, locations) if raises else None,
         advice=findings.advice(
@@ -139,7 +139,7 @@ def _compile(request: Request, locations: Locations) -> Any:
     except Exception as error:
         definition = function.__code__.co_filename, function.__code__.co_firstlineno
         label = f"{request.name}{request.signature.text}"
-        raise diagnostics.compile_failure(error, label, definition, locations) from None
+        raise compile_failure(error, label, definition, locations) from error
 
 
 def _program(
@@ -184,7 +184,7 @@ def _make_kernel(function: ir.Function, options: Options, launch_bounds: Any) ->
     try:
         nvvm.set_launch_bounds(function, launch_bounds)
     except ValueError as error:
-        raise BuildError(str(error)) from None
+        raise BuildError(str(error)) from error
     module = function.module
     if options.max_registers and launch_bounds is None:  # a linker's option would not reach PTX
         limit = ir.Constant(ir.IntType(32), options.max_registers)

@@ -16,7 +16,7 @@ from ..._support.errors import BuildError
 from ..sandbox import captured_values
 from ..sandbox.importer import Importer
 from ..sandbox.stubs import Stub, explain
-from .dispatcher import created
+from .patches.dispatcher import created
 
 
 def load(settings: KernelSettings, importer: Importer) -> Any:

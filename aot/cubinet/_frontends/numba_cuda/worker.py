@@ -12,11 +12,12 @@ import sys
 from collections.abc import Callable
 from multiprocessing.connection import Connection
 
+from ..._model.architectures import oldest_capability
 from ..._model.program import Lowered, LoweredModule
-from ..._support import workers
+from ..._support import cuda_paths, workers
 from ..._support.errors import BuildError
-from ..._targets.cuda import toolkit
 from .. import Job
+from . import patches
 
 
 def main() -> None:
@@ -25,26 +26,29 @@ def main() -> None:
     os.set_inheritable(connection.fileno(), False)
     os.register_at_fork(after_in_child=connection.close)
     try:
-        _import_numba()
+        start_numba()
     finally:  # a failure waits too: if the toolkit is to blame, the build says so and ends this one
         job = _receive(connection)
     try:
-        outcome: object = _run(job, lambda *counts: connection.send(counts))
+        with patches.compiling_for(oldest_capability(job.architectures)):
+            outcome: object = _run(job, lambda *counts: connection.send(counts))
     except BuildError as error:
         outcome = error
     sys.stdout.flush()
     connection.send(outcome)
 
 
-def _import_numba() -> None:
-    toolkit.expose_wheels()
-    from . import patches
-
+def start_numba() -> None:
+    """Import Numba and set it up for a build. Most files of this package must wait for this."""
+    cuda_paths.load("nvvm", "nvJitLink", "nvrtc")
     # These objects all stay, so searching them for garbage, here and in each fork, is time lost.
     gc.disable()
     patches.import_numba()
     gc.freeze()
     gc.enable()
+    from .patches import dispatcher
+
+    dispatcher.install()
 
 
 def _receive(connection: Connection) -> Job:
@@ -56,18 +60,15 @@ def _receive(connection: Connection) -> Job:
 
 
 def _run(job: Job, progress: Callable[[int, int], None]) -> LoweredModule:
-    from . import patches
-
-    patches.install(job.capability)
     from ..sandbox.importer import Importer
     from . import discovery, lowering
     from .cache_key import LoweredCache
 
-    os.chdir(job.root)
+    os.chdir(job.project.root)
     importer = Importer(job)
     found, advice = discovery.find(job.module, importer)
     requests = [request for function in found for request in function.requests]
-    cache = LoweredCache(job.cache, job.capability, importer.locations)
+    cache = LoweredCache(job.cache, oldest_capability(job.architectures), importer.locations)
     lowered: list[Lowered | None] = [cache.get(request) for request in requests]
     missing = [index for index, result in enumerate(lowered) if result is None]
 

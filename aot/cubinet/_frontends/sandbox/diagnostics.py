@@ -1,21 +1,11 @@
-"""Cut Numba's and Python's errors down to what the author needs."""
+"""Cut an error of the author's code down to what the author needs."""
 
 import linecache
 import re
-import textwrap
 import traceback
 
 from ..._support.errors import BuildError
 from ..._support.paths import Locations
-
-_MAX_LINES = 10
-_POSITION = re.compile(r'File "([^"]+)", line (\d+)')
-_RAISED_FROM = re.compile(r" Raised from (.+) \((\d+)\)$", re.MULTILINE)
-_NOISE = re.compile(
-    r"\s*((\w+: )?Failed in .* pipeline|During:|Pass name:|raised from|There are \d+ candidate"
-    r"|- Of which|(Overload \w+|Type Restricted Function in) function|With argument\(s\)"
-    r"|No match\.|Rejected as|$)"
-)
 
 
 def import_problem(error: BaseException) -> tuple[str, str]:
@@ -48,46 +38,13 @@ def import_failure(error: BaseException, what: str, locations: Locations) -> Bui
     if isinstance(error, SyntaxError) and error.filename:
         frames.append((error.filename, error.lineno or 0))
     problem = "".join(import_problem(error))
-    position = _innermost(frames, locations)
+    position = innermost(frames, locations)
     if position is None:
         return BuildError(f"cannot load {what}: {problem}")
-    return BuildError(
-        f"{_at(position, locations)}: cannot load {what}: {problem}{_quote(position)}"
-    )
+    return error_at(position, f"cannot load {what}: {problem}", locations)
 
 
-def compile_failure(
-    error: Exception, function: str, definition: tuple[str, int], locations: Locations
-) -> BuildError:
-    """`function` is the kernel's name with its signature, and `definition` its file and line."""
-    text = re.sub(r"\x1b\[[\d;]*m", "", str(error))
-    # Numba reports a callee's error first, then each call that led to it.
-    named = [*_POSITION.findall(text), *_RAISED_FROM.findall(text)]
-    position = (
-        _innermost([(file, int(line)) for file, line in reversed(named)], locations)
-        or _innermost(_positions_at_work(error), locations)
-        or definition
-    )
-    told = _RAISED_FROM.sub("", _POSITION.split(text)[0]).splitlines()
-    lines = dict.fromkeys(line.strip() for line in told if not _NOISE.match(line))
-    reason = "\n".join([*lines][:_MAX_LINES]) or type(error).__name__
-    return BuildError(
-        f"{_at(position, locations)}: {function} does not compile:\n"
-        f"{textwrap.indent(reason, '  ')}{_quote(position)}"
-    )
-
-
-def _positions_at_work(error: Exception) -> list[tuple[str, int]]:
-    """The statements that Numba was typing. A call that fits no overload names none itself."""
-    held = (
-        getattr(frame.f_locals.get(name), "loc", None)
-        for frame, _ in traceback.walk_tb(error.__traceback__)
-        for name in ("constraint", "inst")
-    )
-    return [(loc.filename, loc.line) for loc in held if loc is not None and loc.line]
-
-
-def _innermost(frames: list[tuple[str, int]], locations: Locations) -> tuple[str, int] | None:
+def innermost(frames: list[tuple[str, int]], locations: Locations) -> tuple[str, int] | None:
     """The last frame in the project, or failing that the last outside Numba and cubinet."""
     foreign = [
         frame
@@ -98,10 +55,8 @@ def _innermost(frames: list[tuple[str, int]], locations: Locations) -> tuple[str
     return candidates[-1] if candidates else None
 
 
-def _at(position: tuple[str, int], locations: Locations) -> str:
-    return f"{locations.portable(position[0])}:{position[1]}"
-
-
-def _quote(position: tuple[str, int]) -> str:
-    source = linecache.getline(*position).strip()
-    return f"\n  {position[1]} | {source}" if source else ""
+def error_at(position: tuple[str, int], message: str, locations: Locations) -> BuildError:
+    """An error that names a file and line, and quotes that line."""
+    (file, line), source = position, linecache.getline(*position).strip()
+    quote = f"\n  {line} | {source}" if source else ""
+    return BuildError(f"{locations.portable(file)}:{line}: {message}{quote}")

@@ -29,8 +29,8 @@ class Finder(MetaPathFinder):
         self.locations = locations
         self.targets = targets
         self.stubs = job.module.stub
-        self.extensions = {job.module.name, *job.extensions}
-        self._roots = list(map(str, job.import_roots))
+        self.extensions = {job.module.name, *job.project.modules}
+        self._roots = list(map(str, job.project.import_roots))
         self._own: set[str] = set()
         lineages = map(_lineage, targets | self.extensions)
         self._parents = {name for lineage in lineages for name in lineage} - targets

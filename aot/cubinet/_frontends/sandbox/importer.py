@@ -15,7 +15,6 @@ from typing import Any
 from ..._support.errors import BuildError
 from ..._support.paths import Locations
 from .. import Job
-from ..numba_cuda import fake_device
 from . import diagnostics
 from .captured_values import from_toolchain
 from .guesses import answers
@@ -25,10 +24,10 @@ from .stubs import Stub, explain
 
 class Importer:
     def __init__(self, job: Job) -> None:
-        self.locations = Locations(job.root)
-        self._roots = job.import_roots
+        self.locations = Locations(job.project.root)
+        self._roots = job.project.import_roots
         self._preloaded = set(sys.modules)
-        sys.path[:0] = map(str, job.import_roots)
+        sys.path[:0] = map(str, job.project.import_roots)
         self._bypass_bytecode()
         self._opened: set[str] = set()
         sys.addaudithook(self._note_opened)
@@ -39,7 +38,6 @@ class Importer:
         self.finder = Finder(job, set(targets), self.locations)
         self.finder.install()
         answers.answers.update(job.answers)
-        fake_device.install(job.architectures)
 
     def run_setup(self) -> None:
         if reference := self.job.module.setup:

@@ -1,7 +1,7 @@
 """A stub stands for something that a build lacks: a package, the extension, or the GPU.
 
 Whatever is done to a stub gives another stub, so a value that depends on it stays recognisable.
-Where Python insists on a real truth value, number or text, guessing.py makes one up.
+Where Python insists on a real truth value, number or text, guesses/answers.py makes one up.
 """
 
 import hashlib

@@ -1,1 +1,1 @@
-"""The back end: from NVVM IR to PTX, LTO-IR and cubins. It knows nothing of Numba."""
+"""The `cuda` target: from NVVM IR to PTX, LTO-IR and cubins, with NVIDIA's compilers."""

@@ -4,12 +4,11 @@ import functools
 import io
 import re
 import struct
-from collections.abc import Iterable
 
 from elftools.elf.elffile import ELFFile
 
-from ..._model.manifest import Parameter, Resources
-from ..._support.errors import BuildError
+from ..._model.manifest import Resources
+from ..._model.offsets import lay_out
 
 # Records of a cubin's `.nv.info.<entry>` section.
 _SIZED_RECORD = 4
@@ -17,26 +16,6 @@ _MAX_THREADS, _PARAMETER, _LARGE_PARAMETER = 0x05, 0x17, 0x45
 
 # The driver supplies these to every module.
 _SYSTEM_CALLS = {"vprintf", "malloc", "free", "__assertfail"}
-
-
-def check(declared: list[Parameter], compiled: list[tuple[int, int]]) -> None:
-    expected = [(parameter["offset"], parameter["size"]) for parameter in declared]
-    if expected != compiled:
-        raise BuildError(
-            "the manifest disagrees with the compiled code, so a launch would pass wrong values.\n"
-            f"  offsets and sizes in the manifest: {expected}\n"
-            f"  offsets and sizes in the code:     {compiled}"
-        )
-
-
-def lay_out(sizes: Iterable[int]) -> list[tuple[int, int]]:
-    """Offset and size of scalar parameters, each aligned to its size."""
-    placed, end = [], 0
-    for size in sizes:
-        offset = end + -end % size
-        placed.append((offset, size))
-        end = offset + size
-    return placed
 
 
 def ptx_parameters(ptx: str, entry: str) -> list[tuple[int, int]]:

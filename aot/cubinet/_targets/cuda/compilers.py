@@ -1,17 +1,19 @@
 """NVVM, NVRTC and nvJitLink as functions from bytes to bytes."""
 
 import contextlib
+import functools
 import os
 import re
 import tempfile
 from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass
 from typing import Any
 
 from cuda.bindings import nvjitlink, nvrtc, nvvm
 
 from ..._model.program import LinkInput
+from ..._support import cuda_paths
 from ..._support.errors import BuildError
-from . import toolkit
 
 _INPUT_TYPES = {
     "ptx": nvjitlink.InputType.PTX,
@@ -37,6 +39,28 @@ class CompilerError(BuildError):
     """One of NVIDIA's compilers refused its input. The text holds its log."""
 
 
+@dataclass(frozen=True)
+class Toolkit:
+    version: tuple[int, int]
+    architectures: frozenset[int]
+    versions: dict[str, str]  # of each compiler
+
+
+@functools.cache
+def toolkit() -> Toolkit:
+    """Load the compilers and try them. Call this before the other functions here."""
+    cuda_paths.load("nvvm", "nvJitLink", "nvrtc")
+    try:
+        versions = _versions()
+    except CompilerError as error:
+        raise BuildError(
+            f"the toolkit cannot compile an empty kernel: {error}\n"
+            "Install NVVM and nvJitLink from one toolkit, as cubinet's cu12 and cu13 extras do."
+        ) from None
+    major, minor = map(int, versions["nvjitlink"].split(".")[:2])
+    return Toolkit((major, minor), frozenset(nvrtc.nvrtcGetSupportedArchs()[1]), versions)
+
+
 def compile_ir(modules: Iterable[str], options: Sequence[str]) -> bytes:
     """PTX, or LTO-IR with `-gen-lto`."""
     program = nvvm.create_program()
@@ -44,7 +68,7 @@ def compile_ir(modules: Iterable[str], options: Sequence[str]) -> bytes:
         for module in map(str.encode, modules):
             nvvm.add_module_to_program(program, module, len(module), "kernel")
         nvvm.verify_program(program, len(options), options)
-        libdevice = toolkit.libdevice()
+        libdevice = cuda_paths.libdevice()
         nvvm.lazy_add_module_to_program(program, libdevice, len(libdevice), "libdevice")
         nvvm.compile_program(program, len(options), options)
         return _read(program, nvvm.get_compiled_result_size, nvvm.get_compiled_result)
@@ -112,11 +136,7 @@ def link(inputs: Iterable[LinkInput], options: Sequence[str]) -> tuple[bytes, st
         nvjitlink.destroy(linker)
 
 
-def architectures() -> frozenset[int]:
-    return frozenset(nvrtc.nvrtcGetSupportedArchs()[1])
-
-
-def versions() -> dict[str, str]:
+def _versions() -> dict[str, str]:
     """The libraries report no patch level, but they sign their PTX with it."""
 
     def signature(ptx: bytes) -> str:

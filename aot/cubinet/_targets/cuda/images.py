@@ -1,17 +1,16 @@
 """Compile one program for one architecture."""
 
-import functools
 import hashlib
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
 
-from ..._model.architectures import CPU, Architecture
-from ..._model.manifest import Image
+from ..._model.architectures import Architecture
 from ..._model.program import LinkInput, Program
+from ..._support import cuda_paths
 from ..._support.cache import Cache, digest
 from ..._support.errors import BuildError
-from . import binaries, compilers, toolkit
+from .. import Compiled, Skipped
+from . import binaries, compilers
 
 # From compute_100 NVVM reads another dialect of IR, in which CUDA 12.9 rejects Numba's float
 # atomics. nvJitLink retargets older IR without that fault.
@@ -19,77 +18,36 @@ _NEWEST_IR_TARGET = 90
 _FIRST_WITH_FAST_TANH = 75
 
 
-@dataclass(frozen=True)
-class Compiled:
-    image: Image
-    code: bytes
-    parameters: list[tuple[int, int]] | None  # offset and size, where the code states them
-
-
-@dataclass(frozen=True)
-class Skipped:
-    reason: str
-
-
-def cache_key(
-    program: Program, architecture: Architecture, triple: str | None = None
-) -> str | None:
+def cache_key(program: Program, architecture: Architecture) -> str | None:
     """None when the author's C++ includes headers, whose contents the program does not hold."""
     if any(i.kind == "cu" and not i.builtin and b"include" in i.data for i in program.links):
         return None
-    target = architecture, architecture == CPU and triple
     # That library comes in a package of its own, so the compilers' versions do not stand for it.
     on_gpu = program.cooperative and architecture.kind == "sm"
-    runtime = on_gpu and hashlib.sha256(toolkit.cudadevrt()).digest()
-    return digest("image", _digest_of(program), target, runtime)
-
-
-@functools.lru_cache(maxsize=1)  # a program's architectures come one after the other
-def _digest_of(program: Program) -> str:
-    return digest(replace(program, include_dirs=()))
+    runtime = on_gpu and hashlib.sha256(cuda_paths.cudadevrt()).digest()
+    return digest("image", program.fingerprint, architecture, runtime)
 
 
 def compile_image(
-    program: Program,
-    architecture: Architecture,
-    cache: Cache,
-    *,
-    kernel: bool,
-    triple: str | None = None,
+    program: Program, architecture: Architecture, cache: Cache, *, kernel: bool
 ) -> Compiled | Skipped:
-    image: Image = {"architecture": str(architecture), "sha256": "", "size": 0}
-    parameters = None
-    if architecture == CPU:
-        code = _cpu_object(program, triple)
-    elif architecture.kind == "sm":
+    """A cubin, LTO-IR or PTX, as the architecture's kind says."""
+    if architecture.kind == "sm":
         code, log = _cubin(program, architecture, cache)
-        parameters = binaries.cubin_parameters(code, program.entry)
-        image["resources"] = binaries.resources(code, log, program.entry)
+        result = Compiled.of(architecture, code, binaries.cubin_parameters(code, program.entry))
+        result.image["resources"] = binaries.resources(code, log, program.entry)
     elif architecture.kind == "lto":
-        code = _ltoir(program, architecture)
+        result = Compiled.of(architecture, _ltoir(program, architecture))
+    elif blocker := kernel and _machine_code_in(program):
+        return Skipped(f"PTX cannot hold {blocker}")
     else:
-        if blocker := kernel and _machine_code_in(program):
-            return Skipped(f"PTX cannot hold {blocker}")
         code = _kernel_ptx(program, architecture, cache) if kernel else _ptx(program, architecture)
         code = code.rstrip(b"\0")
-        image["isa"] = binaries.ptx_isa(code.decode())
         parameters = binaries.ptx_parameters(code.decode(), program.entry) if kernel else None
-    if architecture != CPU:
-        image["cuda"] = list(toolkit.find().version)
-    image["sha256"], image["size"] = hashlib.sha256(code).hexdigest(), len(code)
-    return Compiled(image, code, parameters)
-
-
-def _cpu_object(program: Program, triple: str | None) -> bytes:
-    from ..cpu import compile_object
-
-    try:
-        return compile_object(program, triple)
-    except BuildError as error:
-        raise BuildError(
-            f"{error}\nTo build it for the GPU alone, set cpu=False in cubinet.export, "
-            "or cpu = false in its table in pyproject.toml."
-        ) from None
+        result = Compiled.of(architecture, code, parameters)
+        result.image["isa"] = binaries.ptx_isa(code.decode())
+    result.image["cuda"] = list(compilers.toolkit().version)
+    return result
 
 
 def _cubin(program: Program, architecture: Architecture, cache: Cache) -> tuple[bytes, str]:
@@ -107,7 +65,7 @@ def _cubin(program: Program, architecture: Architecture, cache: Cache) -> tuple[
     inputs = [*own, *_foreign(program, architecture, cache, lto=lto)]
     options = ["-Xptxas=-v"]
     if program.cooperative:
-        inputs.append(LinkInput("libcudadevrt.a", "a", toolkit.cudadevrt()))
+        inputs.append(LinkInput("libcudadevrt.a", "a", cuda_paths.cudadevrt()))
         options.append(f"-kernels-used={program.entry}")
     return _link(program, architecture, inputs, options)
 
@@ -201,7 +159,7 @@ def _foreign(
 ) -> list[LinkInput]:
     options = [f"-arch=compute_{architecture.number}{architecture.suffix}", "-rdc=true"]
     options += ["-dlto"] if lto else []
-    include_dirs = (*program.include_dirs, *toolkit.include_dirs())
+    include_dirs = (*program.include_dirs, *cuda_paths.include_dirs())
 
     def compiled(item: LinkInput) -> LinkInput:
         def make() -> LinkInput:

@@ -18,7 +18,7 @@ from numba import cuda
 from numba.cuda import types
 
 from ...._model.settings import Settings
-from ...._record import Use
+from ...._model.uses import Use
 from ...._support.errors import BuildError
 from ...._support.paths import Locations
 from ...sandbox import captured_values

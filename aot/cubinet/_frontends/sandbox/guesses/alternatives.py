@@ -13,7 +13,7 @@ from ...._support import workers
 from ...._support.errors import BuildError
 from ...._support.paths import Locations
 from ... import RetryError
-from . import answers as guessing
+from . import answers
 from .answers import Guess
 
 Answers = dict[str, int]
@@ -44,8 +44,8 @@ class Rehearsals:
 
         Any other failure stands: an answer that merely avoids it could be the wrong one.
         """
-        failed = [(Answers(), list(guessing.made.values()))]
-        for _ in range(0 if guessing.answers or guessing.accidents else _MAX_RETRY_DEPTH):
+        failed = [(Answers(), list(answers.made.values()))]
+        for _ in range(0 if answers.answers or answers.accidents else _MAX_RETRY_DEPTH):
             trials = [t for fixed, made in failed[:3] for t in _changes(fixed, made, len(made) - 2)]
             outcomes = self._run(trials)
             for trial, outcome in zip(trials, outcomes, strict=True):
@@ -57,7 +57,7 @@ class Rehearsals:
             failed.sort(key=lambda pair: -len(pair[1]))  # those that came furthest
 
     def compare(self, portraits: Portraits) -> list[Advice]:
-        made = list(guessing.made.values())
+        made = list(answers.made.values())
         trials = list(_changes({}, made))
         allowance = len(trials) + _MAX_COMBINATIONS
         inexact = {guess.question for guess in made if not guess.complete}
@@ -74,7 +74,7 @@ class Rehearsals:
                 if changed.complete:
                     # A made-up number or text gets its warning anyway, so once is enough.
                     later = _changes(trial, outcome.guesses)
-                    trials += [answers for answers in later if list(answers)[-1] not in inexact]
+                    trials += [each for each in later if list(each)[-1] not in inexact]
         return self._doubts(made, portraits, compared, exhausted=not trials) + advice
 
     def _gaps(self, guess: Guess, portraits: Portraits, outcome: Outcome) -> list[Advice]:
@@ -127,7 +127,7 @@ class Rehearsals:
             )
         return [self._advice(position, text) for position, text in by_line.items()]
 
-    def _advice(self, position: guessing.Position, text: str) -> Advice:
+    def _advice(self, position: answers.Position, text: str) -> Advice:
         return Advice(text, self._locations.portable(position[0]), position[1])
 
     def _run(self, trials: list[Answers]) -> list[Outcome]:
@@ -175,12 +175,12 @@ def _serve(
     survey: Callable[[], tuple[Portraits, bool]],
     jobs: int,
 ) -> None:
-    def rehearse(answers: Answers) -> Outcome:
+    def rehearse(trial: Answers) -> Outcome:
         for stream in (1, 2):  # the author has seen what the import prints
             os.dup2(os.open(os.devnull, os.O_WRONLY), stream)
-        guessing.answers.update(answers)
+        answers.answers.update(trial)
         portraits, complete = survey()
-        return Outcome(list(guessing.made.values()), portraits, complete, guessing.accidents)
+        return Outcome(list(answers.made.values()), portraits, complete, answers.accidents)
 
     other_end.close()
     with suppress(EOFError, ConnectionError):

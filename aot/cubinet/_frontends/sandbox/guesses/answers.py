@@ -1,6 +1,6 @@
 """The answers that a build makes up when the author's code needs a real value from a stub.
 
-Each is noted here, and steering.py repeats the import with the other answers.
+Each is noted here, and alternatives.py repeats the import with the other answers.
 """
 
 import sys

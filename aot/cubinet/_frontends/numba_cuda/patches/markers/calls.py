@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from llvmlite import ir
 
-from ...._model.markers import PREFIX
+from ....._model.markers import PREFIX
 
 I1, I8, I32, I64 = (ir.IntType(width) for width in (1, 8, 32, 64))
 

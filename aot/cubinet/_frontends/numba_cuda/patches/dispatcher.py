@@ -14,10 +14,12 @@ from typing import Any
 import numpy as np
 from numba.cuda import decorators
 from numba.cuda.core import targetconfig, typeinfer
+from numba.cuda.descriptor import cuda_target
 from numba.cuda.dispatcher import CUDADispatcher
+from numba.cuda.typing.templates import AbstractTemplate
 
-from ..sandbox import captured_values
-from ..sandbox.stubs import Stub, explain
+from ...sandbox import captured_values
+from ...sandbox.stubs import Stub, explain
 
 created: list["DeferredDispatcher"] = []
 
@@ -68,8 +70,38 @@ class DeferredDispatcher(CUDADispatcher):  # type: ignore[misc]
         self.declared.append((argument_types, return_type))
 
 
-def install() -> None:
-    decorators.CUDADispatcher = DeferredDispatcher
+class LiveDispatcher(DeferredDispatcher):
+    """Compiles its signatures at once, as a running program expects, and notes them as well."""
+
+    compile = CUDADispatcher.compile
+    disable_compile = CUDADispatcher.disable_compile
+
+    def compile_device(self, args: tuple[Any, ...], return_type: Any = None) -> Any:
+        if not targetconfig.ConfigStack():
+            self._declare(args, return_type)
+        return CUDADispatcher.compile_device(self, args, return_type)
+
+
+LiveDispatcher.__name__ = CUDADispatcher.__name__  # Numba's messages and type names show it
+
+
+def install(kind: type[DeferredDispatcher] = DeferredDispatcher) -> None:
+    """Have `@cuda.jit` make dispatchers of this class."""
+    decorators.CUDADispatcher = kind
+
+
+def forget_compiled_helpers() -> None:
+    """Go back to what a build starts from. Helpers that the JIT has compiled hold no markers."""
+    for each in created:
+        each._pending = bool(each.declared) and not each._can_compile
+        each._can_compile = True
+        each.overloads = {}
+    cuda_target.target_context.cached_internal_func.clear()
+    templates = [AbstractTemplate]
+    for template in templates:
+        templates += template.__subclasses__()
+        for name in ("_impl_cache", "_compiled_overloads", "_overload_cache"):
+            vars(template).get(name, {}).clear()
 
 
 @contextmanager

@@ -8,7 +8,6 @@ header is lowered on either side of it.
 from collections.abc import Iterator
 from functools import partial, reduce
 from typing import Any
-from unittest import mock
 
 from llvmlite import ir
 from numba.cuda import types
@@ -59,8 +58,9 @@ def _lower_block(numbas: Any, lower: Any, block: Any) -> None:
     def lower_part(statements: list[Any], running: bool | None) -> None:
         part = numba_ir.Block(block.scope, block.loc)
         part.body = statements
-        with mock.patch.object(builder, "counters_running", running, create=True):
-            numbas(lower, part)
+        builder.counters_running = running  # what `Counter.running` may take for granted
+        numbas(lower, part)
+        builder.counters_running = None
 
     lower_part(block.body[:position], None)
     lower.debuginfo.mark_location(builder, block.body[position].loc.line)

@@ -8,7 +8,7 @@ not compare with `stop`, because NVVM then unrolls a grid-stride loop too.
 from llvmlite import ir
 from numba.cuda import cgutils
 
-from ...._model.markers import KEEP
+from ....._model.markers import KEEP
 from .calls import I1, I32, I64, mark
 
 _FIELDS = ("value", "left", "start", "stop", "step", "value32", "left32", "narrow")

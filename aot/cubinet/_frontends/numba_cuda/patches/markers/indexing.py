@@ -11,6 +11,7 @@ from .calls import I8, I64, mark
 
 
 def install() -> None:
+    """Numba's own arithmetic would not show the optimiser which values are indices."""
     arrayobj.fix_integer_index = _position
     cgutils.get_item_pointer2 = _element_address
 

@@ -1,32 +1,38 @@
-"""Make numba-cuda compile with no GPU. Each function patches private names, for its own reason."""
+"""Every change that cubinet makes to Numba's private names, each with its reason.
+
+This file    lets Numba import, and compile with no GPU
+dispatcher   keeps `@cuda.jit(signature)` from compiling at import
+fake_device  answers what the author's code asks about the GPU
+observers    look on while Numba lowers a kernel
+markers      make Numba emit what the optimiser expands
+launch_hooks tell `cubinet record` of each launch
+
+The others import `numba.cuda`, so they come after `restore_row_stack`.
+"""
 
 import sys
 import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 
 import numpy as np
 
+from ...._support.patches import replaced
+
 
 @dataclass(frozen=True)
 class TargetDevice:
-    """Stands for the GPU when Numba, or the author's module, asks what it compiles for."""
+    """Stands for the GPU when Numba asks what it compiles for."""
 
     compute_capability: tuple[int, int]
 
 
 def import_numba() -> None:
-    """Call this, or `install`, before anything imports `numba.cuda`."""
+    """Import `numba.cuda` for a build, before anything else does."""
     restore_row_stack()
     _ignore_config_file()
-
-
-def install(capability: tuple[int, int]) -> None:
-    import_numba()
-    _answer_for_target(capability)
     type_binding_enums()
-    from . import dispatcher as deferring
-
-    deferring.install()
 
 
 def restore_row_stack() -> None:
@@ -64,12 +70,17 @@ def _ignore_config_file() -> None:
     warnings.simplefilter("ignore", NumbaInvalidConfigWarning)
 
 
-def _answer_for_target(capability: tuple[int, int]) -> None:
+@contextmanager
+def compiling_for(capability: tuple[int, int]) -> Iterator[None]:
     """Compiling a device function asks for the current GPU, even when the caller names a target."""
     from numba.cuda import compiler, decorators, dispatcher
 
-    # Between sm_60 and sm_75 Numba differs only in its fast tanh, which the back end can undo.
+    # Between sm_60 and sm_75 Numba differs only in its fast tanh, which the `cuda` target can undo.
     device = TargetDevice(max(capability, (7, 5)) if capability >= (6, 0) else capability)
-    dispatcher.get_current_device = compiler.get_current_device = lambda: device
-    # The check starts nvJitLink for each decorator. The build has found it already.
-    decorators._have_nvjitlink = lambda: True
+    with (
+        replaced(dispatcher, "get_current_device", lambda: device),
+        replaced(compiler, "get_current_device", lambda: device),
+        # The check starts nvJitLink for each decorator. The build has found it already.
+        replaced(decorators, "_have_nvjitlink", lambda: True),
+    ):
+        yield

@@ -5,10 +5,10 @@ from collections.abc import Sequence
 from numba import cuda
 from numba.cuda.cudadrv.error import CudaSupportError
 
-from ..._model.architectures import CPU, Architecture
-from ..sandbox import captured_values
-from ..sandbox.guesses import answers
-from ..sandbox.stubs import Stub
+from ...._model.architectures import CPU, Architecture
+from ...sandbox import captured_values
+from ...sandbox.guesses import answers
+from ...sandbox.stubs import Stub
 
 _NO_GPU = "a build has no GPU to ask"
 _NO_MEMORY = "that needs a GPU, and the address of a device array means nothing in a wheel"
@@ -39,6 +39,8 @@ class _Devices(Stub):
 
 
 def _note_driver_errors() -> None:
+    """The author's code may catch one, and so take a path that it would not take with a GPU."""
+
     def initialize(error: CudaSupportError, *args: object) -> None:
         ImportError.__init__(error, *args)
         frame = answers.caller()
@@ -55,6 +57,7 @@ def _note_driver_errors() -> None:
 
 
 def install(architectures: Sequence[Architecture]) -> None:
+    """Replace the names of `numba.cuda` that would start the driver."""
     _note_driver_errors()
     listed = {item.capability for item in architectures if item != CPU} or {(7, 5)}
     if any(item.kind == "compute" and not item.suffix for item in architectures):

@@ -1,0 +1,47 @@
+"""Cut Numba's errors down to what the author needs."""
+
+import re
+import textwrap
+import traceback
+
+from ..._support.errors import BuildError
+from ..._support.paths import Locations
+from ..sandbox.diagnostics import error_at, innermost
+
+_MAX_LINES = 10
+_POSITION = re.compile(r'File "([^"]+)", line (\d+)')
+_RAISED_FROM = re.compile(r" Raised from (.+) \((\d+)\)$", re.MULTILINE)
+_NOISE = re.compile(
+    r"\s*((\w+: )?Failed in .* pipeline|During:|Pass name:|raised from|There are \d+ candidate"
+    r"|- Of which|(Overload \w+|Type Restricted Function in) function|With argument\(s\)"
+    r"|No match\.|Rejected as|$)"
+)
+
+
+def compile_failure(
+    error: Exception, function: str, definition: tuple[str, int], locations: Locations
+) -> BuildError:
+    """`function` is the kernel's name with its signature, and `definition` its file and line."""
+    text = re.sub(r"\x1b\[[\d;]*m", "", str(error))
+    # Numba reports a callee's error first, then each call that led to it.
+    named = [*_POSITION.findall(text), *_RAISED_FROM.findall(text)]
+    position = (
+        innermost([(file, int(line)) for file, line in reversed(named)], locations)
+        or innermost(_positions_at_work(error), locations)
+        or definition
+    )
+    told = _RAISED_FROM.sub("", _POSITION.split(text)[0]).splitlines()
+    lines = dict.fromkeys(line.strip() for line in told if not _NOISE.match(line))
+    reason = "\n".join([*lines][:_MAX_LINES]) or type(error).__name__
+    message = f"{function} does not compile:\n{textwrap.indent(reason, '  ')}"
+    return error_at(position, message, locations)
+
+
+def _positions_at_work(error: Exception) -> list[tuple[str, int]]:
+    """The statements that Numba was typing. A call that fits no overload names none itself."""
+    held = (
+        getattr(frame.f_locals.get(name), "loc", None)
+        for frame, _ in traceback.walk_tb(error.__traceback__)
+        for name in ("constraint", "inst")
+    )
+    return [(loc.filename, loc.line) for loc in held if loc is not None and loc.line]

@@ -1,0 +1,106 @@
+"""Write a module's manifest from what the stages have made."""
+
+from dataclasses import asdict
+
+from .._model.manifest import FORMAT, DeviceFunction, Image, Kernel, Manifest, Signature
+from .._model.program import Spec
+from .._model.settings import ModuleSettings
+from .._support.errors import BuildError
+from .._targets import Compiled
+from .build import Build
+from .images import Results
+from .optimization import Optimized
+
+
+def manifest_of(
+    module: ModuleSettings,
+    sources: dict[str, str],
+    signatures: list[Optimized],
+    results: Results,
+    build: Build,
+) -> Manifest:
+    by_entry: dict[str, list[Image]] = {}
+    for unit, result in results:
+        if isinstance(result, Compiled):
+            by_entry.setdefault(unit.program.entry, []).append(result.image)
+    kernels: dict[str, Kernel] = {}
+    functions: dict[str, DeviceFunction] = {}
+    for signature in signatures:
+        spec = signature.spec
+        if spec.device:
+            functions[spec.name] = _function(signature, by_entry)
+        else:
+            kernel = kernels.setdefault(spec.name, _kernel(spec))
+            kernel["signatures"].append(_signature(signature, by_entry))
+    return {
+        "format": FORMAT,
+        "module": module.name,
+        "architectures": list(map(str, build.architectures)),
+        "tools": build.tools,
+        "options": {"optimize": module.optimize, "setup": module.setup, "stub": list(module.stub)},
+        "sources": sources,
+        "kernels": kernels,
+        "functions": functions,
+    }
+
+
+def _kernel(spec: Spec) -> Kernel:
+    declared = spec.declaration
+    return {
+        "name": spec.name,
+        "doc": spec.doc,
+        "file": spec.file,
+        "line": spec.line,
+        "origin": spec.origin,
+        "arguments": spec.arguments,
+        "shapes": declared.shapes,
+        "over": list(declared.over),
+        "block": list(declared.block) if declared.block else None,
+        "captured": spec.captured,
+        "signatures": [],
+    }
+
+
+def _signature(signature: Optimized, by_entry: dict[str, list[Image]]) -> Signature:
+    spec, lowered, general = signature.spec, signature.lowered, signature.variants[-1].program
+    if general.entry not in by_entry:
+        raise BuildError(
+            f"{spec.where(lowered.text)}: none of the architectures can hold it. "
+            "Add a cubin architecture, such as sm_80."
+        )
+    return {
+        "text": lowered.text,
+        "types": signature.types,
+        "parameters": lowered.parameters,
+        "variants": [
+            {
+                "name": variant.name,
+                "entry": variant.program.entry,
+                "conditions": variant.conditions,
+                "images": by_entry[variant.program.entry],
+            }
+            for variant in signature.variants
+        ],
+        "options": asdict(general.options),
+        "cooperative": general.cooperative,
+        "carveout": lowered.carveout,
+        "raises": lowered.raises,
+    }
+
+
+def _function(signature: Optimized, by_entry: dict[str, list[Image]]) -> DeviceFunction:
+    spec, lowered = signature.spec, signature.lowered
+    return {
+        "name": spec.name,
+        "doc": spec.doc,
+        "file": spec.file,
+        "line": spec.line,
+        "arguments": spec.arguments,
+        "text": lowered.text,
+        "types": signature.types,
+        "parameters": lowered.parameters,
+        "returns": lowered.returns,
+        "options": asdict(lowered.program.options),
+        "captured": spec.captured,
+        "images": by_entry[spec.name],
+    }

@@ -1,0 +1,51 @@
+"""The optimiser's stage: from each lowered signature to its variants."""
+
+import functools
+from dataclasses import dataclass, replace
+
+from .. import _optimizer
+from .._model.manifest import Type
+from .._model.program import Lowered, Spec, Specialization
+from .._support.cache import digest
+from .._support.workers import Task
+from .build import Build
+
+
+@dataclass(frozen=True)
+class Optimized:
+    """One signature, as it leaves the optimiser."""
+
+    spec: Spec
+    lowered: Lowered
+    types: list[Type]  # now they say which arguments are written
+    variants: list[Specialization]  # the general one is last
+
+
+def optimize(specs: list[Spec], build: Build) -> list[Optimized]:
+    signatures = [(spec, lowered) for spec in specs for lowered in spec.signatures]
+    tasks = [
+        Task(spec.where(lowered.text), functools.partial(_variants, lowered, spec.device))
+        for spec, lowered in signatures
+    ]
+    keys = [
+        digest("variants", s.program.fingerprint, s.types, s.parameters, s.optimize, spec.device)
+        for spec, s in signatures
+    ]
+    # Always in workers, since the prover sets an option of LLVM that would change `cpu` code.
+    results = build.run("Optimising", tasks, keys, tasks_per_worker=100)
+    return [
+        Optimized(spec, lowered, types, [_relocated(variant, lowered) for variant in variants])
+        for (spec, lowered), (types, variants) in zip(signatures, results, strict=True)
+    ]
+
+
+def _variants(lowered: Lowered, device: bool) -> tuple[list[Type], list[Specialization]]:
+    return _optimizer.variants_of(
+        lowered.program, lowered.types, lowered.parameters, optimize=lowered.optimize, device=device
+    )
+
+
+def _relocated(variant: Specialization, lowered: Lowered) -> Specialization:
+    """The cache's entry may come from a project or an environment in another folder."""
+    folders = lowered.program.include_dirs
+    return replace(variant, program=replace(variant.program, include_dirs=folders))
