@@ -47,6 +47,7 @@ def pytest_configure(config):
         config.add_cleanup(directory.cleanup)
         os.environ[SHARED_DIRECTORY] = directory.name
         os.environ.setdefault("CUBINET_CACHE_DIR", f"{directory.name}/cache")
+        os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # its threads spin as NumPy starts
         if ccache := shutil.which("ccache"):
             os.environ.setdefault("CMAKE_C_COMPILER_LAUNCHER", ccache)
         # Under PYTHONDONTWRITEBYTECODE, each of the many builds would compile the tool again.

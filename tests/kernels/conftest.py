@@ -13,6 +13,7 @@ import numpy as np
 import pytest
 
 from support.gpu import gpu_architectures
+from support.native import KEPT_CACHE
 
 PROJECT = Path(__file__).parents[2] / "kernels"
 
@@ -20,7 +21,8 @@ PROJECT = Path(__file__).parents[2] / "kernels"
 def build_wheel(directory):
     """Build for `cpu` and for the GPUs that this machine has."""
     options = ["--out", directory, "--arch", ",".join(["cpu", *gpu_architectures()])]
-    subprocess.run([sys.executable, "-m", "cubinet", "build", PROJECT, *options], check=True)
+    command = [sys.executable, "-m", "cubinet", "build", PROJECT, *options]
+    subprocess.run(command, env=os.environ | KEPT_CACHE, check=True)
     (wheel,) = directory.glob("*.whl")
     return wheel
 

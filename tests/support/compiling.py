@@ -1,9 +1,11 @@
 """Compile kernels from text, for tests. Unless the text has imports, the usual ones are added."""
 
 import json
+import os
 import subprocess
 import textwrap
 from pathlib import Path
+from unittest import mock
 
 from cubinet._model import bundle
 from cubinet._model import settings as _settings
@@ -52,7 +54,8 @@ def compile_bundle(source, directory, architectures="sm_90", name="sample", sett
 
 def build_module(source, directory, architectures="sm_90", name="sample", settings="", flags=()):
     """Build an importable module without CMake, and return the folder to put on `sys.path`."""
-    module = compile_source(source, directory, architectures, name, settings)
+    with mock.patch.dict(os.environ, native.KEPT_CACHE):
+        module = compile_source(source, directory, architectures, name, settings)
     return link_module(module, directory, flags)
 
 

@@ -11,6 +11,8 @@ from unittest import mock
 
 ROOT = Path(__file__).parents[2]
 SHARED_DIRECTORY = "CUBINET_TEST_DIRECTORY"  # one for a run, whatever processes take part
+# For modules that are built only to be launched. It serves later runs, and the sanitized one.
+KEPT_CACHE = {"CUBINET_CACHE_DIR": str(ROOT / "build" / "cache")}
 
 
 @contextmanager
@@ -37,12 +39,8 @@ def run(*command):
 def build(*targets, sanitize=False):
     """Bring the targets up to date, and return the build directory."""
     directory = ROOT / "build" / f"{sys.implementation.cache_tag}{'-sanitized' * sanitize}"
-    caches = {
-        "CUBINET_CACHE_DIR": str(ROOT / "build" / "cache"),  # shared with the sanitized build
-        "CCACHE_BASEDIR": str(ROOT),  # with the next: checkouts share their objects
-        "CCACHE_NOHASHDIR": "1",
-    }
-    with building_in(directory), mock.patch.dict(os.environ, caches):
+    sharing = {"CCACHE_BASEDIR": str(ROOT), "CCACHE_NOHASHDIR": "1"}  # objects, among checkouts
+    with building_in(directory), mock.patch.dict(os.environ, KEPT_CACHE | sharing):
         _configure(directory, sanitize)
         run("cmake", "--build", directory, "--target", *targets)
     return directory
