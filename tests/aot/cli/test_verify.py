@@ -14,6 +14,7 @@ from support.projects import EXTENSION, SAMPLE, files_of, repack
 OTHER_CIRCUMSTANCES = {
     "umask": 0o077,
     "env": {
+        "CCACHE_DISABLE": "1",
         "LC_ALL": "C",
         "TZ": "Asia/Kathmandu",
         "USER": "another",

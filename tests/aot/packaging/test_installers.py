@@ -9,17 +9,23 @@ from contextlib import suppress
 from importlib import metadata
 from pathlib import Path
 
-import pip
+import pytest
 from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
 
 from support import native, projects
 from support.projects import RESULT, run
 
-# The old pip that comes with Python, which runs from its wheel. Debian's Python leaves it out.
-BUNDLED = Path(ensurepip.__file__).parent.glob("_bundled/pip-*.whl")
-PIP = next((path / "pip" for path in BUNDLED), Path(pip.__file__).parent)
 OFFLINE = {"PIP_NO_INDEX": "1", "PIP_CONFIG_FILE": os.devnull, "PIP_NO_CACHE_DIR": "1"}
+KEEP_BYTECODE = {"PIP_COMPILE": "0", "PYTHONDONTWRITEBYTECODE": ""}  # of what is imported, only
+
+
+@pytest.fixture(scope="module")
+def pip(tmp_path_factory):
+    """The old pip that comes with Python, unpacked so that it is compiled only once."""
+    for bundled in Path(ensurepip.__file__).parent.glob("_bundled/pip-*.whl"):
+        return projects.unpack(bundled, tmp_path_factory.mktemp("pip")) / "pip"
+    return metadata.distribution("pip").locate_file("pip")  # Debian's Python leaves it out
 
 
 def requirements(distribution, extras, found):
@@ -52,7 +58,7 @@ def pack(name, distribution, wheelhouse):
                     (links / file).symlink_to(file.locate())
 
 
-def test_an_isolated_build_from_a_wheelhouse_with_the_tool_from_git(wheel, tmp_path):
+def test_an_isolated_build_from_a_wheelhouse_with_the_tool_from_git(wheel, pip, tmp_path):
     repository, wheelhouse = tmp_path / "repository", tmp_path / "wheelhouse"
     for name in ("aot", "python", "build-tools"):
         shutil.copytree(native.ROOT / name, repository / name)
@@ -62,7 +68,8 @@ def test_an_isolated_build_from_a_wheelhouse_with_the_tool_from_git(wheel, tmp_p
     for command in (["init"], ["add", "."], [*author, "commit", "-m", "All"]):
         run("git", *command, cwd=repository)
     options = "--no-deps", "--no-build-isolation", "--wheel-dir", wheelhouse
-    run(sys.executable, PIP, "wheel", *options, f"git+file://{repository}", env=OFFLINE)
+    env = OFFLINE | KEEP_BYTECODE
+    run(sys.executable, pip, "wheel", *options, f"git+file://{repository}", env=env)
     shutil.rmtree(repository)
 
     extra = f"cu{metadata.version('cuda-bindings').partition('.')[0]}"
@@ -74,13 +81,12 @@ def test_an_isolated_build_from_a_wheelhouse_with_the_tool_from_git(wheel, tmp_p
     python = projects.bare_python(tmp_path / "bare")
     # CMake's wheel has Python scripts in front of its programs, which isolation would break.
     cmake = metadata.distribution("cmake").locate_file("cmake/data/bin")
-    env = OFFLINE | {"PATH": f"{cmake}:{projects.SCRIPTS}:{os.environ['PATH']}"}
-    env |= {"PIP_COMPILE": "0", "PYTHONDONTWRITEBYTECODE": ""}  # only what the build imports
-    run(python, PIP, "wheel", "--find-links", wheelhouse, "-w", tmp_path / "out", root, env=env)
+    env |= {"PATH": f"{cmake}:{projects.SCRIPTS}:{os.environ['PATH']}"}
+    run(python, pip, "wheel", "--find-links", wheelhouse, "-w", tmp_path / "out", root, env=env)
     shutil.rmtree(wheelhouse)
     assert (tmp_path / "out" / wheel.name).read_bytes() == wheel.read_bytes()
 
-    run(python, PIP, "install", tmp_path / "out" / wheel.name, env=OFFLINE)
+    run(python, pip, "install", tmp_path / "out" / wheel.name, env=env)
     assert projects.launch(python=(python, "-I")) == [RESULT]
 
 
@@ -115,14 +121,14 @@ def test_the_wheel_from_an_sdist_is_the_same_wheel(wheel, tmp_path):
     assert (root / "dist" / wheel.name).read_bytes() == wheel.read_bytes()
 
 
-def test_an_editable_install_follows_its_sources(wheel, tmp_path):
+def test_an_editable_install_follows_its_sources(wheel, pip, tmp_path):
     root, python = projects.write(tmp_path), projects.bare_python(tmp_path / "environment")
     (site,) = python.parents[1].glob("lib/*/site-packages")
     (site / "outer.pth").write_text(
         f"import site; site.addsitedir({str(metadata.distribution('numba').locate_file(''))!r})\n"
     )
     options = "--no-build-isolation", "-Ceditable.rebuild=true", "-Cbuild-dir=build"
-    run(python, PIP, "install", *options, "-Ceditable.verbose=false", "-e", root, env=OFFLINE)
+    run(python, pip, "install", *options, "-Ceditable.verbose=false", "-e", root, env=OFFLINE)
     assert projects.launch(python=[python]) == [RESULT]
     (root / "src/mylib/tuning.py").write_text("SHIFT = 20\n")
     assert projects.launch(python=[python]) == [[22, 24, 26]]
