@@ -32,7 +32,7 @@ def run(arguments: argparse.Namespace) -> None:
     compiled = {}
     for name, declared in project.modules.items():
         with closing(start_frontend()) as frontend:
-            from .._pipeline.progress import compile_and_report  # while the front end starts
+            from .._pipeline.compilation import compile_and_report  # while the front end starts
 
             compiled[name] = compile_and_report(project, declared, arguments.jobs, frontend)
     for name, module in compiled.items():

@@ -54,7 +54,7 @@ def _run(arguments: argparse.Namespace) -> None:
     settings, module = _settings_for(arguments, pyproject)
 
     with closing(start_frontend()) as front_end:
-        from .._pipeline.progress import compile_and_report
+        from .._pipeline.compilation import compile_and_report
         from . import embedding  # and with it the compilers, while the front end imports Numba
 
         target = _for_machine(settings, arguments.machine)

@@ -11,6 +11,7 @@ from .._model.settings import ModuleSettings, Settings
 from .._targets import Compiled
 from . import advice, images, manifests, optimization, start_frontend
 from .build import Build, Progress
+from .progress import progress_bar, report
 
 
 @dataclass(frozen=True)
@@ -19,6 +20,16 @@ class Module:
     code: dict[str, bytes]  # by SHA-256
     advice: list[Advice]
     dependencies: list[str]
+
+
+def compile_and_report(
+    settings: Settings, module: ModuleSettings, jobs: int | None, frontend: Frontend
+) -> Module:
+    """`compile_module`, as the commands run it."""
+    with progress_bar(module.name) as progress:
+        compiled = compile_module(settings, module, jobs=jobs, progress=progress, frontend=frontend)
+    report(compiled.manifest, compiled.advice)
+    return compiled
 
 
 def compile_module(

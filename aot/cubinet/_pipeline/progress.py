@@ -1,19 +1,19 @@
-"""Compile a module with a progress bar, then show its warnings and a summary."""
+"""What a build shows: a progress bar, then its warnings and a summary."""
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 
 from rich import box, filesize
 from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn
 from rich.table import Table
 
-from .._frontends import Frontend
 from .._model.manifest import Image, Manifest
-from .._model.settings import ModuleSettings, Settings
+from .._model.program import Advice
 from .._support.console import console, warn
-from .compilation import Module, compile_module
 
 
-def compile_and_report(
-    settings: Settings, module: ModuleSettings, jobs: int | None, frontend: Frontend
-) -> Module:
+@contextmanager
+def progress_bar(module: str) -> Iterator[Callable[[str, int, int], None]]:
     terminal = console()
     columns = TextColumn("{task.description}", markup=False), BarColumn(), MofNCompleteColumn()
     # It draws only when told to, because a refresh thread would not survive the workers' forks.
@@ -26,19 +26,21 @@ def compile_and_report(
         redirect_stderr=False,
         disable=not terminal.is_terminal,
     )
-    task = bar.add_task(f"Importing {module.name}", total=None)
+    task = bar.add_task(f"Importing {module}", total=None)
 
     def progress(stage: str, done: int, total: int) -> None:
-        description = f"{stage} {module.name}"
+        description = f"{stage} {module}"
         bar.update(task, description=description, completed=done, total=total, refresh=True)
 
     with bar:
-        compiled = compile_module(settings, module, jobs=jobs, progress=progress, frontend=frontend)
-    for note in compiled.advice:
+        yield progress
+
+
+def report(manifest: Manifest, advice: list[Advice]) -> None:
+    for note in advice:
         place = ":".join(str(part) for part in (note.file, note.line) if part)
         warn(f"{place}: {note.message}" if place else note.message)
-    terminal.print(_summary(compiled.manifest))
-    return compiled
+    console().print(_summary(manifest))
 
 
 def _summary(manifest: Manifest) -> Table:

@@ -143,6 +143,15 @@ def test_compiles_under_nvcc_with_a_field_named_after_each_of_its_macros(awkward
     check(["nvcc", "-dc", "-Werror=all-warnings"], source, ".cu", tmp_path)
 
 
+def test_a_function_has_the_parameters_that_the_manifest_lists():
+    parameters = [
+        {"place": [0], "part": "data", "offset": 0, "size": 8},
+        {"place": [0], "part": "extent", "axis": 0, "offset": 8, "size": 8},
+    ]
+    text = header(functions=[function("move", ["x"], [array(F8)]) | {"parameters": parameters}])
+    assert "void move(double *x, long long x_extent0);" in text
+
+
 def test_two_modules_share_a_record_type(tmp_path):
     first = header("a._kernels", functions=[function("move", ["p"], [PACKED])])
     second = header("b._kernels", functions=[function("score", ["q"], [PACKED])])

@@ -9,8 +9,8 @@ from pathlib import Path
 
 import pytest
 
-from cubinet._model import bundle as _bundle
 from cubinet._model.architectures import Architecture
+from cubinet._model.bundle import pack
 from cubinet._model.program import Program
 from cubinet._support import cuda_paths
 from cubinet._support.cache import Cache
@@ -137,12 +137,12 @@ def images(module):
 
 
 def build_counting(project):
-    """The bundle, and how many signatures went through the front end and the back end."""
+    """The bundle, and how many signatures went through the front end and a target."""
     steps = []
     module = compile_project(project, progress=lambda *step: steps.append(step))
     typed = [done for stage, done, _ in steps if stage == "Typing"]
     compiled = sum(stage == "Compiling" for stage, _, _ in steps)
-    return _bundle.pack(module.manifest, module.code), max(len(typed) - 1, 0), compiled
+    return pack(module.manifest, module.code), max(len(typed) - 1, 0), compiled
 
 
 @pytest.mark.parametrize("source", [KERNELS, EXTENDED], ids=["ordinary", "extended"])
@@ -174,6 +174,29 @@ def test_only_what_changed_is_compiled(tmp_path):
     assert build_counting(project)[1:] == (1, 1)
     write_project(edited, project, "sm_90 sm_100", settings="optimize = false")
     assert build_counting(project)[1:] == (0, 2)
+
+
+def test_the_optimiser_runs_only_on_new_ir(tmp_path):
+    def optimised(source):
+        steps = []
+        project = write_project(source, tmp_path / "project", "compute_80")
+        compile_project(project, progress=lambda stage, *_: steps.append(stage))
+        return steps.count("Optimising")
+
+    edited = SMALL.replace("2 * value", "3 * value")
+    assert [*map(optimised, [SMALL, SMALL, edited])] == [2, 0, 1]
+
+
+def test_cached_variants_take_the_headers_of_their_own_project(tmp_path):
+    source = KERNELS[KERNELS.index("from_header =") :].replace("OUT", '"(f8[::1],)"')
+
+    def build(number):
+        project = write_project(source, tmp_path / number, "compute_80")
+        for name in ("includes.cu", "value.h"):
+            (project / name).write_text(FILES[name].replace("1111", number))
+        return images(compile_project(project))
+
+    assert build("1111") != build("2222")
 
 
 def test_a_helper_with_many_call_paths_is_read_once(tmp_path):

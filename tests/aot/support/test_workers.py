@@ -1,17 +1,18 @@
+import multiprocessing
 import os
 import signal
 import time
 
 import pytest
 
-from cubinet._support import workers as _workers
+from cubinet._support import workers
 from cubinet._support.errors import BuildError
 from cubinet._support.workers import Task
 
 
 def run(*functions, jobs=2, tasks_per_worker=10):
     tasks = [Task(f"task {index}", function) for index, function in enumerate(functions)]
-    return dict(_workers.run(tasks, jobs, tasks_per_worker=tasks_per_worker))
+    return dict(workers.run(tasks, jobs, tasks_per_worker=tasks_per_worker))
 
 
 def test_tasks_run_in_as_many_processes_as_asked():
@@ -31,7 +32,12 @@ def test_a_fault_of_our_own_keeps_its_traceback():
 
 def test_the_number_of_jobs_from_the_environment(monkeypatch):
     monkeypatch.setenv("CUBINET_JOBS", " 3 ")
-    assert _workers.default_jobs() == 3
+    assert workers.default_jobs() == 3
     monkeypatch.setenv("CUBINET_JOBS", "0")
     with pytest.raises(BuildError, match="CUBINET_JOBS must be a positive"):
-        _workers.default_jobs()
+        workers.default_jobs()
+
+
+def test_a_worker_of_a_pool_can_run_tasks():
+    with multiprocessing.get_context("fork").Pool(1) as pool:
+        assert pool.apply(run, [int]) == {0: 0}
