@@ -12,8 +12,15 @@ from pathlib import Path
 from typing import Any
 
 from .._model import architectures
-from .._model import settings as _settings
-from .._model.settings import ModuleSettings, Settings
+from .._model.settings import (
+    ModuleSettings,
+    Settings,
+    architectures_from_environment,
+    check_module_name,
+    find_sources,
+    parse,
+    read_pyproject,
+)
 from .._pipeline import start_frontend
 from .._support import console
 from .._support.cache import tool_sources
@@ -47,10 +54,10 @@ def main() -> None:
 def _run(arguments: argparse.Namespace) -> None:
     root, work = arguments.project, arguments.work
     (work / "started").touch()
-    if not _settings.architectures_from_environment():
+    if not architectures_from_environment():
         os.environ["CUBINET_ARCHITECTURES"] = arguments.configured_architectures
     listed = [path for path in [root / "pyproject.toml"] if path.exists()]
-    pyproject = _settings.read_pyproject(root) if listed else {}
+    pyproject = read_pyproject(root) if listed else {}
     settings, module = _settings_for(arguments, pyproject)
 
     with closing(start_frontend()) as front_end:
@@ -86,10 +93,10 @@ def _settings_for(
 ) -> tuple[Settings, ModuleSettings]:
     """The project's settings, with the CMake function's keywords laid over them."""
     root, name = arguments.project, arguments.module
-    settings = _settings.parse(root, pyproject)
+    settings = parse(root, pyproject)
     with context(f"cubinet_add_module({name})"):
-        _settings.check_module_name(name)
-        if arguments.architecture and not _settings.architectures_from_environment():
+        check_module_name(name)
+        if arguments.architecture and not architectures_from_environment():
             settings = replace(settings, architectures=architectures.parse(arguments.architecture))
         if name not in settings.modules and not arguments.source:
             raise BuildError(
@@ -99,7 +106,7 @@ def _settings_for(
         module = settings.modules.get(name, ModuleSettings(name))
         # Relative to the project, which may lie behind a symbolic link.
         given = [os.path.relpath(source, root) for source in arguments.source]
-        sources = (*module.sources, *_settings.find_sources(settings.root, given))
+        sources = (*module.sources, *find_sources(settings.root, given))
     for folder in settings.import_roots:
         own = folder.joinpath(*name.split("."), "__init__.py")
         if own.is_file() and own.read_bytes().strip():
