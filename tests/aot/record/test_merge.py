@@ -5,7 +5,7 @@ import tomllib
 
 import pytest
 
-from cubinet._record import Use
+from cubinet._model.uses import Use
 from cubinet._record.merge import merge
 
 OLD, NEW = "(f4[::1],)", "(float64[::1])"
