@@ -26,7 +26,7 @@ _FORMATS = {"bhilqn": "i", "BHILQN": "u", "efd": "f", "?": "b"}
 _numbering = RLock()
 # The releases whose C++ functions native/readers/torch.c may call. Add one only after
 # tests/runtime/test_torch.py has passed on it.
-_TESTED_TORCH = {"2.11", "2.13"}
+_TESTED_TORCH = {"2.11", "2.13", "2.14"}
 
 # ReaderKind in native/launcher.h, with the helpers that each takes.
 (
