@@ -15,7 +15,6 @@ pytest.register_assert_rewrite("support")
 
 from support import fork_server, isolation, native  # noqa: E402
 from support.gpu import has_gpu  # noqa: E402
-from support.native import SHARED_DIRECTORY  # noqa: E402
 from support.standin import StandIn  # noqa: E402
 
 hypothesis.settings.register_profile(
@@ -29,6 +28,7 @@ hypothesis.settings.load_profile("seeded")
 pytest_plugins = ["support.skips", "support.timing"]
 
 SERVERS = pytest.StashKey[dict]()
+SHARED_DIRECTORY = "CUBINET_TEST_DIRECTORY"  # one for a run, whatever processes take part
 
 
 def pytest_addoption(parser):
@@ -46,6 +46,7 @@ def pytest_configure(config):
         directory = tempfile.TemporaryDirectory(prefix="cubinet-tests-")
         config.add_cleanup(directory.cleanup)
         os.environ[SHARED_DIRECTORY] = directory.name
+        os.environ.setdefault(native.RUN, directory.name)
         os.environ.setdefault("CUBINET_CACHE_DIR", f"{directory.name}/cache")
         os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # its threads spin as NumPy starts
         if ccache := shutil.which("ccache"):

@@ -10,7 +10,7 @@ from pathlib import Path
 from unittest import mock
 
 ROOT = Path(__file__).parents[2]
-SHARED_DIRECTORY = "CUBINET_TEST_DIRECTORY"  # one for a run, whatever processes take part
+RUN = "CUBINET_TEST_RUN"  # a name for this run of the tests, which several pytests may share
 # For modules that are built only to be launched. It serves later runs, and the sanitized one.
 KEPT_CACHE = {"CUBINET_CACHE_DIR": str(ROOT / "build" / "cache")}
 
@@ -48,7 +48,7 @@ def build(*targets, sanitize=False):
 
 def _configure(directory, sanitize):
     """Once in a run of the tests: it finds new files, but makes each module compile again."""
-    stamp, this_run = directory / "configured-for", os.environ.get(SHARED_DIRECTORY, "")
+    stamp, this_run = directory / "configured-for", os.environ.get(RUN, "")
     if not (this_run and stamp.exists() and stamp.read_text() == this_run):
         settings = [f"-DPython_EXECUTABLE={sys.executable}", f"-DCUBINET_SANITIZE={sanitize}"]
         settings += [f"-DCMAKE_BUILD_TYPE={'Debug' if sanitize else 'Release'}"]
