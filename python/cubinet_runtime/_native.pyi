@@ -8,6 +8,7 @@ _Dimensions = SupportsIndex | Sequence[SupportsIndex]
 
 bundle: memoryview
 element_numbers: dict[str, int]
+enums: tuple[str, ...]  # the members of each of C's named enums, in order, with commas between
 
 class Launch:
     """A kernel with its launch configuration. Call it with the kernel's arguments."""

@@ -130,7 +130,7 @@ class Function:
         self.image: Entry = {}
         self.rejected: list[tuple[Entry, str]] = []
         self.handle = get("cuKernelGetFunction", ..., library.kernel)
-        self.max_threads = self.attribute(MAX_THREADS)
+        self.max_threads = self.max_asked = self.attribute(MAX_THREADS)  # see native/core/plan.h
         self.max_shared = context.max_shared - self.attribute(STATIC_SHARED)
         self.granted_shared = self.attribute(DYNAMIC_SHARED)
         if signature["carveout"] is not None:
@@ -142,7 +142,8 @@ class Function:
         return get("cuFuncGetAttribute", ..., number, self.handle)
 
     def _check_parameters(self) -> None:
-        expected = [[each["offset"], each["size"]] for each in self.signature["parameters"]]
+        parameters = self.signature["parameters"] + self.variant.get("parameters", [])
+        expected = [[each["offset"], each["size"]] for each in parameters]
         found: list[list[int]] = []
         while len(found) <= len(expected):
             status, *layout = _native.call("cuFuncGetParamInfo", self.handle, len(found), ..., ...)

@@ -11,7 +11,7 @@ canonical name. `from_dtype`, `from_typestr`, `from_descr` and `from_format` als
 import sys
 from _thread import RLock
 
-from ._native import View, element_numbers
+from ._native import View, element_numbers, enums
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -28,82 +28,70 @@ _numbering = RLock()
 # tests/runtime/test_torch.py has passed on it.
 _TESTED_TORCH = {"2.11", "2.13", "2.14"}
 
-# ReaderKind in native/launcher.h, with the helpers that each takes.
-(
-    BOOL,
-    INT,
-    FLOAT,
-    COMPLEX,
-    TIME,
-    TUPLE,
-    ENUM,
-    VIEW,
-    TORCH,  # to a capsule, current stream, whether short cuts apply, grad mode
-    CUPY,  # nothing, current stream, whether short cuts apply
-    NUMPY,  # the one class that is known not to be device memory
-    NUMBA,
-    EXCHANGE,
-    IMMUTABLE,  # through __dlpack__, and never written
-    UNWRAP,  # a function that gives the object to read instead
-    INPUT,  # the same, and a host array is not copied back
-    STREAM,  # the attribute that holds the handle
-    PROTOCOLS,  # the CUDA Array Interface, __dlpack__, a buffer or __index__
-) = range(18)
+# The number of each member of C's named enums, such as READ_TORCH in native/readers/readers.h.
+ENUMS = {name: number for text in enums for number, name in enumerate(text.split(", "))}
 
 _BUILTINS = [
-    (bool, BOOL, "|b1"),
-    (int, INT, "<i8"),
-    (float, FLOAT, "<f8"),
-    (complex, COMPLEX, "<c16"),
+    (bool, "bool", "|b1"),
+    (int, "int", "<i8"),
+    (float, "float", "<f8"),
+    (complex, "complex", "<c16"),
 ]
-_NUMPY_SCALARS = {"b": BOOL, "i": INT, "u": INT, "f": FLOAT, "c": COMPLEX, "M": TIME, "m": TIME}
+_NUMPY_SCALARS = {
+    "b": "bool", "i": "int", "u": "int", "f": "float", "c": "complex", "M": "time", "m": "time",
+}  # fmt: skip
 
 
 def recipe_for(cls: type) -> tuple[object, ...]:
     """The kind of reader, a scalar's element type, the DLPack exchange table, and the helpers."""
+    kind, *rest = _recipe(cls)
+    return ENUMS[f"READ_{kind}".upper()], *rest
+
+
+def _recipe(cls: type) -> tuple[object, ...]:
     bases = {(str(base.__module__).partition(".")[0], base.__name__): base for base in cls.__mro__}
     exchange = getattr(cls, "__dlpack_c_exchange_api__", None)
     if issubclass(cls, View):
-        return VIEW, 0, None
+        return "view", 0, None
     if hasattr(cls, "__cubinet_array__"):
-        return UNWRAP, 0, None, _from_other_wheel
+        return "unwrap", 0, None, _from_other_wheel
     if ("torch", "Tensor") in bases:
-        return TORCH, 0, exchange, *_torch_helpers(cls)
+        return "torch", 0, exchange, *_torch_helpers(cls)
     if ("cupy", "ndarray") in bases:
         direct = cls is sys.modules["cupy"].ndarray and hasattr(cls, "_c_contiguous")
-        return CUPY, 0, None, None, sys.modules["cupy"].cuda.get_current_stream, direct
+        return "cupy", 0, None, None, sys.modules["cupy"].cuda.get_current_stream, direct
     if ("numba", "DeviceNDArrayBase") in bases:
-        return NUMBA, 0, None
+        return "numba", 0, None
     if ("numpy", "MaskedArray") in bases:
-        return UNWRAP, 0, None, _refuse_mask
+        return "unwrap", 0, None, _refuse_mask
     if ("numpy", "ndarray") in bases:
-        return NUMPY, 0, None, bases["numpy", "ndarray"]
+        return "numpy", 0, None, bases["numpy", "ndarray"]
     if ("enum", "Enum") in bases:
-        return ENUM, 0, None
+        return "enum", 0, None
     if ("numpy", "generic") in bases:
         return _numpy_scalar(cls)
     for builtin, kind, typestr in _BUILTINS:
         if issubclass(cls, builtin):
             return kind, from_typestr(typestr)[0], None
     if issubclass(cls, tuple):
-        return TUPLE, 0, None
+        return "tuple", 0, None
     return _other(cls, bases, exchange)
 
 
 def _other(cls: type, bases: dict[tuple[str, str], type], exchange: object) -> tuple[object, ...]:
     libraries = {library for library, _ in bases}
     if libraries & {"jax", "jaxlib"} and hasattr(cls, "__dlpack__"):
-        return IMMUTABLE, 0, None
+        return "immutable", 0, None
     # These spare a launch the Python method __cuda_stream__, which old versions lack.
     if "torch" in libraries and hasattr(cls, "cuda_stream"):
-        return STREAM, 0, None, "cuda_stream"
+        return "stream", 0, None, "cuda_stream"
     if "cupy" in libraries and any(name.endswith("Stream") for _, name in bases):
-        return STREAM, 0, None, "ptr"
+        return "stream", 0, None, "ptr"
     if ("numba", "ArgHint") in bases:
-        return INPUT if ("numba", "In") in bases else UNWRAP, 0, None, _value
+        return "input" if ("numba", "In") in bases else "unwrap", 0, None, _value
     if ("_ctypes", "_SimpleCData") in bases:
-        return UNWRAP, 0, None, _value
-    return PROTOCOLS if exchange is None else EXCHANGE, 0, exchange
+        return "unwrap", 0, None, _value
+    return "protocols" if exchange is None else "exchange", 0, exchange
 
 
 def _from_other_wheel(array: "Any") -> View:
@@ -125,13 +113,13 @@ def _refuse_mask(_: object) -> None:
 def _numpy_scalar(cls: type) -> tuple[object, ...]:
     numpy = sys.modules["numpy"]
     if issubclass(cls, numpy.void):
-        return UNWRAP, 0, None, numpy.asarray  # a 0-d array over the record's own memory
+        return "unwrap", 0, None, numpy.asarray  # a 0-d array over the record's own memory
     dtype = numpy.dtype(cls)
-    kind = FLOAT if dtype.name == "bfloat16" else _NUMPY_SCALARS.get(dtype.kind)
+    kind = "float" if dtype.name == "bfloat16" else _NUMPY_SCALARS.get(dtype.kind)
     if kind is None:
-        return UNWRAP, 0, None, numpy.generic.item
+        return "unwrap", 0, None, numpy.generic.item
     if dtype.char in "gG":
-        return UNWRAP, 0, None, _to_double
+        return "unwrap", 0, None, _to_double
     return kind, from_dtype(dtype)[0], None
 
 

@@ -38,6 +38,22 @@ def choose(
     return sorted(usable, key=_merit, reverse=True), rejected
 
 
+def choose_for(
+    variant: "Mapping[str, Any]",
+    signature: "Mapping[str, Any]",
+    capability: tuple[int, int],
+    driver: int,
+    no_jit: bool = False,
+) -> "tuple[list[Any], list[tuple[Any, str]]]":
+    """As `choose`, but no variant makes the driver compile where the general one has a cubin."""
+    usable, rejected = choose(variant["images"], capability, driver, no_jit)
+    if usable and "isa" in usable[0]:
+        general, _ = choose(signature["variants"][-1]["images"], capability, driver, no_jit)
+        if general and "isa" not in general[0]:
+            return [], rejected + [(image, "the general variant has a cubin") for image in usable]
+    return usable, rejected
+
+
 def jit_refused() -> bool:
     return os.environ.get("CUBINET_NO_JIT", "").strip().lower() not in ("", "0", "false", "no")
 

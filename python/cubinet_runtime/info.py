@@ -13,6 +13,7 @@ _CONDITIONS = {
     "aligned": "{} is aligned to {bytes} bytes",
     "contiguous": "{} is C-contiguous",
     "small_grid": "the grid is small enough for 32-bit indices",
+    "mapped": "its own blocks can cover the threads that were asked for",
 }
 
 
@@ -40,8 +41,10 @@ def _signature(kernel: Kernel, index: int, context: Context | None) -> dict[str,
     for position, variant in enumerate(signature["variants"]):
         if context is None:
             choice, usage = _on_cpu(kernel, variant)
+        elif function := kernel._load(index, position, context):
+            choice, usage = _on_gpu(function, context)
         else:
-            choice, usage = _on_gpu(kernel._load(index, position, context), context)
+            usage = _unmeasured(None)
         rank = max(1, len(kernel._entry["over"]))
         usage["block"] = tuple(kernel._entry["block"] or _native.shape_block(usage["block"], rank))
         variants.append(
@@ -49,6 +52,7 @@ def _signature(kernel: Kernel, index: int, context: Context | None) -> dict[str,
                 "name": variant["name"],
                 "conditions": [_condition(kernel, each) for each in variant["conditions"]],
                 **usage,
+                **({"mapping": variant["mapping"]} if "mapping" in variant else {}),
                 "launches": kernel._launches(index, position),
             }
         )
@@ -73,29 +77,30 @@ def _on_gpu(function: driver.Function, context: Context) -> tuple[dict[str, Any]
         "rejected": {image["architecture"]: reason for image, reason in function.rejected},
     }
     _, threads = driver.call(
-        "cuOccupancyMaxPotentialBlockSize", ..., ..., function.handle, None, 0, function.max_threads
+        "cuOccupancyMaxPotentialBlockSize", ..., ..., function.handle, None, 0, function.max_asked
     )
     return choice, {
         "image": function.image["architecture"],
         "registers": function.attribute(driver.REGISTERS),
         "shared": function.attribute(driver.STATIC_SHARED),
         "local": function.attribute(driver.LOCAL),
-        "max_threads": function.max_threads,
+        "max_threads": function.max_asked,
         "block": threads,
     }
 
 
 def _on_cpu(kernel: Kernel, variant: dict[str, Any]) -> tuple[dict[str, Any], dict[str, Any]]:
     limits = _native.cpu_limits(variant["entry"])
-    if limits is None and not variant["conditions"]:
+    if limits is None and variant["name"] == "general":
         raise routing.no_cpu_code(kernel)
-    threads, max_threads, shared = limits or (0, 0, 0)
     reason = "CUBINET_DEVICE asks for it" if routing.forced_device() else "no GPU can be used"
-    return {"device": "cpu", "reason": reason, "rejected": {}}, {
-        "image": limits and "cpu",
-        "registers": None,
-        "shared": shared,
-        "local": None,
-        "max_threads": max_threads,
-        "block": threads,
-    }
+    usage = _unmeasured("cpu", *limits) if limits else _unmeasured(None)
+    return {"device": "cpu", "reason": reason, "rejected": {}}, usage
+
+
+def _unmeasured(
+    image: str | None, block: int = 0, max_threads: int = 0, shared: int = 0
+) -> dict[str, Any]:
+    """The usage of a variant that is on no GPU. With no image, it gives way to the next."""
+    sizes = {"shared": shared, "local": None, "max_threads": max_threads, "block": block}
+    return {"image": image, "registers": None, **sizes}

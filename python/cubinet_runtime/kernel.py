@@ -13,19 +13,10 @@ if TYPE_CHECKING:
     from .interfaces import Module
 
     Entry = dict[str, Any]
+    Index = dict[tuple[int, ...], int]  # the node at each place
 
-# The numbers are those of NodeKind, Part and ConditionKind in native/launcher.h.
-_NODES = {
-    "bool": 0, "int": 1, "uint": 2, "float": 3, "bfloat": 4, "complex": 5, "datetime": 6,
-    "timedelta": 6, "array": 7, "record": 8, "tuple": 9, "pointer": 10, "none": 11, "omitted": 12,
-}  # fmt: skip
-_UNSUPPORTED_NODE = 13
-_PARTS = {
-    "value": 0, "real": 0, "imag": 1, "present": 2, "zero": 3, "data": 4, "count": 5,
-    "itemsize": 6, "extent": 7, "stride": 8,
-}  # fmt: skip
-_CONDITIONS = {"disjoint": 0, "small": 1, "aligned": 2, "contiguous": 3, "small_grid": 4}
-_UNKNOWN_CONDITION = 5  # never holds
+# The manifest's names that C does not tell apart.
+_SYNONYMS = {"datetime": "time", "timedelta": "time", "real": "value"}
 
 # The driver cannot use this image, but might use another.
 _IMAGE_FAULTS = {200, 209, 218, 221, 222, 223, 300, 500}
@@ -48,7 +39,7 @@ class Kernel(_native.KernelBase):
         self._module = module
         self._entry = entry
         self._libraries: dict[tuple[str, str], Library] = {}  # by entry and architecture
-        self._functions: dict[tuple[str, int], Function] = {}  # by entry and context
+        self._functions: dict[tuple[str, int], Function | None] = {}  # by entry and context
 
     @property
     def signatures(self) -> tuple[str, ...]:
@@ -72,7 +63,7 @@ class Kernel(_native.KernelBase):
 
         return kernel_image(self, architecture, signature, variant)
 
-    def _load(self, signature: int, variant: int, context: Context) -> Function:
+    def _load(self, signature: int, variant: int, context: Context) -> Function | None:
         return load(self, signature, variant, context)
 
     def __reduce__(self) -> str:
@@ -136,49 +127,57 @@ def _constant(stored: "Any") -> object:
 
 def _signature(signature: "Entry") -> tuple[object, ...]:
     nodes: list[tuple[object, ...]] = []
-    index: dict[tuple[int, ...], int] = {}
+    index: Index = {(): -1}
     for position, type_ in enumerate(signature["types"]):
         _add_node(type_, (position,), nodes, index)
-    parameters = tuple(
-        (
-            index[tuple(each["place"])],
-            _PARTS[each["part"]],
-            each.get("axis", 0),
-            each["offset"],
-            each["size"],
-        )
-        for each in signature["parameters"]
-    )
-    variants = tuple(
-        (variant["entry"], tuple(_condition(each, index) for each in variant["conditions"]))
-        for variant in signature["variants"]
-    )
-    size = max((offset + size for *_, offset, size in parameters), default=0)
+    parameters = tuple(_parameter(each, index) for each in signature["parameters"])
+    variants = tuple(_variant(each, signature, index) for each in signature["variants"])
     debug = signature["raises"] is not None
-    return tuple(nodes), parameters, variants, size, signature["cooperative"], debug
+    return tuple(nodes), parameters, variants, signature["cooperative"], debug
 
 
-def _condition(condition: "Entry", index: dict[tuple[int, ...], int]) -> tuple[int, int, int]:
-    kind = _CONDITIONS.get(condition["kind"], _UNKNOWN_CONDITION)
-    node = index[tuple(condition["place"])] if "place" in condition else -1
-    return kind, node, condition.get("bytes", 1)
+def _variant(variant: "Entry", signature: "Entry", index: "Index") -> tuple[object, ...]:
+    own, mapping = variant.get("parameters", ()), variant.get("mapping")
+    return (
+        variant["entry"],
+        tuple(_condition(each, index) for each in variant["conditions"]),
+        tuple(_parameter(each, index) for each in own),
+        sum(last["offset"] + last["size"] for last in (own or signature["parameters"])[-1:]),
+        *(tuple(mapping[key]) for key in ("block", "axes", "work") if mapping),
+    )
+
+
+def _number(prefix: str, name: str, unknown: str = "") -> int:
+    """The number in native/core/plan.h of one of the manifest's names."""
+    key = prefix + _SYNONYMS.get(name, name).upper()
+    return elements.ENUMS[key if key in elements.ENUMS or not unknown else prefix + unknown]
+
+
+def _parameter(parameter: "Entry", index: "Index") -> tuple[int, ...]:
+    part, node = _number("PART_", parameter["part"]), index[tuple(parameter["place"])]
+    return node, part, parameter.get("axis", 0), parameter["offset"]
+
+
+def _condition(condition: "Entry", index: "Index") -> tuple[int, ...]:
+    kind = _number("IF_", condition["kind"], "UNKNOWN")  # which never holds
+    return kind, index[tuple(condition.get("place", ()))], condition.get("bytes", 1)
 
 
 def _add_node(
     type_: "Entry",
     place: tuple[int, ...],
     nodes: list[tuple[object, ...]],
-    index: dict[tuple[int, ...], int],
+    index: "Index",
 ) -> None:
     optional = type_["kind"] == "optional"
     if optional:
         type_ = type_["item"]
-    extra: object = None
+    constant: list[object] = []
     if type_["kind"] == "enum":
-        extra = (type_["name"], tuple(map(_constant, type_["members"].values())))
+        constant = [(type_["name"], tuple(map(_constant, type_["members"].values())))]
         type_ = type_["item"]
     elif type_["kind"] == "omitted":
-        extra = _constant(type_["value"])
+        constant = [_constant(type_["value"])]
 
     own = index[place] = len(nodes)
     nodes.append(())
@@ -190,7 +189,7 @@ def _add_node(
     item = type_.get("item", type_)
     sizes = {"array": type_.get("ndim"), "record": 0, "tuple": len(members)}
     nodes[own] = (
-        _NODES.get(kind, _UNSUPPORTED_NODE),
+        _number("NODE_", kind, "UNSUPPORTED"),
         sizes.get(kind, type_.get("size", 0)),
         len(nodes) - own - 1,
         item.get("alignment", 1),
@@ -198,39 +197,38 @@ def _add_node(
         type_.get("written", True),
         optional,
         elements.from_manifest(item),
-        extra,
+        *constant,
     )
 
 
 def load_for_launch(
     kernel: Kernel, signature: int, variant: int, context: Context
-) -> tuple[Function, int, int, int, int]:
-    function = load(kernel, signature, variant, context)
-    return (
-        function,
-        function.handle,
-        function.max_threads,
-        function.max_shared,
-        function.granted_shared,
-    )
+) -> tuple[object, ...]:
+    if (function := load(kernel, signature, variant, context)) is None:
+        return ()
+    limits = function.max_threads, function.max_asked, function.max_shared, function.granted_shared
+    return function, function.handle, *limits
 
 
-def load(kernel: Kernel, signature_index: int, index: int, context: Context) -> Function:
-    """`context` must be current."""
+def load(kernel: Kernel, signature_index: int, index: int, context: Context) -> Function | None:
+    """None if the variant has no image for `context`, which must be current.
+
+    For the general variant, that is an error.
+    """
     signature = kernel._entry["signatures"][signature_index]
     variant = signature["variants"][index]
     key = variant["entry"], context.id
     with _loading:
-        function = kernel._functions.get(key)
-        if function is None:
+        if key not in kernel._functions:
             with driver.CaptureRelaxed():
                 function = _load_best(kernel, signature, variant, context)
-            if variant is not signature["variants"][-1]:
+            if function and variant is not signature["variants"][-1]:
                 # Whether a launch is accepted must not depend on which variant its arrays suit.
-                general = _general_limit(kernel, signature_index, function, context)
-                function.max_threads = min(function.max_threads, general)
+                most = _general_limit(kernel, signature_index, function, context)
+                function.max_asked = most if "mapping" in variant else min(most, function.max_asked)
             kernel._functions[key] = function
-        if "isa" in function.image:
+        function = kernel._functions[key]
+        if function and "isa" in function.image:
             kernel._module.warn_once(
                 "ptx",
                 f"{kernel.__module__} has no cubin that runs on {context}, so the driver compiles "
@@ -244,17 +242,23 @@ def _general_limit(kernel: Kernel, signature: int, like: Function, context: Cont
     for image in like.signature["variants"][-1]["images"]:
         if image["architecture"] == like.image["architecture"] and "resources" in image:
             return int(image["resources"]["max_threads"])
-    return load(kernel, signature, -1, context).max_threads
+    general = load(kernel, signature, -1, context)
+    assert general
+    return general.max_threads
 
 
-def _load_best(kernel: Kernel, signature: "Entry", variant: "Entry", context: Context) -> Function:
+def _load_best(
+    kernel: Kernel, signature: "Entry", variant: "Entry", context: Context
+) -> Function | None:
     if signature["cooperative"] and not context.cooperative:
         from .errors import not_cooperative
 
         raise not_cooperative(kernel.__name__, str(context))
     version = driver.get("cuDriverGetVersion", ...)
     no_jit = images.jit_refused()
-    candidates, rejected = images.choose(variant["images"], context.capability, version, no_jit)
+    candidates, rejected = images.choose_for(
+        variant, signature, context.capability, version, no_jit
+    )
     for image in candidates:
         try:
             function = _load_image(kernel, signature, variant, image, context)
@@ -267,6 +271,8 @@ def _load_best(kernel: Kernel, signature: "Entry", variant: "Entry", context: Co
         else:
             function.image, function.rejected = image, rejected
             return function
+    if variant is not signature["variants"][-1]:
+        return None
 
     from .errors import no_image
 

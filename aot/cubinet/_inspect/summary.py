@@ -43,10 +43,10 @@ def _module(manifest: Any, machine: Machine | None) -> Any:
                 loadable = [image for image in variant["images"] if _is_for_gpu(image)]
                 for image in loadable:
                     image["oldest_driver"] = _driver(images.oldest_cuda(image))
-                if loadable:
+                if loadable and variant is signature["variants"][-1]:  # the others give way
                     floors.append(min(map(images.oldest_cuda, loadable)))
                 if machine:
-                    variant["choice"] = _choice(variant["images"], machine)
+                    variant["choice"] = _choice(variant, signature, machine)
     manifest["oldest_driver"] = _driver(max(floors)) if floors else None
     return manifest
 
@@ -59,10 +59,12 @@ def _driver(cuda: tuple[int, int]) -> dict[str, Any]:
     return {"cuda": "{}.{}".format(*cuda), "driver": images.DRIVERS.get(cuda)}
 
 
-def _choice(listed: list[Any], machine: Machine) -> dict[str, Any]:
+def _choice(variant: Any, signature: Any, machine: Machine) -> dict[str, Any]:
     major, minor = machine.cuda or _NEWEST
     version = major * 1000 + minor * 10
-    usable, rejected = images.choose(listed, machine.capability, version, machine.no_jit)
+    usable, rejected = images.choose_for(
+        variant, signature, machine.capability, version, machine.no_jit
+    )
     return {
         "image": usable[0]["architecture"] if usable else None,
         "reason": images.why_chosen(usable[0], machine.capability) if usable else "no image fits",

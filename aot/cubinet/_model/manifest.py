@@ -53,13 +53,16 @@ class Parameter(TypedDict):
     zero      unused by the kernel
     data, count, itemsize, extent, stride
               of an array; `count` is its number of elements, and a stride is in bytes
+    grid, block
+              of the launch that was asked for; only among a variant's own, with an empty `place`
     """
 
     place: Place
     part: Literal[
-        "value", "real", "imag", "present", "zero", "data", "count", "itemsize", "extent", "stride"
-    ]
-    axis: NotRequired[int]  # extent, stride
+        "value", "real", "imag", "present", "zero", "data", "count", "itemsize", "extent", "stride",
+        "grid", "block",
+    ]  # fmt: skip
+    axis: NotRequired[int]  # extent, stride, grid, block
     offset: int  # in the parameter buffer
     size: int
 
@@ -73,11 +76,13 @@ class Condition(TypedDict):
     aligned     the array's address is a multiple of `bytes`
     contiguous  the array has exactly the byte strides of C order, on axes of size 1 too
     small_grid  blocks times threads is below 2**30 on each axis; has no `place`
+    mapped      the real launch of the variant's `mapping` is within the limits; has no `place`
 
-    An optional that is None meets every condition.
+    An optional that is None meets every condition. A kind that a reader does not know never holds,
+    so one that knows no mappings never launches such a variant.
     """
 
-    kind: Literal["disjoint", "small", "aligned", "contiguous", "small_grid"]
+    kind: Literal["disjoint", "small", "aligned", "contiguous", "small_grid", "mapped"]
     place: NotRequired[Place]
     bytes: NotRequired[int]
 
@@ -104,11 +109,27 @@ class Image(TypedDict):
     resources: NotRequired[Resources]  # cubin
 
 
+class Mapping(TypedDict):
+    """How a variant's real threads cover those that were asked for. Lists are by real axis.
+
+    With ``block=[32, 8, 1], axes=[1, 0, 2], work=[1, 4, 1]``, ``k[(10, 5), (16, 16)]`` asks for
+    160 x 80 threads. Real x runs along asked y, in ceil(80 / 32) = 3 blocks, and real y along asked
+    x, in ceil(160 / (8 * 4)) = 5. The code decides which asked threads each real one runs, and
+    skips those beyond the asked grid, which it learns from its own parameters.
+    """
+
+    block: list[int]
+    axes: list[int]  # the asked axis that runs along each real one: 0, 1 and 2 in any order
+    work: list[int]  # asked threads for each real thread
+
+
 class Variant(TypedDict):
     name: str  # "general" has no conditions
     entry: str  # the symbol in every image; unique in the module
     conditions: list[Condition]
-    images: list[Image]
+    images: list[Image]  # with none for a device, it gives way to the next variant there
+    mapping: NotRequired[Mapping]  # without one, it is launched as asked
+    parameters: NotRequired[list[Parameter]]  # with a mapping: those after the signature's
 
 
 class Raise(TypedDict):

@@ -17,6 +17,16 @@ def check(declared: list[Parameter], compiled: list[tuple[int, int]]) -> None:
         )
 
 
+def of_asked_launch(before: list[Parameter]) -> list[Parameter]:
+    """What a variant with a mapping takes last: x, y and z of the grid, then of the block."""
+    end = max((parameter["offset"] + parameter["size"] for parameter in before), default=0)
+    start = end + -end % 4
+    return [
+        {"place": [], "part": "block" if i > 2 else "grid", "axis": i % 3, "offset": at, "size": 4}
+        for i, at in enumerate(range(start, start + 24, 4))
+    ]
+
+
 def lay_out(sizes: Iterable[int]) -> list[tuple[int, int]]:
     """Offset and size of scalar parameters, each aligned to its size."""
     placed, end = [], 0

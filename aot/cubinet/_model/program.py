@@ -1,11 +1,12 @@
 """What a front end hands on: NVVM IR, and all else that decides the images made from it."""
 
+import math
 from dataclasses import dataclass, replace
 from functools import cached_property
 
 from .._support.cache import digest
 from .declaration import Declaration
-from .manifest import Argument, Condition, Parameter, Raise, Type
+from .manifest import Argument, Condition, Mapping, Parameter, Raise, Type
 
 
 @dataclass(frozen=True)
@@ -52,6 +53,16 @@ class Specialization:
     name: str
     conditions: list[Condition]
     program: Program
+    # With one, the entry also takes the asked grid and block: see `offsets.of_asked_launch`.
+    mapping: Mapping | None = None
+    architectures: tuple[str, ...] | None = None  # those of the build's to compile it for, or all
+
+    def __post_init__(self) -> None:
+        if self.mapping:
+            block, axes, work = self.mapping["block"], self.mapping["axes"], self.mapping["work"]
+            complete = sorted(axes) == [0, 1, 2] and len(block) == len(work) == 3
+            if not complete or min(block + work) < 1 or block[2] > 64 or math.prod(block) > 1024:
+                raise ValueError(f"variant {self.name} has an impossible mapping: {self.mapping}")
 
 
 @dataclass(frozen=True)

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from .._model import offsets
 from .._model.architectures import Architecture
-from .._model.program import Program
+from .._model.program import Program, Specialization
 from .._support.cache import Cache
 from .._support.errors import context
 from .._support.workers import Task
@@ -22,9 +22,13 @@ class Unit:
     """What one image is made from."""
 
     signature: Optimized
-    program: Program
+    variant: Specialization
     target: Target
     architecture: Architecture
+
+    @property
+    def program(self) -> Program:
+        return self.variant.program
 
     @property
     def where(self) -> str:
@@ -36,11 +40,12 @@ Results = list[tuple[Unit, Compiled | Skipped]]
 
 def compile_images(signatures: list[Optimized], build: Build) -> Results:
     units = [
-        Unit(signature, variant.program, target, architecture)
+        Unit(signature, variant, target, architecture)
         for signature in signatures
         for variant in signature.variants
         for target in build.targets
         for architecture in target.architectures_of(signature.spec, build.architectures)
+        if variant.architectures is None or str(architecture) in variant.architectures
     ]
     tasks = [Task(unit.where, functools.partial(_compile, unit, build.cache)) for unit in units]
     keys = [unit.target.cache_key(unit.program, unit.architecture) for unit in units]
@@ -48,8 +53,10 @@ def compile_images(signatures: list[Optimized], build: Build) -> Results:
     results = list(zip(units, made, strict=True))
     for unit, result in results:
         if isinstance(result, Compiled) and result.parameters is not None:
+            shared = unit.signature.lowered.parameters
+            own = offsets.of_asked_launch(shared) if unit.variant.mapping else []
             with context(unit.where):
-                offsets.check(unit.signature.lowered.parameters, result.parameters)
+                offsets.check(shared + own, result.parameters)
     return results
 
 

@@ -2,8 +2,9 @@
 
 from dataclasses import asdict
 
-from .._model.manifest import FORMAT, DeviceFunction, Image, Kernel, Manifest, Signature
-from .._model.program import Spec
+from .._model import offsets
+from .._model.manifest import FORMAT, DeviceFunction, Image, Kernel, Manifest, Signature, Variant
+from .._model.program import Lowered, Spec, Specialization
 from .._model.settings import ModuleSettings
 from .._support.errors import BuildError
 from .._targets import Compiled
@@ -73,19 +74,29 @@ def _signature(signature: Optimized, by_entry: dict[str, list[Image]]) -> Signat
         "types": signature.types,
         "parameters": lowered.parameters,
         "variants": [
-            {
-                "name": variant.name,
-                "entry": variant.program.entry,
-                "conditions": variant.conditions,
-                "images": by_entry[variant.program.entry],
-            }
+            _variant(variant, lowered, by_entry[variant.program.entry])
             for variant in signature.variants
+            if variant.program.entry in by_entry
         ],
         "options": asdict(general.options),
         "cooperative": general.cooperative,
         "carveout": lowered.carveout,
         "raises": lowered.raises,
     }
+
+
+def _variant(variant: Specialization, lowered: Lowered, images: list[Image]) -> Variant:
+    written: Variant = {
+        "name": variant.name,
+        "entry": variant.program.entry,
+        "conditions": variant.conditions,
+        "images": images,
+    }
+    if variant.mapping:
+        written["conditions"] = [*variant.conditions, {"kind": "mapped"}]
+        written["mapping"] = variant.mapping
+        written["parameters"] = offsets.of_asked_launch(lowered.parameters)
+    return written
 
 
 def _function(signature: Optimized, by_entry: dict[str, list[Image]]) -> DeviceFunction:

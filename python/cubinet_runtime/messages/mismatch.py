@@ -10,8 +10,8 @@ from ..interfaces import name_of_place
 from ..kernel import Kernel
 from .refusals import abridged
 
-# What native/match.c says of an argument: the object; its element type, or a tuple's members, or
-# None; its rank, which is -1 unless it is an array; and its layout.
+# What binding/mismatch.c says of an argument: the object; its element type, or a tuple's members,
+# or None; its rank, which is -1 unless it is an array; and its layout.
 Given = tuple[Any, "int | list[Given] | None", int, str]
 Fault = tuple[list[int], bool]  # a place, and whether only its value is wrong
 

@@ -1,5 +1,5 @@
 /* kernel[grid, block, stream, shared] and kernel.forall(n): a kernel with its configuration. */
-#include "launcher.h"
+#include "binding.h"
 
 #include <structmember.h>
 
@@ -9,16 +9,18 @@ typedef struct {
     Kernel *kernel;
     PyObject *stream; /* kept alive, because it may own its handle */
     Config config;
-} Launch;
+} Configured;
+
+PyTypeObject *launch_type;
 
 static PyObject *launch_call(PyObject *object, PyObject *args, PyObject *kwargs) {
-    Launch *self = (Launch *)object;
+    Configured *self = (Configured *)object;
     return launch_tuple(self->kernel, &self->config, args, kwargs);
 }
 
 static PyObject *launch_vectorcall(PyObject *object, PyObject *const *args, size_t count,
                                    PyObject *keys) {
-    Launch *self = (Launch *)object;
+    Configured *self = (Configured *)object;
     return launch_vector(self->kernel, &self->config, args, count, keys);
 }
 
@@ -71,7 +73,7 @@ static int read_block(Kernel *kernel, PyObject *object, Config *config) {
     }
     if (UNLIKELY(!valid || threads_in(config->block) > MAX_THREADS))
         return refuse_config(kernel, "block_range", "(Oii)", object, MAX_THREADS, MAX_BLOCK_Z);
-    const unsigned *needed = kernel->block;
+    const unsigned *needed = kernel->plan.block;
     if (needed[0] && UNLIKELY(memcmp(needed, config->block, sizeof config->block) != 0))
         return refuse_config(kernel, "wrong_block", "(O(III))", object, needed[0], needed[1],
                              needed[2]);
@@ -128,7 +130,7 @@ static PyObject *new_launch(Kernel *kernel, Config *config, PyObject *stream, Py
     if ((stream && read_stream(kernel, stream, config) < 0) ||
         (shared && read_shared(kernel, shared, config) < 0))
         return NULL;
-    Launch *self = PyObject_New(Launch, launch_type);
+    Configured *self = PyObject_New(Configured, launch_type);
     if (!self) return NULL;
     Py_INCREF((PyObject *)kernel);
     Py_XINCREF(stream);
@@ -193,7 +195,7 @@ PyObject *configure_forall(PyObject *self, PyObject *const *args, Py_ssize_t giv
 }
 
 static void launch_dealloc(PyObject *object) {
-    Launch *self = (Launch *)object;
+    Configured *self = (Configured *)object;
     Py_DECREF((PyObject *)self->kernel);
     Py_XDECREF(self->stream);
     PyObject_Free(self);
@@ -201,7 +203,7 @@ static void launch_dealloc(PyObject *object) {
 }
 
 static PyMemberDef launch_members[] = {
-    {"__vectorcalloffset__", T_PYSSIZET, offsetof(Launch, vectorcall), READONLY, NULL},
+    {"__vectorcalloffset__", T_PYSSIZET, offsetof(Configured, vectorcall), READONLY, NULL},
     {NULL, 0, 0, 0, NULL},
 };
 
@@ -215,7 +217,7 @@ static PyType_Slot launch_slots[] = {
 
 PyType_Spec launch_spec = {
     .name = "cubinet.Launch",
-    .basicsize = sizeof(Launch),
+    .basicsize = sizeof(Configured),
     .flags = Py_TPFLAGS_DEFAULT | Py_TPFLAGS_DISALLOW_INSTANTIATION,
     .slots = launch_slots,
 };

@@ -1,5 +1,5 @@
 /* What the host API cannot do in Python: make DLPack capsules, and reach the memory of buffers. */
-#include "launcher.h"
+#include "binding.h"
 
 #include <stdlib.h>
 
@@ -87,9 +87,9 @@ PyObject *address_of(PyObject *Py_UNUSED(module), PyObject *object) {
 typedef struct {
     int64_t extent[MAX_RANK], to[MAX_RANK], from[MAX_RANK];
     size_t run;
-} Plan;
+} Runs;
 
-static void copy_runs(char *to, const char *from, const Plan *plan, Py_ssize_t axis) {
+static void copy_runs(char *to, const char *from, const Runs *plan, Py_ssize_t axis) {
     int64_t extent = plan->extent[axis], to_step = plan->to[axis], from_step = plan->from[axis];
     for (int64_t i = 0; i < extent; i++) {
         if (axis)
@@ -108,7 +108,7 @@ PyObject *copy_strided(PyObject *Py_UNUSED(module), PyObject *args) {
                           &PyTuple_Type, &to_strides, &PyTuple_Type, &from_strides))
         return NULL;
     Py_ssize_t ndim = Py_MIN(PyTuple_Size(extents), MAX_RANK);
-    Plan plan = {.extent = {1}, .run = (size_t)run};
+    Runs plan = {.extent = {1}, .run = (size_t)run};
     if (read_integers(extents, plan.extent, ndim) < 0 ||
         read_integers(to_strides, plan.to, ndim) < 0 ||
         read_integers(from_strides, plan.from, ndim) < 0)

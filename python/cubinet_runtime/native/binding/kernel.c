@@ -1,5 +1,5 @@
 /* The base class of kernels: the three ways to launch. kernel.py adds the rest. */
-#include "launcher.h"
+#include "binding.h"
 
 #include <structmember.h>
 
@@ -30,13 +30,13 @@ static void kernel_dealloc(PyObject *self) {
 }
 
 static PyObject *kernel_launches(PyObject *self, PyObject *args) {
-    const Kernel *kernel = (const Kernel *)self;
+    const Plan *plan = &((const Kernel *)self)->plan;
     int signature, variant;
     if (!PyArg_ParseTuple(args, "ii", &signature, &variant)) return NULL;
-    if (signature < 0 || signature >= kernel->signature_count || variant < 0 ||
-        variant >= kernel->signatures[signature].variant_count)
+    if (signature < 0 || signature >= plan->signature_count || variant < 0 ||
+        variant >= plan->signatures[signature].variant_count)
         return PyErr_Format(PyExc_IndexError, "no such variant");
-    return PyLong_FromUnsignedLongLong(kernel->signatures[signature].variants[variant].launches);
+    return PyLong_FromUnsignedLongLong(plan->signatures[signature].variants[variant].launches);
 }
 
 static PyMethodDef kernel_methods[] = {

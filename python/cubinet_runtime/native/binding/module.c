@@ -1,28 +1,35 @@
 /* The extension module. _native.pyi describes what it offers. */
-#include "launcher.h"
+#include "binding.h"
 
 extern const unsigned char cubinet_bundle[];
 extern const size_t cubinet_bundle_size;
 
-Names names;
-PyTypeObject *kernel_type, *launch_type, *reader_type, *view_type;
+static PyTypeObject *kernel_type, *view_type;
 
 /* The numbers of element types, which must last as long as the caches that hold them. */
 static PyObject *element_numbers;
 
-void free_instance(PyObject *self) {
-    PyTypeObject *type = Py_TYPE(self);
-    ((freefunc)PyType_GetSlot(type, Py_tp_free))(self);
-    Py_DECREF((PyObject *)type);
+static PyObject *enter_from_python(PyObject *Py_UNUSED(module), PyObject *args) {
+    int device;
+    if (!PyArg_ParseTuple(args, "i", &device) || open_driver() < 0) return NULL;
+    Call call; /* of no kernel, so only the driver and the host can fail */
+    Launch *launch = &call.launch;
+    call.kernel = NULL;
+    begin_launch(launch, &python_host, NULL, &(Config){0});
+    PyObject *answer = check(&call, enter_device(launch, device)) < 0
+                           ? NULL
+                           : Py_BuildValue("(Oi)", launch->context->object, launch->entered);
+    if (!answer) leave_contexts(launch);
+    return answer;
 }
 
-static PyObject *enter_from_python(PyObject *Py_UNUSED(module), PyObject *args) {
-    int device, pushed = 0;
-    if (!PyArg_ParseTuple(args, "i", &device) || open_driver() < 0) return NULL;
-    Context *context = enter_device(device, &pushed);
-    PyObject *answer = context ? Py_BuildValue("(Oi)", context->object, pushed) : NULL;
-    if (!answer) leave_contexts(pushed, -1);
-    return answer;
+static PyObject *processor_limits(PyObject *Py_UNUSED(module), PyObject *entry) {
+    const char *name = PyUnicode_AsUTF8AndSize(entry, NULL);
+    if (!name) return NULL;
+    const cubinet_cpu_kernel *kernel = cubinet_cpu_find(name);
+    if (!kernel) return Py_NewRef(Py_None);
+    cubinet_cpu_limits limits = cubinet_cpu_limits_of(kernel);
+    return Py_BuildValue("(III)", limits.block, limits.max_threads, limits.static_shared);
 }
 
 static PyObject *shape_from_python(PyObject *Py_UNUSED(module), PyObject *args) {
@@ -74,11 +81,15 @@ static int execute(PyObject *module) {
 
     PyObject *bundle = PyMemoryView_FromMemory((char *)cubinet_bundle,
                                                (Py_ssize_t)cubinet_bundle_size, PyBUF_READ);
-    bool failed = PyModule_AddObjectRef(module, "bundle", bundle) < 0 ||
+    PyObject *enums = Py_BuildValue("(ssss)", NodeKind_members, Part_members, ConditionKind_members,
+                                    ReaderKind_members);
+    bool failed = PyModule_AddObjectRef(module, "enums", enums) < 0 ||
+                  PyModule_AddObjectRef(module, "bundle", bundle) < 0 ||
                   PyModule_AddObjectRef(module, "element_numbers", element_numbers) < 0 ||
                   PyModule_AddType(module, kernel_type) < 0 ||
                   PyModule_AddType(module, launch_type) < 0 ||
                   PyModule_AddType(module, view_type) < 0;
+    Py_XDECREF(enums);
     Py_XDECREF(bundle);
     return failed ? -1 : 0;
 }

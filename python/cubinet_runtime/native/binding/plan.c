@@ -1,5 +1,5 @@
 /* Turning the tuples that kernel.py makes from a manifest entry into a Kernel's tables. */
-#include "launcher.h"
+#include "binding.h"
 
 typedef int (*RowReader)(PyObject *row, void *result);
 
@@ -24,15 +24,15 @@ static int read_table(PyObject *rows, void *table, int *count, size_t size, RowR
 
 static int read_node(PyObject *row, void *result) {
     Node *node = result;
-    return PyArg_ParseTuple(row, "iiiiCppLO", &node->kind, &node->size, &node->descendants,
+    return PyArg_ParseTuple(row, "iiiiCppL|O", &node->kind, &node->size, &node->descendants,
                             &node->alignment, &node->layout, &node->written, &node->optional,
-                            &node->element, &node->extra);
+                            &node->element, &node->constant);
 }
 
 static int read_parameter(PyObject *row, void *result) {
     Parameter *parameter = result;
-    return PyArg_ParseTuple(row, "iiiii", &parameter->node, &parameter->part, &parameter->axis,
-                            &parameter->offset, &parameter->size);
+    return PyArg_ParseTuple(row, "iiii", &parameter->node, &parameter->part, &parameter->axis,
+                            &parameter->offset);
 }
 
 static int read_condition(PyObject *row, void *result) {
@@ -42,9 +42,14 @@ static int read_condition(PyObject *row, void *result) {
 
 static int read_variant(PyObject *row, void *result) {
     Variant *variant = result;
-    PyObject *conditions;
-    if (!PyArg_ParseTuple(row, "sO", &variant->entry, &conditions) ||
-        !READ_TABLE(conditions, variant->conditions, variant->condition_count, read_condition))
+    PyObject *conditions, *parameters;
+    unsigned *block = variant->mapping.block, *axes = variant->mapping.axes,
+             *work = variant->mapping.work;
+    if (!PyArg_ParseTuple(row, "sOOi|(III)(III)(III)", &variant->entry, &conditions, &parameters,
+                          &variant->buffer_size, &block[0], &block[1], &block[2], &axes[0],
+                          &axes[1], &axes[2], &work[0], &work[1], &work[2]) ||
+        !READ_TABLE(conditions, variant->conditions, variant->condition_count, read_condition) ||
+        !READ_TABLE(parameters, variant->parameters, variant->parameter_count, read_parameter))
         return 0;
     for (int i = 0; i < variant->condition_count; i++)
         variant->needs_small_grid |= variant->conditions[i].kind == IF_SMALL_GRID;
@@ -54,8 +59,8 @@ static int read_variant(PyObject *row, void *result) {
 static int read_signature(PyObject *row, void *result) {
     Signature *signature = result;
     PyObject *nodes, *parameters, *variants;
-    return PyArg_ParseTuple(row, "OOOipp", &nodes, &parameters, &variants, &signature->buffer_size,
-                            &signature->cooperative, &signature->debug) &&
+    return PyArg_ParseTuple(row, "OOOpp", &nodes, &parameters, &variants, &signature->cooperative,
+                            &signature->debug) &&
            READ_TABLE(nodes, signature->nodes, signature->node_count, read_node) &&
            READ_TABLE(parameters, signature->parameters, signature->parameter_count,
                       read_parameter) &&
@@ -73,45 +78,42 @@ static int read_name(PyObject *row, void *result) { return PyArg_Parse(row, "U",
 /* A row is empty where the argument has no default. */
 static int read_default(PyObject *row, void *result) { return PyArg_ParseTuple(row, "|O", result); }
 
-int read_plan(Kernel *kernel, PyObject *plan) {
+int read_plan(Kernel *kernel, PyObject *rows) {
+    Plan *plan = &kernel->plan;
     PyObject *argument_names, *defaults, *signatures, *extents;
-    int *over = kernel->over;
-    unsigned *block = kernel->block;
-    kernel->plan = Py_NewRef(plan);
-    if (!PyArg_ParseTuple(plan, "OOOOii(iii)(III)", &argument_names, &defaults, &signatures,
-                          &extents, &kernel->symbol_count, &kernel->over_count, &over[0], &over[1],
+    int *over = plan->over;
+    unsigned *block = plan->block;
+    kernel->rows = Py_NewRef(rows);
+    if (!PyArg_ParseTuple(rows, "OOOOii(iii)(III)", &argument_names, &defaults, &signatures,
+                          &extents, &plan->symbol_count, &plan->over_count, &over[0], &over[1],
                           &over[2], &block[0], &block[1], &block[2]) ||
-        !READ_TABLE(argument_names, kernel->names, kernel->argument_count, read_name) ||
-        !READ_TABLE(defaults, kernel->defaults, kernel->argument_count, read_default) ||
-        !READ_TABLE(signatures, kernel->signatures, kernel->signature_count, read_signature) ||
-        !READ_TABLE(extents, kernel->extents, kernel->extent_count, read_extent))
+        !READ_TABLE(argument_names, kernel->names, plan->argument_count, read_name) ||
+        !READ_TABLE(defaults, kernel->defaults, plan->argument_count, read_default) ||
+        !READ_TABLE(signatures, plan->signatures, plan->signature_count, read_signature) ||
+        !READ_TABLE(extents, plan->extents, plan->extent_count, read_extent))
         return -1;
-    for (int i = 0; i < kernel->signature_count; i++)
-        kernel->max_nodes = Py_MAX(kernel->max_nodes, kernel->signatures[i].node_count);
+    for (int i = 0; i < plan->signature_count; i++)
+        plan->max_nodes = Py_MAX(plan->max_nodes, plan->signatures[i].node_count);
     return 0;
 }
 
-static void free_variant(Variant *variant) {
-    while (variant->functions) {
-        Function *function = variant->functions;
-        variant->functions = function->next;
-        Py_DECREF(function->object);
-        PyMem_Free(function);
-    }
-    PyMem_Free(variant->conditions);
-}
-
 void free_plan(Kernel *kernel) {
-    for (int i = 0; i < kernel->signature_count; i++) {
-        Signature *signature = &kernel->signatures[i];
-        for (int j = 0; j < signature->variant_count; j++) free_variant(&signature->variants[j]);
+    Plan *plan = &kernel->plan;
+    for (int i = 0; i < plan->signature_count; i++) {
+        Signature *signature = &plan->signatures[i];
+        for (int j = 0; j < signature->variant_count; j++) {
+            Variant *variant = &signature->variants[j];
+            unload_variant(variant);
+            PyMem_Free(variant->conditions);
+            PyMem_Free(variant->parameters);
+        }
         PyMem_Free(signature->variants);
         PyMem_Free(signature->parameters);
         PyMem_Free(signature->nodes);
     }
-    PyMem_Free(kernel->signatures);
-    PyMem_Free(kernel->extents);
+    PyMem_Free(plan->signatures);
+    PyMem_Free(plan->extents);
     PyMem_Free(kernel->defaults);
     PyMem_Free(kernel->names);
-    Py_XDECREF(kernel->plan);
+    Py_XDECREF(kernel->rows);
 }

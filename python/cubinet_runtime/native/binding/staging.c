@@ -1,5 +1,5 @@
 /* The C side of staging.py, which copies host arrays to the GPU and back. */
-#include "launcher.h"
+#include "binding.h"
 
 static PyObject *tuple_of(const int64_t *numbers, int count) {
     PyObject *tuple = PyTuple_New(count);
@@ -23,18 +23,19 @@ static PyObject *describe_host_array(const Value *value) {
 }
 
 /* Copy the host arrays in and point their values at the copies. Returns a hook to finish. */
-PyObject *stage_host_arrays(Call *call, DriverStream stream) {
+PyObject *stage_host_arrays(Call *call) {
     PyObject *arrays = PyList_New(0);
     if (hold(call, arrays) < 0) return NULL;
-    for (const Value *value = call->arrays; value; value = value->next_array) {
+    for (const Value *value = call->launch.arrays; value; value = value->next_array) {
         if (!needs_copy(value)) continue;
         PyObject *array = describe_host_array(value);
         if (hold(call, array) < 0 || PyList_Append(arrays, array) < 0) return NULL;
     }
-    PyObject *answer = policy("staging", "stage", "(ON)", arrays, PyLong_FromVoidPtr(stream));
+    PyObject *answer =
+        policy("staging", "stage", "(ON)", arrays, PyLong_FromVoidPtr(call->launch.stream));
     if (!answer) return NULL;
     Py_ssize_t next = 1;
-    for (Value *value = call->arrays; value; value = value->next_array)
+    for (Value *value = call->launch.arrays; value; value = value->next_array)
         if (needs_copy(value))
             value->array.data = PyLong_AsUnsignedLongLongMask(PyTuple_GetItem(answer, next++));
     PyObject *transfer = Py_NewRef(PyTuple_GetItem(answer, 0));

@@ -1,17 +1,17 @@
 /* Whether what a variant assumes holds for this launch. The manifest defines each condition. */
-#include "launcher.h"
+#include "launch.h"
 
 #define SMALL_COUNT (INT64_C(1) << 30)
 #define SMALL_BYTES (INT64_C(1) << 31)
 
-static bool is_disjoint(const Call *call, const Value *value) {
+static bool is_disjoint(const Launch *launch, const Value *value) {
     const Array *array = &value->array;
     uint64_t start = array->data - (uint64_t)array->below;
     uint64_t end = array->data + (uint64_t)array->above;
-    for (int i = 0; i < call->signature->node_count; i++) {
-        const Value *other = call->slots[i].value;
+    for (int i = 0; i < launch->signature->node_count; i++) {
+        const Value *other = launch->slots[i].value;
         if (!other || other == value) continue;
-        if (call->signature->nodes[i].kind == NODE_POINTER)
+        if (launch->signature->nodes[i].kind == NODE_POINTER)
             return false; /* it may reach anything */
         if (other->kind == VALUE_ARRAY && other->array.data - (uint64_t)other->array.below < end &&
             start < other->array.data + (uint64_t)other->array.above)
@@ -31,25 +31,27 @@ static bool is_small(const Value *value) {
     return small;
 }
 
-static bool holds(const Call *call, const Condition *condition) {
-    if (condition->kind >= IF_SMALL_GRID) return condition->kind == IF_SMALL_GRID;
-    const Value *value = call->slots[condition->node].value;
+static bool holds(const Launch *launch, const Condition *condition) {
+    /* Conditions on the grid are checked once it is known. */
+    if (condition->kind >= IF_SMALL_GRID) return condition->kind != IF_UNKNOWN;
+    const Value *value = launch->slots[condition->node].value;
     if (!value) return true;
     if (condition->kind == IF_SMALL) return is_small(value);
     if (value->kind != VALUE_ARRAY) return false;
     if (condition->kind == IF_ALIGNED)
         return (value->array.data & (uint64_t)(condition->bytes - 1)) == 0;
-    return condition->kind == IF_CONTIGUOUS ? value->array.exact_c_order : is_disjoint(call, value);
+    return condition->kind == IF_CONTIGUOUS ? value->array.exact_c_order
+                                            : is_disjoint(launch, value);
 }
 
-bool arguments_suit(const Call *call, const Variant *variant) {
+bool arguments_suit(const Launch *launch, const Variant *variant) {
     for (int i = 0; i < variant->condition_count; i++)
-        if (!holds(call, &variant->conditions[i])) return false;
+        if (!holds(launch, &variant->conditions[i])) return false;
     return true;
 }
 
-bool grid_suits(const Geometry *geometry, const Variant *variant) {
+bool grid_suits(const Geometry *asked, const Variant *variant) {
     for (int axis = 0; variant->needs_small_grid && axis < 3; axis++)
-        if ((int64_t)geometry->grid[axis] * geometry->block[axis] >= SMALL_COUNT) return false;
+        if ((int64_t)asked->grid[axis] * asked->block[axis] >= SMALL_COUNT) return false;
     return true;
 }

@@ -1,21 +1,20 @@
-/* The shapes of automatic blocks and grids. */
-#include "launcher.h"
+/* The shapes of automatic blocks and grids, and the real launch of a variant with a mapping. */
+#include "launch.h"
 
 enum { WARP = 32 };
 
-static inline uint64_t blocks_to_cover(uint64_t size, unsigned threads) {
-    return (size + threads - 1) / threads; /* a size is below 2**63 */
+static inline uint64_t blocks_to_cover(uint64_t size, uint64_t threads) {
+    return (size + threads - 1) / threads; /* both are below 2**63 */
 }
 
-/* Arrange at most `threads` threads for a problem of this rank and size, with x widest. */
 void shape_block(unsigned threads, int rank, const uint64_t size[3], unsigned block[3]) {
     block[0] = threads;
     block[1] = block[2] = 1;
     if (rank <= 1) return;
-    unsigned width = Py_MIN(threads, WARP), rows = threads / width;
+    unsigned width = LEAST(threads, WARP), rows = threads / width;
     unsigned depth = rows >= 16 ? 4 : rows >= 4 ? 2 : 1;
-    block[2] = (unsigned)Py_MIN(depth, size[2]);
-    block[1] = (unsigned)Py_MIN(rows / block[2], size[1]);
+    block[2] = (unsigned)LEAST(depth, size[2]);
+    block[1] = (unsigned)LEAST(rows / block[2], size[1]);
     block[0] = rows / (block[1] * block[2]) * width;
 
     /* A grid is short in y and z, so a very tall problem needs taller blocks. */
@@ -29,29 +28,41 @@ void shape_block(unsigned threads, int rank, const uint64_t size[3], unsigned bl
     }
 }
 
-/* Set the grid for the block in `geometry`. `max_blocks` is 0 unless the kernel is cooperative. */
-int size_grid(Call *call, Geometry *geometry, uint64_t max_blocks) {
-    const Config *config = &call->config;
+/* Set the asked grid for the asked block. `max_blocks` is 0 unless the kernel is cooperative. */
+Status size_grid(Launch *launch, uint64_t max_blocks) {
+    const uint64_t *size = launch->config.size;
+    bool explicit_grid = launch->config.explicit_grid;
+    Geometry *asked = &launch->asked;
     uint64_t room = max_blocks;
     for (int axis = 0; axis < 3; axis++) {
-        uint64_t blocks = config->size[axis], limit = axis == 0 ? MAX_GRID_X : MAX_GRID_YZ;
-        if (!config->explicit_grid && blocks > 1)
-            blocks = blocks_to_cover(blocks, geometry->block[axis]);
+        uint64_t blocks = size[axis], limit = axis == 0 ? MAX_GRID_X : MAX_GRID_YZ;
+        if (!explicit_grid && blocks > 1) blocks = blocks_to_cover(blocks, asked->block[axis]);
         if (max_blocks) {
-            if (config->explicit_grid && blocks > room)
-                return refuse(call, NULL, "cooperative_grid", "((KKK)KI)",
-                              (unsigned long long)config->size[0],
-                              (unsigned long long)config->size[1],
-                              (unsigned long long)config->size[2], (unsigned long long)max_blocks,
-                              threads_in(geometry->block));
-            blocks = Py_MIN(blocks, room);
+            if (explicit_grid && blocks > room)
+                return FAIL(
+                    launch, FAULT_COOPERATIVE_GRID,
+                    .numbers = {size[0], size[1], size[2], max_blocks, threads_in(asked->block)});
+            blocks = LEAST(blocks, room);
             room /= blocks;
         }
         if (UNLIKELY(blocks > limit))
-            return refuse(call, NULL, "automatic_grid", "(KCKK)",
-                          (unsigned long long)config->size[axis], 'x' + axis,
-                          (unsigned long long)blocks, (unsigned long long)limit);
-        geometry->grid[axis] = (unsigned)blocks;
+            return FAIL(launch, FAULT_AUTOMATIC_GRID, .numbers = {size[axis], axis, blocks, limit});
+        asked->grid[axis] = (unsigned)blocks;
     }
-    return 0;
+    return SUCCESS;
+}
+
+/* Set the smallest real launch that covers the asked one. Returns false if it cannot run. */
+bool map_threads(Launch *launch, const Mapping *mapping) {
+    for (int axis = 0; axis < 3; axis++) {
+        unsigned from = mapping->axes[axis], block = mapping->block[axis];
+        uint64_t threads = (uint64_t)launch->asked.grid[from] * launch->asked.block[from];
+        uint64_t blocks = blocks_to_cover(threads, (uint64_t)block * mapping->work[axis]);
+        if (blocks > (axis == 0 ? MAX_GRID_X : MAX_GRID_YZ)) return false;
+        launch->real.grid[axis] = (unsigned)blocks;
+        launch->real.block[axis] = block;
+    }
+    /* Threads that wait for the whole grid cannot take turns in one real thread. */
+    return threads_in(mapping->block) <= launch->function->max_threads &&
+           !launch->signature->cooperative;
 }

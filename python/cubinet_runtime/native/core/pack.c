@@ -1,5 +1,5 @@
-/* Filling the entry point's parameters, as the manifest lays them out. */
-#include "launcher.h"
+/* Filling the entry point's parameters, as the manifest lays them out, and starting it. */
+#include "launch.h"
 
 #if __BYTE_ORDER__ != __ORDER_LITTLE_ENDIAN__ || UINTPTR_MAX != UINT64_MAX
 #error "CUDA needs a little-endian 64-bit host"
@@ -12,7 +12,9 @@ static inline uint64_t word_for(const Parameter *parameter, const Slot *slot) {
     case PART_VALUE: return value->kind == VALUE_ARRAY ? value->array.data : slot->bits;
     case PART_IMAG: return slot->imag;
     case PART_PRESENT: return 1;
-    case PART_ZERO: return 0;
+    case PART_ZERO:
+    case PART_GRID:
+    case PART_BLOCK: break;
     case PART_DATA: return value->array.data;
     case PART_COUNT: return (uint64_t)value->array.count;
     case PART_ITEMSIZE: return (uint64_t)value->array.itemsize;
@@ -22,23 +24,32 @@ static inline uint64_t word_for(const Parameter *parameter, const Slot *slot) {
     return 0;
 }
 
-char *pack_parameters(Call *call) {
-    const Signature *signature = call->signature;
-    char *buffer = take(call, (size_t)signature->buffer_size + sizeof(uint64_t));
-    if (!buffer) return NULL;
-    /* Offsets rise, so writing whole words is safe: the next parameter overwrites the excess. */
-    const Parameter *end = signature->parameters + signature->parameter_count;
-    for (const Parameter *parameter = signature->parameters; parameter < end; parameter++) {
-        uint64_t word = word_for(parameter, &call->slots[parameter->node]);
-        memcpy(buffer + parameter->offset, &word, sizeof word);
-    }
-    return buffer;
+/* Offsets rise, so writing whole words is safe: the next parameter overwrites the excess. */
+static inline void put(char *buffer, const Parameter *parameter, uint64_t word) {
+    memcpy(buffer + parameter->offset, &word, sizeof word);
 }
 
-void **point_to_parameters(Call *call, char *buffer) {
-    const Signature *signature = call->signature;
-    void **pointers = take(call, (size_t)signature->parameter_count * sizeof *pointers);
-    for (int i = 0; pointers && i < signature->parameter_count; i++)
-        pointers[i] = buffer + signature->parameters[i].offset;
-    return pointers;
+Status start_variant(Launch *launch) {
+    const Signature *signature = launch->signature;
+    const Variant *variant = launch->variant;
+    const Parameter *shared = signature->parameters, *own = variant->parameters;
+    int count = signature->parameter_count;
+    char *buffer = reserve(launch, (size_t)variant->buffer_size + sizeof(uint64_t));
+    if (!buffer) return FAULT_NO_MEMORY;
+    const Slot *slots = launch->slots;
+    for (int i = 0; i < count; i++)
+        put(buffer, &shared[i], word_for(&shared[i], &slots[shared[i].node]));
+    for (int i = 0; i < variant->parameter_count; i++)
+        put(buffer, &own[i],
+            (own[i].part == PART_GRID ? launch->asked.grid : launch->asked.block)[own[i].axis]);
+
+    void **addresses = NULL;
+    if (signature->cooperative || launch->target->needs_addresses) {
+        int total = count + variant->parameter_count;
+        if (!(addresses = reserve(launch, (size_t)total * sizeof *addresses)))
+            return FAULT_NO_MEMORY;
+        for (int i = 0; i < total; i++)
+            addresses[i] = buffer + (i < count ? shared[i] : own[i - count]).offset;
+    }
+    return launch->target->start(launch, buffer, addresses);
 }

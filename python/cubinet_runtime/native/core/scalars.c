@@ -1,5 +1,5 @@
 /* Converting a scalar to a parameter's type, where its value fits. */
-#include "launcher.h"
+#include "launch.h"
 
 #include <math.h>
 
@@ -56,39 +56,24 @@ static bool as_real(const Value *value, double *real) {
         uint64_t bits = value->integer.bits;
         *real = value->integer.negative ? (double)(int64_t)bits : (double)bits;
     } else {
-        *real = PyFloat_AsDouble(value->enum_value ? value->enum_value : value->object);
-        if (PyErr_Occurred()) {
-            PyErr_Clear();
-            return false;
-        }
+        return isfinite(*real = value->integer.rounded);
     }
     return true;
 }
 
-static int64_t convert_time(const Node *node, const Value *value, Slot *slot) {
-    if (value->kind != VALUE_TIME) return WRONG_TYPE;
-    slot->bits = value->integer.bits;
-    if (value->element == node->element) return 0;
-    PyObject *ticks = policy("elements", "convert_time", "(OL)", value->object, node->element);
-    if (!ticks) {
-        bool overflow = PyErr_ExceptionMatches(PyExc_OverflowError);
-        PyErr_Clear();
-        return overflow ? OUT_OF_RANGE : WRONG_TYPE;
-    }
-    slot->bits = PyLong_AsUnsignedLongLongMask(ticks);
-    Py_DECREF(ticks);
-    return 1;
-}
-
 /* The cost ranks signatures: the value's own type, then its own kind, then the widest type. */
-int64_t convert_scalar(const Node *node, const Value *value, Slot *slot) {
+int64_t convert_scalar(const Host *host, const Node *node, const Value *value, Slot *slot) {
     static const ValueKind kind_of[] = {
         [NODE_BOOL] = VALUE_BOOL,   [NODE_INT] = VALUE_INT,      [NODE_UINT] = VALUE_INT,
         [NODE_FLOAT] = VALUE_FLOAT, [NODE_BFLOAT] = VALUE_FLOAT, [NODE_COMPLEX] = VALUE_COMPLEX,
     };
-    if (node->kind == NODE_TIME) return convert_time(node, value, slot);
+    if (node->kind == NODE_TIME) {
+        if (value->kind != VALUE_TIME) return WRONG_TYPE;
+        slot->bits = value->integer.bits;
+        return value->element == node->element ? 0 : host->convert_time(node, value, slot);
+    }
     ValueKind wanted = kind_of[node->kind];
-    if (value->kind > Py_MAX(wanted, VALUE_INT)) return WRONG_TYPE;
+    if (value->kind > wanted && value->kind > VALUE_INT) return WRONG_TYPE;
 
     bool fits;
     double real;

@@ -1,63 +1,31 @@
 /* Making a context on the right device current, and putting the caller's back. */
-#include "launcher.h"
+#include "target.h"
 
-/* Every context that we have met, newest first. An entry is never freed: a context that has been
- * destroyed simply never matches again. */
-static Context *contexts;
+Context *contexts;
 
-static inline Context *find_context(unsigned long long id) {
-    Context *context = contexts;
-    while (context && context->id != id) context = context->next;
-    return context;
-}
-
-/* A handle with a new id means that the context which had it is gone, and its events with it. */
-static void bury_predecessors(const Context *context) {
-    for (Context *older = context->next; older; older = older->next) {
-        if (older->handle != context->handle) continue;
-        Retained *list = older->oldest;
-        older->oldest = NULL;
-        release_exports(list);
-    }
-}
-
-static COLD Context *meet_current_context(unsigned long long id) {
-    PyObject *answer = policy("driver", "describe_current", "(K)", id), *object;
-    unsigned long long handle;
-    int device, multiprocessors;
-    if (!answer || !PyArg_ParseTuple(answer, "OKii", &object, &handle, &device, &multiprocessors)) {
-        Py_XDECREF(answer);
-        return NULL;
-    }
-    Context *context = find_context(id); /* another thread may have got there meanwhile */
-    if (!context && (context = PyMem_Malloc(sizeof *context))) {
-        *context = (Context){.next = contexts,
-                             .id = id,
-                             .handle = (DriverContext)(uintptr_t)handle,
-                             .device = device,
-                             .multiprocessors = multiprocessors,
-                             .object = Py_NewRef(object)};
-        contexts = context;
-        bury_predecessors(context);
-    }
-    Py_DECREF(answer);
-    return context ? context : (Context *)PyErr_NoMemory();
+static inline Status use_context(Launch *launch, unsigned long long id) {
+    if ((launch->context = find_context(id))) return SUCCESS;
+    return (launch->context = launch->host->meet_context(id)) ? SUCCESS : FAULT_HOST;
 }
 
 static inline bool is_no_context(DriverStatus status) {
     return status == STATUS_INVALID_CONTEXT || status == STATUS_CONTEXT_DESTROYED;
 }
 
-static Context *enter_context(DriverContext handle, int *pushed) {
-    unsigned long long id;
-    if (DRIVER(cuCtxPushCurrent_v2, handle) < 0) return NULL;
-    ++*pushed;
-    if (DRIVER(cuCtxGetId, NULL, &id) < 0) return NULL;
-    Context *context = find_context(id);
-    return context ? context : meet_current_context(id);
+static Status push(Launch *launch, DriverContext handle) {
+    TRY(DRIVER(cuCtxPushCurrent_v2, handle));
+    launch->entered++;
+    return SUCCESS;
 }
 
-static Context *enter_primary(int device, int *pushed) {
+static Status enter_context(Launch *launch, DriverContext handle) {
+    unsigned long long id;
+    TRY(push(launch, handle));
+    TRY(DRIVER(cuCtxGetId, NULL, &id));
+    return use_context(launch, id);
+}
+
+static Status enter_primary(Launch *launch, int device) {
     Context *context = contexts;
     while (context && !(context->primary && context->device == device)) context = context->next;
     if (context) {
@@ -65,53 +33,46 @@ static Context *enter_primary(int device, int *pushed) {
         unsigned long long id;
         DriverStatus status = driver.cuCtxGetId(context->handle, &id);
         if (status == 0 && id == context->id) {
-            if (DRIVER(cuCtxPushCurrent_v2, context->handle) < 0) return NULL;
-            ++*pushed;
-            return context;
+            launch->context = context;
+            return push(launch, context->handle);
         }
-        if (!is_no_context(status) && check_status("cuCtxGetId", status) < 0) return NULL;
+        if (!is_no_context(status)) TRY(check_driver(launch, "cuCtxGetId", status));
         context->primary = false;
     }
-    PyObject *handle = policy("driver", "retain_primary", "(i)", device);
-    if (!handle) return NULL;
-    context = enter_context(PyLong_AsVoidPtr(handle), pushed);
-    Py_DECREF(handle);
-    if (context) context->primary = true;
-    return context;
+    DriverContext handle = launch->host->retain_primary(device);
+    TRY(handle ? enter_context(launch, handle) : FAULT_HOST);
+    launch->context->primary = true;
+    return SUCCESS;
 }
 
-/* `*context` is NULL if the thread has none. */
-static inline int find_current(Context **context) {
+/* The launch's context stays NULL if the thread has none. */
+static inline Status use_current(Launch *launch) {
     unsigned long long id;
     DriverStatus status = driver.cuCtxGetId(NULL, &id);
-    *context = NULL;
-    if (UNLIKELY(status)) return is_no_context(status) ? 0 : driver_failed("cuCtxGetId", status);
-    return (*context = find_context(id)) || (*context = meet_current_context(id)) ? 0 : -1;
+    if (!UNLIKELY(status)) return use_context(launch, id);
+    return is_no_context(status) ? SUCCESS : check_driver(launch, "cuCtxGetId", status);
 }
 
-/* Keep the current context if it is on `device`, else push that device's primary context.
- * `*pushed` counts what leave_contexts must pop, also after a failure. */
-Context *enter_device(int device, int *pushed) {
-    Context *current;
-    if (find_current(&current) < 0) return NULL;
-    if (current && (device == current->device || device == ANY_DEVICE)) return current;
-    return enter_primary(device == ANY_DEVICE ? 0 : device, pushed);
+/* Keep the current context if it is on `device`, else push that device's primary context. */
+Status enter_device(Launch *launch, int device) {
+    TRY(use_current(launch));
+    if (launch->context && (device == launch->context->device || device == ANY_DEVICE))
+        return SUCCESS;
+    return enter_primary(launch, device == ANY_DEVICE ? 0 : device);
 }
 
 /* Push the stream's context, unless it is current. */
-Context *enter_context_of(DriverStream stream, int *pushed) {
+Status enter_context_of(Launch *launch, DriverStream stream) {
     DriverContext owner;
-    Context *current;
-    if (DRIVER(cuStreamGetCtx, stream, &owner) < 0 || find_current(&current) < 0) return NULL;
-    return current && current->handle == owner ? current : enter_context(owner, pushed);
+    TRY(DRIVER(cuStreamGetCtx, stream, &owner));
+    TRY(use_current(launch));
+    return launch->context && launch->context->handle == owner ? SUCCESS
+                                                               : enter_context(launch, owner);
 }
 
-/* Returns `result`, or -1 if this is the first failure. */
-int leave_contexts(int pushed, int result) {
-    for (; pushed > 0; pushed--) {
-        DriverContext popped;
-        DriverStatus status = driver.cuCtxPopCurrent_v2(&popped);
-        if (result == 0) result = check_status("cuCtxPopCurrent_v2", status);
-    }
-    return result;
+Status leave_contexts(Launch *launch) {
+    Status status = SUCCESS;
+    DriverContext popped;
+    for (; launch->entered > 0; launch->entered--) ATTEMPT(cuCtxPopCurrent_v2, &popped);
+    return status;
 }

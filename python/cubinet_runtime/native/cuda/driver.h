@@ -19,24 +19,24 @@ typedef unsigned long long DriverAddress;
 typedef size_t (*DriverSharedOfBlock)(int);
 
 enum {
-  STATUS_INVALID_CONTEXT = 201,
-  STATUS_NOT_READY = 600,
-  STATUS_CONTEXT_DESTROYED = 709,
-  STATUS_CAPTURE_IMPLICIT = 906,
+    STATUS_INVALID_CONTEXT = 201,
+    STATUS_NOT_READY = 600,
+    STATUS_CONTEXT_DESTROYED = 709,
+    STATUS_CAPTURE_IMPLICIT = 906,
 
-  STREAM_LEGACY = 1,
-  STREAM_PER_THREAD = 2,
-  STREAM_NON_BLOCKING = 1,
-  EVENT_WITHOUT_TIMING = 2,
-  CAPTURE_MODE_RELAXED = 2,
-  FUNCTION_MAX_DYNAMIC_SHARED = 8,
-  POINTER_MEMORY_TYPE = 2,
-  POINTER_IS_MANAGED = 8,
-  POINTER_DEVICE_ORDINAL = 9,
-  MEMORY_TYPE_DEVICE = 2,
-  LAUNCH_END = 0,
-  LAUNCH_BUFFER = 1,
-  LAUNCH_BUFFER_SIZE = 2,
+    STREAM_LEGACY = 1,
+    STREAM_PER_THREAD = 2,
+    STREAM_NON_BLOCKING = 1,
+    EVENT_WITHOUT_TIMING = 2,
+    CAPTURE_MODE_RELAXED = 2,
+    FUNCTION_MAX_DYNAMIC_SHARED = 8,
+    POINTER_MEMORY_TYPE = 2,
+    POINTER_IS_MANAGED = 8,
+    POINTER_DEVICE_ORDINAL = 9,
+    MEMORY_TYPE_DEVICE = 2,
+    LAUNCH_END = 0,
+    LAUNCH_BUFFER = 1,
+    LAUNCH_BUFFER_SIZE = 2,
 };
 
 /* Each symbol with its parameters. Enumerations are passed as unsigned int.
@@ -44,75 +44,71 @@ enum {
  * when the driver is opened. */
 #define DRIVER_FUNCTIONS(X) LAUNCH_FUNCTIONS(X) OTHER_FUNCTIONS(X)
 
-#define LAUNCH_FUNCTIONS(X)                                                    \
-  X(cuInit, (unsigned))                                                        \
-  X(cuCtxGetId, (DriverContext, unsigned long long *))                         \
-  X(cuCtxPopCurrent_v2, (DriverContext *))                                     \
-  X(cuCtxPushCurrent_v2, (DriverContext))                                      \
-  X(cuEventCreate, (DriverEvent *, unsigned))                                  \
-  X(cuEventDestroy_v2, (DriverEvent))                                          \
-  X(cuEventQuery, (DriverEvent))                                               \
-  X(cuEventRecord, (DriverEvent, DriverStream))                                \
-  X(cuFuncSetAttribute, (DriverFunction, unsigned, int))                       \
-  X(cuLaunchCooperativeKernel,                                                 \
-    (DriverFunction, unsigned, unsigned, unsigned, unsigned, unsigned,         \
-     unsigned, unsigned, DriverStream, void **))                               \
-  X(cuLaunchKernel,                                                            \
-    (DriverFunction, unsigned, unsigned, unsigned, unsigned, unsigned,         \
-     unsigned, unsigned, DriverStream, void **, void **))                      \
-  X(cuOccupancyMaxActiveBlocksPerMultiprocessor,                               \
-    (int *, DriverFunction, int, size_t))                                      \
-  X(cuOccupancyMaxPotentialBlockSize,                                          \
-    (int *, int *, DriverFunction, DriverSharedOfBlock, size_t, int))          \
-  X(cuPointerGetAttributes, (unsigned, unsigned *, void **, DriverAddress))    \
-  X(cuStreamGetCtx, (DriverStream, DriverContext *))                           \
-  X(cuStreamGetFlags, (DriverStream, unsigned *))                              \
-  X(cuStreamIsCapturing, (DriverStream, unsigned *))                           \
-  X(cuStreamSynchronize, (DriverStream))                                       \
-  X(cuStreamWaitEvent, (DriverStream, DriverEvent, unsigned))                  \
-  X(cuThreadExchangeStreamCaptureMode, (unsigned *))
+#define LAUNCH_FUNCTIONS(X)                                                                        \
+    X(cuInit, (unsigned))                                                                          \
+    X(cuCtxGetId, (DriverContext, unsigned long long *))                                           \
+    X(cuCtxPopCurrent_v2, (DriverContext *))                                                       \
+    X(cuCtxPushCurrent_v2, (DriverContext))                                                        \
+    X(cuEventCreate, (DriverEvent *, unsigned))                                                    \
+    X(cuEventDestroy_v2, (DriverEvent))                                                            \
+    X(cuEventQuery, (DriverEvent))                                                                 \
+    X(cuEventRecord, (DriverEvent, DriverStream))                                                  \
+    X(cuFuncSetAttribute, (DriverFunction, unsigned, int))                                         \
+    X(cuLaunchCooperativeKernel, (DriverFunction, unsigned, unsigned, unsigned, unsigned,          \
+                                  unsigned, unsigned, unsigned, DriverStream, void **))            \
+    X(cuLaunchKernel, (DriverFunction, unsigned, unsigned, unsigned, unsigned, unsigned, unsigned, \
+                       unsigned, DriverStream, void **, void **))                                  \
+    X(cuOccupancyMaxActiveBlocksPerMultiprocessor, (int *, DriverFunction, int, size_t))           \
+    X(cuOccupancyMaxPotentialBlockSize,                                                            \
+      (int *, int *, DriverFunction, DriverSharedOfBlock, size_t, int))                            \
+    X(cuPointerGetAttributes, (unsigned, unsigned *, void **, DriverAddress))                      \
+    X(cuStreamGetCtx, (DriverStream, DriverContext *))                                             \
+    X(cuStreamGetFlags, (DriverStream, unsigned *))                                                \
+    X(cuStreamIsCapturing, (DriverStream, unsigned *))                                             \
+    X(cuStreamSynchronize, (DriverStream))                                                         \
+    X(cuStreamWaitEvent, (DriverStream, DriverEvent, unsigned))                                    \
+    X(cuThreadExchangeStreamCaptureMode, (unsigned *))
 
-#define OTHER_FUNCTIONS(X)                                                     \
-  X(cuCtxGetCurrent, (DriverContext *))                                        \
-  X(cuCtxGetDevice, (int *))                                                   \
-  X(cuCtxSetCurrent, (DriverContext))                                          \
-  X(cuCtxSynchronize, (void))                                                  \
-  X(cuDeviceGet, (int *, int))                                                 \
-  X(cuDeviceGetAttribute, (int *, unsigned, int))                              \
-  X(cuDeviceGetCount, (int *))                                                 \
-  X(cuDeviceGetName, (char *, int, int))                                       \
-  X(cuDeviceGetUuid_v2, (DriverUuid *, int))                                   \
-  X(cuDevicePrimaryCtxRelease_v2, (int))                                       \
-  X(cuDevicePrimaryCtxRetain, (DriverContext *, int))                          \
-  X(cuDriverGetVersion, (int *))                                               \
-  X(cuFuncGetAttribute, (int *, unsigned, DriverFunction))                     \
-  X(cuFuncGetParamInfo, (DriverFunction, size_t, size_t *, size_t *))          \
-  X(cuGetErrorName, (DriverStatus, const char **))                             \
-  X(cuGetErrorString, (DriverStatus, const char **))                           \
-  X(cuKernelGetFunction, (DriverFunction *, DriverKernel))                     \
-  X(cuLibraryGetGlobal,                                                        \
-    (DriverAddress *, size_t *, DriverLibrary, const char *))                  \
-  X(cuLibraryGetKernel, (DriverKernel *, DriverLibrary, const char *))         \
-  X(cuLibraryLoadData, (DriverLibrary *, const void *, unsigned *, void **,    \
-                        unsigned, unsigned *, void **, unsigned))              \
-  X(cuLibraryUnload, (DriverLibrary))                                          \
-  X(cuMemAlloc_v2, (DriverAddress *, size_t))                                  \
-  X(cuMemcpy2DAsync_v2, (const DriverRows *, DriverStream))                    \
-  X(cuMemcpyAsync, (DriverAddress, DriverAddress, size_t, DriverStream))       \
-  X(cuMemcpyDtoHAsync_v2, (void *, DriverAddress, size_t, DriverStream))       \
-  X(cuMemcpyHtoDAsync_v2, (DriverAddress, const void *, size_t, DriverStream)) \
-  X(cuMemFree_v2, (DriverAddress))                                             \
-  X(cuMemFreeHost, (void *))                                                   \
-  X(cuMemGetInfo_v2, (size_t *, size_t *))                                     \
-  X(cuMemHostAlloc, (void **, size_t, unsigned))                               \
-  X(cuMemsetD8Async, (DriverAddress, unsigned char, size_t, DriverStream))     \
-  X(cuPointerGetAttribute, (void *, unsigned, DriverAddress))                  \
-  X(cuStreamCreate, (DriverStream *, unsigned))                                \
-  X(cuStreamDestroy_v2, (DriverStream))
+#define OTHER_FUNCTIONS(X)                                                              \
+    X(cuCtxGetCurrent, (DriverContext *))                                               \
+    X(cuCtxGetDevice, (int *))                                                          \
+    X(cuCtxSetCurrent, (DriverContext))                                                 \
+    X(cuCtxSynchronize, (void))                                                         \
+    X(cuDeviceGet, (int *, int))                                                        \
+    X(cuDeviceGetAttribute, (int *, unsigned, int))                                     \
+    X(cuDeviceGetCount, (int *))                                                        \
+    X(cuDeviceGetName, (char *, int, int))                                              \
+    X(cuDeviceGetUuid_v2, (DriverUuid *, int))                                          \
+    X(cuDevicePrimaryCtxRelease_v2, (int))                                              \
+    X(cuDevicePrimaryCtxRetain, (DriverContext *, int))                                 \
+    X(cuDriverGetVersion, (int *))                                                      \
+    X(cuFuncGetAttribute, (int *, unsigned, DriverFunction))                            \
+    X(cuFuncGetParamInfo, (DriverFunction, size_t, size_t *, size_t *))                 \
+    X(cuGetErrorName, (DriverStatus, const char **))                                    \
+    X(cuGetErrorString, (DriverStatus, const char **))                                  \
+    X(cuKernelGetFunction, (DriverFunction *, DriverKernel))                            \
+    X(cuLibraryGetGlobal, (DriverAddress *, size_t *, DriverLibrary, const char *))     \
+    X(cuLibraryGetKernel, (DriverKernel *, DriverLibrary, const char *))                \
+    X(cuLibraryLoadData, (DriverLibrary *, const void *, unsigned *, void **, unsigned, \
+                          unsigned *, void **, unsigned))                               \
+    X(cuLibraryUnload, (DriverLibrary))                                                 \
+    X(cuMemAlloc_v2, (DriverAddress *, size_t))                                         \
+    X(cuMemcpy2DAsync_v2, (const DriverRows *, DriverStream))                           \
+    X(cuMemcpyAsync, (DriverAddress, DriverAddress, size_t, DriverStream))              \
+    X(cuMemcpyDtoHAsync_v2, (void *, DriverAddress, size_t, DriverStream))              \
+    X(cuMemcpyHtoDAsync_v2, (DriverAddress, const void *, size_t, DriverStream))        \
+    X(cuMemFree_v2, (DriverAddress))                                                    \
+    X(cuMemFreeHost, (void *))                                                          \
+    X(cuMemGetInfo_v2, (size_t *, size_t *))                                            \
+    X(cuMemHostAlloc, (void **, size_t, unsigned))                                      \
+    X(cuMemsetD8Async, (DriverAddress, unsigned char, size_t, DriverStream))            \
+    X(cuPointerGetAttribute, (void *, unsigned, DriverAddress))                         \
+    X(cuStreamCreate, (DriverStream *, unsigned))                                       \
+    X(cuStreamDestroy_v2, (DriverStream))
 
 typedef struct {
 #define DECLARE(name, parameters) DriverStatus(*name) parameters;
-  LAUNCH_FUNCTIONS(DECLARE)
+    LAUNCH_FUNCTIONS(DECLARE)
 #undef DECLARE
 } Driver;
 

@@ -1,5 +1,5 @@
-/* Reading arrays through Python attributes and buffers, and measuring any array. */
-#include "launcher.h"
+/* Reading arrays through Python attributes and buffers. */
+#include "readers.h"
 
 /* Make `value` an array with room for its shape and strides. */
 int begin_array(Call *call, Value *value, Py_ssize_t ndim) {
@@ -8,63 +8,12 @@ int begin_array(Call *call, Value *value, Py_ssize_t ndim) {
     int64_t *shape = take(call, 2 * (size_t)ndim * sizeof *shape);
     if (!shape) return -1;
     if (value->kind != VALUE_ARRAY) {
-        list_array(call, value);
+        list_array(&call->launch, value);
         value->array = (Array){.device = ANY_DEVICE};
     }
     value->array.ndim = (int)ndim;
     value->array.shape = shape;
     value->array.strides = shape + ndim;
-    return 0;
-}
-
-static bool in_f_order(const Array *array) {
-    int64_t step = array->itemsize;
-    for (int axis = 0; axis < array->ndim; axis++) {
-        if (array->shape[axis] != 1 && array->strides[axis] != step) return false;
-        step *= array->shape[axis];
-    }
-    return true;
-}
-
-/* Derive all that the checks need from the address, item size, shape and strides. */
-int measure_array(Call *call, Value *value, bool has_strides) {
-    Array *array = &value->array;
-    int64_t count = 1, step = array->itemsize, below = 0, above = array->itemsize, span;
-    uint64_t stride_bits = 0;
-    bool c_order = true, exact = true, broadcast = false, invalid = step < 0;
-
-    for (int axis = array->ndim - 1; axis >= 0; axis--) {
-        int64_t extent = array->shape[axis], reach;
-        int64_t stride = has_strides ? array->strides[axis] : (array->strides[axis] = step);
-        exact &= stride == step;
-        if (extent > 1) {
-            c_order &= stride == step;
-            broadcast |= stride == 0;
-            stride_bits |= (uint64_t)stride;
-            invalid |= __builtin_mul_overflow(stride, extent - 1, &reach);
-            invalid |= reach < 0 ? __builtin_sub_overflow(below, reach, &below)
-                                 : __builtin_add_overflow(above, reach, &above);
-            invalid |= __builtin_mul_overflow(step, extent, &step);
-        }
-        invalid |= (extent < 0) | __builtin_mul_overflow(count, extent, &count);
-    }
-    if (UNLIKELY(invalid || __builtin_add_overflow(below, above, &span)))
-        return refuse(call, value, "impossible_shape", "()");
-
-    bool empty = count == 0;
-    if (UNLIKELY(!array->data && !empty)) return refuse(call, value, "no_data", "()");
-    array->count = count;
-    array->below = empty ? 0 : below;
-    array->above = empty ? 0 : above;
-    array->stride_bits = stride_bits;
-    array->broadcast = broadcast && !empty;
-    array->exact_c_order = exact;
-    array->c_order = c_order || empty;
-    array->f_order = array->ndim <= 1 || empty ? array->c_order : in_f_order(array);
-    if (array->on_host)
-        call->any_on_host = true;
-    else
-        call->any_on_device = true;
     return 0;
 }
 

@@ -1,5 +1,5 @@
 /* Reading CuPy's arrays by their attributes, which are faster than its protocols. */
-#include "launcher.h"
+#include "readers.h"
 
 static inline int integer_attribute(PyObject *object, PyObject *name, int64_t *result) {
     PyObject *attribute = PyObject_GetAttr(object, name);

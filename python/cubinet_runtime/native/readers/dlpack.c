@@ -1,5 +1,5 @@
 /* Reading arrays through DLPack: its C exchange table, or capsules. */
-#include "launcher.h"
+#include "readers.h"
 
 static int locate(Call *call, Value *value, long device_type, long device_id) {
     Array *array = &value->array;
@@ -117,8 +117,8 @@ int read_dlpack(Call *call, Value *value, PyObject *object, Access access) {
 
 /* Export the arrays whose producers want to be told the launch stream, and make it wait. */
 int export_remaining(Call *call) {
-    DriverStream stream = call->config.stream;
-    for (Value *value = call->arrays; value && !call->config.explicit_stream;
+    DriverStream stream = call->launch.config.stream;
+    for (Value *value = call->launch.arrays; value && !call->launch.config.explicit_stream;
          value = value->next_array) {
         if (value->array.has_stream) {
             stream = value->array.stream;
@@ -127,7 +127,7 @@ int export_remaining(Call *call) {
     }
     PyObject *handle = PyLong_FromSize_t(stream ? (uintptr_t)stream : STREAM_LEGACY);
     if (hold(call, handle) < 0 || !(call->exports = PyList_New(0))) return -1;
-    for (Value *value = call->arrays; value; value = value->next_array) {
+    for (Value *value = call->launch.arrays; value; value = value->next_array) {
         if (!value->array.unexported) continue;
         PyObject *owner = read_capsule(call, value, export_capsule(value->object, handle));
         if (!owner || PyList_Append(call->exports, owner) < 0) return blame(call, value);

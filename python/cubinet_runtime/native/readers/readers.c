@@ -1,5 +1,5 @@
 /* Caches of what Python has worked out: how to read each type, and what each dtype is. */
-#include "launcher.h"
+#include "readers.h"
 
 /* Keys are compared by address, so each entry keeps its key alive. A full table is emptied, which
  * bounds the memory of a program that makes types without end. */
@@ -18,6 +18,7 @@ typedef struct {
 } Table;
 
 static Table readers, dtypes;
+PyTypeObject *reader_type;
 
 static inline size_t probe(const Table *table, const PyObject *key) {
     size_t index = (uintptr_t)key * UINT64_C(0x9e3779b97f4a7c15) >> 56;

@@ -1,5 +1,5 @@
 /* Reading PyTorch's tensors. */
-#include "launcher.h"
+#include "readers.h"
 
 #include <dlfcn.h>
 
@@ -13,12 +13,12 @@ FIRST_VERSION(dlsym)
  * elements.py allows that on tested releases only. An at::Tensor is one pointer
  * to a c10::TensorImpl, and is held inside the Python object. */
 static struct {
-  bool (*is_neg)(void *const *tensor);
-  bool (*is_conj)(void *const *tensor);
-  bool (*requires_grad)(const void *implementation);
-  size_t offset; /* of the at::Tensor; 0 unless the functions have passed their
-                    trial */
-  int waited;    /* tensors so far, until the trial */
+    bool (*is_neg)(void *const *tensor);
+    bool (*is_conj)(void *const *tensor);
+    bool (*requires_grad)(const void *implementation);
+    size_t offset; /* of the at::Tensor; 0 unless the functions have passed their
+                      trial */
+    int waited;    /* tensors so far, until the trial */
 } libtorch;
 
 /* The trial costs more than the functions save on this many tensors, so a first
@@ -26,97 +26,83 @@ static struct {
 enum { TENSORS_BEFORE_TRIAL = 64 };
 
 static bool find_symbol(void *library, const char *name, void *function) {
-  void *address = dlsym(library, name);
-  memcpy(function, &address, sizeof address);
-  return address != NULL;
+    void *address = dlsym(library, name);
+    memcpy(function, &address, sizeof address);
+    return address != NULL;
 }
 
 static bool find_libtorch(void) {
-  void *library = dlopen("libtorch_cpu.so", RTLD_LAZY | RTLD_NOLOAD);
-  return library &&
-         find_symbol(library, "_ZN2at6native6is_negERKNS_6TensorE",
-                     &libtorch.is_neg) &&
-         find_symbol(library, "_ZN2at6native7is_conjERKNS_6TensorE",
-                     &libtorch.is_conj) &&
-         find_symbol(library, "_ZNK3c1010TensorImpl13requires_gradEv",
-                     &libtorch.requires_grad);
+    void *library = dlopen("libtorch_cpu.so", RTLD_LAZY | RTLD_NOLOAD);
+    return library &&
+           find_symbol(library, "_ZN2at6native6is_negERKNS_6TensorE", &libtorch.is_neg) &&
+           find_symbol(library, "_ZN2at6native7is_conjERKNS_6TensorE", &libtorch.is_conj) &&
+           find_symbol(library, "_ZNK3c1010TensorImpl13requires_gradEv", &libtorch.requires_grad);
 }
 
 /* Where the functions agree with Python about a sample, the offset of its
  * at::Tensor; else 0. The layout is not assumed: the offset is where the
  * tensor's own `_cdata` turns up in it. */
 static size_t try_sample(PyObject *sample) {
-  PyObject *object;
-  unsigned long long size, implementation;
-  int negative, conjugate, gradient;
-  if (!PyArg_ParseTuple(sample, "OKKppp", &object, &size, &implementation,
-                        &negative, &conjugate, &gradient))
+    PyObject *object;
+    unsigned long long size, implementation;
+    int negative, conjugate, gradient;
+    if (!PyArg_ParseTuple(sample, "OKKppp", &object, &size, &implementation, &negative, &conjugate,
+                          &gradient))
+        return 0;
+    for (size_t at = sizeof(PyObject); at + sizeof(void *) <= size; at += sizeof(void *)) {
+        void *const *tensor = (void *const *)((char *)object + at);
+        if ((uintptr_t)*tensor != implementation) continue;
+        bool agree = libtorch.is_neg(tensor) == negative && libtorch.is_conj(tensor) == conjugate &&
+                     libtorch.requires_grad(*tensor) == gradient;
+        return agree ? at : 0;
+    }
     return 0;
-  for (size_t at = sizeof(PyObject); at + sizeof(void *) <= size;
-       at += sizeof(void *)) {
-    void *const *tensor = (void *const *)((char *)object + at);
-    if ((uintptr_t)*tensor != implementation)
-      continue;
-    bool agree = libtorch.is_neg(tensor) == negative &&
-                 libtorch.is_conj(tensor) == conjugate &&
-                 libtorch.requires_grad(*tensor) == gradient;
-    return agree ? at : 0;
-  }
-  return 0;
 }
 
 static COLD int try_libtorch(void) {
-  if (!find_libtorch())
-    return 0;
-  PyObject *samples = policy("elements", "torch_samples", "()");
-  if (!samples)
-    return -1;
-  size_t offset = 0;
-  for (Py_ssize_t i = 0; i < PyList_Size(samples) && (i == 0 || offset); i++) {
-    size_t found = try_sample(PyList_GetItem(samples, i));
-    offset = i == 0 || found == offset ? found : 0;
-  }
-  Py_DECREF(samples);
-  libtorch.offset = offset;
-  return PyErr_Occurred() ? -1 : 0;
+    if (!find_libtorch()) return 0;
+    PyObject *samples = policy("elements", "torch_samples", "()");
+    if (!samples) return -1;
+    size_t offset = 0;
+    for (Py_ssize_t i = 0; i < PyList_Size(samples) && (i == 0 || offset); i++) {
+        size_t found = try_sample(PyList_GetItem(samples, i));
+        offset = i == 0 || found == offset ? found : 0;
+    }
+    Py_DECREF(samples);
+    libtorch.offset = offset;
+    return PyErr_Occurred() ? -1 : 0;
 }
 
 /* Whether the tensor is known to have none of the flags. If not, Python has the
  * last word. */
 static inline bool is_plain(PyObject *object, const Reader *reader) {
-  if (!reader->direct || !libtorch.offset)
-    return false;
-  void *const *tensor = (void *const *)((char *)object + libtorch.offset);
-  return !libtorch.is_neg(tensor) && !libtorch.is_conj(tensor) &&
-         !libtorch.requires_grad(*tensor);
+    if (!reader->direct || !libtorch.offset) return false;
+    void *const *tensor = (void *const *)((char *)object + libtorch.offset);
+    return !libtorch.is_neg(tensor) && !libtorch.is_conj(tensor) &&
+           !libtorch.requires_grad(*tensor);
 }
 
 /* Steals `result`. Returns its truth, or -1. */
 static inline int truth_of(PyObject *result) {
-  if (UNLIKELY(!result))
-    return -1;
-  int truth = result == Py_False ? 0 : PyObject_IsTrue(result);
-  Py_DECREF(result);
-  return truth;
+    if (UNLIKELY(!result)) return -1;
+    int truth = result == Py_False ? 0 : PyObject_IsTrue(result);
+    Py_DECREF(result);
+    return truth;
 }
 
 /* PyTorch exports a tensor's raw memory whatever these flags say. */
-static int check_torch_flags(Call *call, Value *value, PyObject *object,
-                             const Reader *reader) {
-  int code = (int)(value->element >> 8 & 0xff), truth;
-  if ((truth =
-           truth_of(PyObject_CallMethodObjArgs(object, names.is_neg, NULL))))
-    return truth < 0 ? -1 : refuse(call, value, "negative_bit", "()");
-  if (code == DL_INT || code == DL_UINT || code == DL_BOOL)
-    return 0;
-  if (code == DL_COMPLEX && (truth = truth_of(PyObject_CallMethodObjArgs(
-                                 object, names.is_conj, NULL))))
-    return truth < 0 ? -1 : refuse(call, value, "conjugate_bit", "()");
+static int check_torch_flags(Call *call, Value *value, PyObject *object, const Reader *reader) {
+    int code = (int)(value->element >> 8 & 0xff), truth;
+    if ((truth = truth_of(PyObject_CallMethodObjArgs(object, names.is_neg, NULL))))
+        return truth < 0 ? -1 : refuse(call, value, "negative_bit", "()");
+    if (code == DL_INT || code == DL_UINT || code == DL_BOOL) return 0;
+    if (code == DL_COMPLEX &&
+        (truth = truth_of(PyObject_CallMethodObjArgs(object, names.is_conj, NULL))))
+        return truth < 0 ? -1 : refuse(call, value, "conjugate_bit", "()");
 
-  truth = truth_of(PyObject_GetAttr(object, names.requires_grad));
-  if (truth > 0)
-    truth = truth_of(PyObject_CallNoArgs(reader->helpers[HELP_GRAD_MODE]));
-  return truth > 0 ? refuse(call, value, "requires_grad", "()") : truth;
+    truth = truth_of(PyObject_GetAttr(object, names.requires_grad));
+    if (truth > 0) truth = truth_of(PyObject_CallNoArgs(reader->helpers[HELP_GRAD_MODE]));
+    return truth > 0 ? refuse(call, value, "requires_grad", "()") : truth;
 }
 
 /* A view of a tensor that has no memory (a fake one, or one whose storage was
@@ -125,52 +111,43 @@ static int check_torch_flags(Call *call, Value *value, PyObject *object,
 #define LOW_ADDRESS (UINT64_C(1) << 32)
 
 static COLD int check_storage(Call *call, Value *value, PyObject *object) {
-  PyObject *storage = PyObject_CallMethod(object, "untyped_storage", NULL);
-  if (hold(call, storage) < 0)
-    return -1;
-  int truth = truth_of(PyObject_CallMethod(storage, "data_ptr", NULL));
-  return truth == 0 ? refuse(call, value, "no_data", "()") : truth;
+    PyObject *storage = PyObject_CallMethod(object, "untyped_storage", NULL);
+    if (hold(call, storage) < 0) return -1;
+    int truth = truth_of(PyObject_CallMethod(storage, "data_ptr", NULL));
+    return truth == 0 ? refuse(call, value, "no_data", "()") : truth;
 }
 
-static int read_old_torch(Call *call, Value *value, PyObject *object,
-                          const Reader *reader) {
-  Array *array = &value->array;
-  PyObject *capsule =
-      PyObject_CallFunctionObjArgs(reader->helpers[HELP_MAIN], object, NULL);
-  if (!read_capsule(call, value, capsule))
-    return -1;
-  if (array->on_host)
-    return 0;
-  PyObject *handle =
-      PyObject_CallFunction(reader->helpers[HELP_STREAM], "i", array->device);
-  if (hold(call, handle) < 0)
-    return -1;
-  array->stream = stream_from_handle(PyLong_AsUnsignedLongLong(handle));
-  array->has_stream = true;
-  return PyErr_Occurred() ? -1 : 0;
+static int read_old_torch(Call *call, Value *value, PyObject *object, const Reader *reader) {
+    Array *array = &value->array;
+    PyObject *capsule = PyObject_CallFunctionObjArgs(reader->helpers[HELP_MAIN], object, NULL);
+    if (!read_capsule(call, value, capsule)) return -1;
+    if (array->on_host) return 0;
+    PyObject *handle = PyObject_CallFunction(reader->helpers[HELP_STREAM], "i", array->device);
+    if (hold(call, handle) < 0) return -1;
+    array->stream = stream_from_handle(PyLong_AsUnsignedLongLong(handle));
+    array->has_stream = true;
+    return PyErr_Occurred() ? -1 : 0;
 }
 
 /* A PyTorch tensor is never read-only, so the export that borrows is enough. */
 int read_torch(Call *call, Value *value, PyObject *object, Reader *reader) {
-  const Exchange *exchange = reader->exchange;
-  if (exchange && exchange->export_borrowed) {
-    Tensor tensor;
-    if (exchange->export_borrowed(object, &tensor) != 0 ||
-        read_tensor(call, value, &tensor) < 0 ||
-        read_work_stream(call, &value->array, exchange) < 0)
-      return -1;
-  } else if ((exchange ? read_exchange : read_old_torch)(call, value, object,
-                                                         reader) < 0) {
-    return -1;
-  }
-  value->array.never_moved = true;
-  if (UNLIKELY(value->array.data < LOW_ADDRESS) && value->array.count &&
-      check_storage(call, value, object) < 0)
-    return -1;
-  if (is_plain(object, reader))
-    return 0;
-  if (reader->direct && libtorch.waited < TENSORS_BEFORE_TRIAL &&
-      ++libtorch.waited == TENSORS_BEFORE_TRIAL && try_libtorch() < 0)
-    return -1;
-  return check_torch_flags(call, value, object, reader);
+    const Exchange *exchange = reader->exchange;
+    if (exchange && exchange->export_borrowed) {
+        Tensor tensor;
+        if (exchange->export_borrowed(object, &tensor) != 0 ||
+            read_tensor(call, value, &tensor) < 0 ||
+            read_work_stream(call, &value->array, exchange) < 0)
+            return -1;
+    } else if ((exchange ? read_exchange : read_old_torch)(call, value, object, reader) < 0) {
+        return -1;
+    }
+    value->array.never_moved = true;
+    if (UNLIKELY(value->array.data < LOW_ADDRESS) && value->array.count &&
+        check_storage(call, value, object) < 0)
+        return -1;
+    if (is_plain(object, reader)) return 0;
+    if (reader->direct && libtorch.waited < TENSORS_BEFORE_TRIAL &&
+        ++libtorch.waited == TENSORS_BEFORE_TRIAL && try_libtorch() < 0)
+        return -1;
+    return check_torch_flags(call, value, object, reader);
 }

@@ -1,5 +1,5 @@
 /* Reading a Python object into a Value. */
-#include "launcher.h"
+#include "readers.h"
 
 static int read_object(Call *call, Value *value, PyObject *object, int wrappers);
 
@@ -21,6 +21,11 @@ static void read_int(Value *value, PyObject *object) {
     if (UNLIKELY(overflow > 0)) {
         value->integer.bits = PyLong_AsUnsignedLongLong(object);
         value->integer.huge = PyErr_Occurred() != NULL;
+        PyErr_Clear();
+    }
+    if (UNLIKELY(value->integer.huge)) {
+        double rounded = PyLong_AsDouble(object);
+        value->integer.rounded = PyErr_Occurred() ? HUGE_VAL : rounded;
         PyErr_Clear();
     }
 }

@@ -1,5 +1,5 @@
 /* View: a base class for arrays whose description is fixed, so that a launch only copies it. */
-#include "launcher.h"
+#include "readers.h"
 
 #include <structmember.h>
 
@@ -37,12 +37,12 @@ int read_view(Call *call, Value *value, PyObject *object) {
     View *view = (View *)object;
     if (UNLIKELY(!view->dimensions)) return 0;
     if (UNLIKELY(!view->measured.shape) && measure_view(call, value, view) < 0) return -1;
-    list_array(call, value);
+    list_array(&call->launch, value);
     value->element = view->element;
     value->array = view->measured;
     value->array.has_stream = view->stream >= 0 && view->device >= 0;
     value->array.stream = stream_from_handle((uint64_t)view->stream);
-    *(view->device < 0 ? &call->any_on_host : &call->any_on_device) = true;
+    *(view->device < 0 ? &call->launch.any_on_host : &call->launch.any_on_device) = true;
     return 0;
 }
 

@@ -1,5 +1,5 @@
 /* Calls from C into the Python modules that decide and word things, imported on first need. */
-#include "launcher.h"
+#include "bridge.h"
 
 PyObject *package_name;
 

@@ -1,0 +1,65 @@
+/* The extension module, which is the launch core's host for Python. _native.pyi describes it.
+ *
+ * The GIL guards the globals: those below, the library that driver.c has opened, and the types and
+ * element numbers that module.c makes at the first import. */
+#ifndef CUBINET_BINDING_H
+#define CUBINET_BINDING_H
+
+#include "cpu/target.h"
+#include "readers/readers.h"
+
+/* The stable ABI has this way to call, which makes no tuple, only from Python 3.12. */
+typedef PyObject *(*Vectorcall)(PyObject *self, PyObject *const *args, size_t count,
+                                PyObject *keys);
+#define HAS_VECTORCALL (1U << 11)
+
+struct Kernel {
+    PyObject_HEAD
+    Vectorcall vectorcall;
+    PyObject *rows;      /* from kernel.py; owns every object and string that the rest borrows */
+    PyObject **names;    /* of the arguments */
+    PyObject **defaults; /* NULL where there is none */
+    Plan plan;           /* free_plan() frees its tables, and the two above */
+    bool on_gpu;         /* a variant has been loaded on one */
+};
+
+extern const Host python_host;
+extern PyType_Spec kernel_spec, launch_spec;
+extern PyTypeObject *launch_type; /* set by the first import */
+extern bool driver_ready;         /* `driver` is filled in; cleared in the child of a fork */
+
+/* call.c */
+PyObject *launch_tuple(Kernel *kernel, const Config *config, PyObject *args, PyObject *kwargs);
+PyObject *launch_vector(Kernel *kernel, const Config *config, PyObject *const *args, size_t count,
+                        PyObject *keys);
+
+/* config.c */
+PyObject *configure(PyObject *kernel, PyObject *key);
+PyObject *configure_forall(PyObject *kernel, PyObject *const *args, Py_ssize_t given,
+                           PyObject *keys);
+int read_stream(Kernel *kernel, PyObject *object, Config *config);
+
+/* plan.c, mismatch.c */
+int read_plan(Kernel *kernel, PyObject *rows);
+void free_plan(Kernel *kernel);
+COLD int refuse_signatures(Call *call);
+
+/* retention.c */
+int retain_exports(Call *call);
+int release_finished_exports(Call *call);
+void release_exports(struct Retained *list);
+
+/* staging.c, export.c */
+PyObject *stage_host_arrays(Call *call);
+PyObject *copy_elements(PyObject *module, PyObject *args);
+PyObject *export_tensor(PyObject *module, PyObject *args);
+PyObject *address_of(PyObject *module, PyObject *object);
+PyObject *copy_strided(PyObject *module, PyObject *args);
+
+/* driver.c */
+int open_driver(void);
+PyObject *call_driver(PyObject *module, PyObject *const *args, Py_ssize_t count);
+PyObject *driver_has(PyObject *module, PyObject *name);
+PyObject *describe_status(PyObject *module, PyObject *status);
+
+#endif

@@ -1,0 +1,178 @@
+/* Opening the driver on first use, and calling it from Python. */
+#include "binding.h"
+
+#include <dlfcn.h>
+#include <pthread.h>
+
+#include "cpu/versions.h"
+
+FIRST_VERSION(dlopen)
+FIRST_VERSION(dlsym)
+FIRST_VERSION(dlerror)
+
+bool driver_ready;
+static void *library;
+static bool forked;
+
+static void after_fork(void) {
+    driver_ready = false;
+    forked = true;
+}
+
+static int resolve(const char *name, void *function) {
+    void *address = dlsym(library, name);
+    if (!address) return raise_object(policy("errors", "missing_symbol", "(s)", name));
+    memcpy(function, &address, sizeof address);
+    return 0;
+}
+
+int open_driver(void) {
+    if (driver_ready) return 0;
+    if (forked) return raise_object(policy("errors", "forked", "()"));
+    if (!library && !(library = dlopen("libcuda.so.1", RTLD_NOW | RTLD_LOCAL)))
+        return raise_object(
+            policy("errors", "no_library", "(N)", PyUnicode_DecodeFSDefault(dlerror())));
+
+    /* First, because a stub library or a machine with no GPU explains more than a
+     * lost symbol. */
+    if (resolve("cuInit", &driver.cuInit) < 0) return -1;
+    DriverStatus status;
+    Py_BEGIN_ALLOW_THREADS
+    status = driver.cuInit(0);
+    Py_END_ALLOW_THREADS
+    if (status) return driver_failed("cuInit", status);
+
+#define RESOLVE(name, parameters) \
+    if (resolve(#name, &driver.name) < 0) return -1;
+    LAUNCH_FUNCTIONS(RESOLVE)
+#undef RESOLVE
+    if (!driver_ready && pthread_atfork(NULL, NULL, after_fork) != 0) {
+        PyErr_NoMemory();
+        return -1;
+    }
+    driver_ready = true;
+    return 0;
+}
+
+/* What a parameter takes from Python, by its C type. */
+typedef enum { NO_MORE, BYTE, INT, UNSIGNED, WORD, CONST_POINTER, POINTER } ParameterKind;
+
+// clang-format off
+#define KIND(type)                                                                                 \
+    _Generic((type *)0, void *: NO_MORE, unsigned char *: BYTE, int *: INT, unsigned *: UNSIGNED,  \
+        size_t *: WORD, DriverAddress *: WORD, DriverContext *: WORD, DriverEvent *: WORD,         \
+        DriverFunction *: WORD, DriverKernel *: WORD, DriverLibrary *: WORD, DriverStream *: WORD, \
+        const void **: CONST_POINTER, const char **: CONST_POINTER,                                \
+        const DriverRows **: CONST_POINTER, default: POINTER)
+#define FIRST_KINDS(a, b, c, d, e, f, g, h, i, ...)                                                \
+    {KIND(a), KIND(b), KIND(c), KIND(d), KIND(e), KIND(f), KIND(g), KIND(h), KIND(i)}
+#define KINDS(...) FIRST_KINDS(__VA_ARGS__, void, void, void, void, void, void, void, void, void)
+#define DESCRIBE(name, parameters) {#name, KINDS parameters},
+// clang-format on
+
+/* Every 64-bit ABI that CUDA supports passes integers and pointers alike, and
+ * lets a function ignore the arguments that it does not declare. */
+enum { MAX_WORDS = 8 };
+typedef DriverStatus (*AnyFunction)(uint64_t, uint64_t, uint64_t, uint64_t, uint64_t, uint64_t,
+                                    uint64_t, uint64_t);
+
+static const struct {
+    const char *name;
+    char kinds[MAX_WORDS + 1]; /* not terminated if it has too many parameters for Python */
+} declared[] = {DRIVER_FUNCTIONS(DESCRIBE)};
+
+/* The kinds of the parameters of `name`, which must be declared with `count` of
+ * them. */
+static const char *kinds_of(const char *name, Py_ssize_t count) {
+    for (size_t i = 0; i < sizeof declared / sizeof *declared; i++) {
+        const char *kinds = declared[i].kinds;
+        if (strcmp(declared[i].name, name) == 0 && !kinds[MAX_WORDS] &&
+            strlen(kinds) == (size_t)count)
+            return kinds;
+    }
+    PyErr_Format(PyExc_TypeError, "driver.h offers no %s with %zd parameters", name, count);
+    return NULL;
+}
+
+static int word_of(PyObject *object, ParameterKind kind, uint64_t *word, uint64_t *output,
+                   Py_buffer *buffer) {
+    if (kind == POINTER && object == Py_Ellipsis) {
+        *word = (uintptr_t)output;
+    } else if (kind < CONST_POINTER || PyLong_Check(object)) {
+        *word = PyLong_AsUnsignedLongLongMask(object);
+        if (PyErr_Occurred()) return -1;
+        if ((kind == BYTE && *word != (uint8_t)*word) ||
+            (kind == INT && *word != (uint64_t)(int32_t)*word) ||
+            (kind == UNSIGNED && *word != (uint32_t)*word)) {
+            PyErr_Format(PyExc_OverflowError, "%R does not fit the driver's parameter", object);
+            return -1;
+        }
+    } else if (object != Py_None) {
+        int flags = PyBUF_ANY_CONTIGUOUS | (kind == POINTER ? PyBUF_WRITABLE : 0);
+        if (PyObject_GetBuffer(object, buffer, flags) < 0) return -1;
+        *word = (uintptr_t)buffer->buf;
+    }
+    return 0;
+}
+
+static PyObject *results_of(DriverStatus status, PyObject *const *args, const uint64_t *outputs,
+                            Py_ssize_t count) {
+    PyObject *results = Py_BuildValue("[I]", status);
+    for (Py_ssize_t i = 0; results && i < count; i++) {
+        if (args[i] != Py_Ellipsis) continue;
+        PyObject *output = PyLong_FromUnsignedLongLong(outputs[i]);
+        if (!output || PyList_Append(results, output) < 0) Py_CLEAR(results);
+        Py_XDECREF(output);
+    }
+    return results;
+}
+
+PyObject *call_driver(PyObject *Py_UNUSED(module), PyObject *const *args, Py_ssize_t count) {
+    if (count < 1) return PyErr_Format(PyExc_TypeError, "expected a function's name");
+    const char *name = PyUnicode_AsUTF8AndSize(args[0], NULL);
+    const char *kinds = name ? kinds_of(name, count - 1) : NULL;
+    AnyFunction function = NULL;
+    if (!kinds || open_driver() < 0 || resolve(name, &function) < 0) return NULL;
+
+    uint64_t words[MAX_WORDS] = {0}, outputs[MAX_WORDS] = {0};
+    Py_buffer buffers[MAX_WORDS] = {{0}};
+    Py_ssize_t done = 0;
+    args++, count--;
+    while (done < count &&
+           word_of(args[done], kinds[done], &words[done], &outputs[done], &buffers[done]) == 0)
+        done++;
+
+    PyObject *results = NULL;
+    if (done == count) {
+        DriverStatus status;
+        Py_BEGIN_ALLOW_THREADS
+        status = function(words[0], words[1], words[2], words[3], words[4], words[5], words[6],
+                          words[7]);
+        Py_END_ALLOW_THREADS
+        results = results_of(status, args, outputs, count);
+    }
+    for (Py_ssize_t i = 0; i < done; i++) PyBuffer_Release(&buffers[i]);
+    return results;
+}
+
+PyObject *driver_has(PyObject *Py_UNUSED(module), PyObject *name) {
+    const char *text = PyUnicode_AsUTF8AndSize(name, NULL);
+    if (!text || open_driver() < 0) return NULL;
+    return PyBool_FromLong(dlsym(library, text) != NULL);
+}
+
+static const char *status_text(const char *symbol, DriverStatus status) {
+    DriverStatus (*function)(DriverStatus, const char **);
+    void *address = library ? dlsym(library, symbol) : NULL;
+    memcpy(&function, &address, sizeof address);
+    const char *text = NULL;
+    return function && function(status, &text) == 0 ? text : NULL;
+}
+
+/* Works also where the driver failed to start. */
+PyObject *describe_status(PyObject *Py_UNUSED(module), PyObject *status) {
+    DriverStatus code = (DriverStatus)PyLong_AsUnsignedLongMask(status);
+    if (PyErr_Occurred()) return NULL;
+    return Py_BuildValue("(zz)", status_text("cuGetErrorName", code),
+                         status_text("cuGetErrorString", code));
+}

@@ -1,0 +1,109 @@
+/* Launching on a GPU. */
+#include "target.h"
+
+Driver driver;
+
+static Status ask_driver_for_device(Launch *launch, Value *value) {
+    unsigned attributes[] = {POINTER_MEMORY_TYPE, POINTER_IS_MANAGED, POINTER_DEVICE_ORDINAL};
+    unsigned memory_type = 0, managed = 0;
+    int ordinal = 0;
+    void *results[] = {&memory_type, &managed, &ordinal};
+    TRY(DRIVER(cuPointerGetAttributes, 3, attributes, results, value->array.data));
+    if (!memory_type)
+        return FAIL(launch, FAULT_NOT_DEVICE_MEMORY, .value = value,
+                    .numbers = {value->array.data});
+    if (memory_type == MEMORY_TYPE_DEVICE && !managed) value->array.device = ordinal;
+    return SUCCESS;
+}
+
+/* The device that holds the arrays, or ANY_DEVICE if none is tied to one. */
+static Status find_device(Launch *launch, int *device) {
+    const Value *first = NULL;
+    for (Value *value = launch->arrays; value; value = value->next_array) {
+        const Array *array = &value->array;
+        if (UNLIKELY(array->on_host && array->never_moved))
+            return FAIL(launch, FAULT_CPU_TENSOR, .value = value);
+        if (array->unlocated && array->count) TRY(ask_driver_for_device(launch, value));
+        if (array->device == ANY_DEVICE) continue;
+        if (!first) first = value;
+        if (UNLIKELY(array->device != first->array.device))
+            return FAIL(launch, FAULT_MIXED_DEVICES, .value = value, .other = first);
+    }
+    *device = first ? first->array.device : ANY_DEVICE;
+    return SUCCESS;
+}
+
+/* A kernel runs in its stream's context, so an explicit stream has the last word. */
+static Status enter(Launch *launch) {
+    int device = ANY_DEVICE;
+    TRY(find_device(launch, &device));
+    DriverStream stream = launch->config.stream;
+    TRY((uintptr_t)stream > STREAM_PER_THREAD ? enter_context_of(launch, stream)
+                                              : enter_device(launch, device));
+    if (device != ANY_DEVICE && device != launch->context->device)
+        return FAIL(launch, FAULT_FOREIGN_STREAM, .numbers = {launch->context->device, device});
+    return choose_streams(launch);
+}
+
+static Status load(Launch *launch, const Variant *variant, Function *function) {
+    return launch->host->load(launch, variant, function);
+}
+
+static inline DriverFunction handle_of(const Launch *launch) {
+    return (DriverFunction)launch->function->handle;
+}
+
+static Status grant_shared(Launch *launch) {
+    return DRIVER(cuFuncSetAttribute, handle_of(launch), FUNCTION_MAX_DYNAMIC_SHARED,
+                  (int)launch->config.shared);
+}
+
+static Status best_threads(Launch *launch, unsigned *threads) {
+    int blocks;
+    *threads = 0;
+    return DRIVER(cuOccupancyMaxPotentialBlockSize, &blocks, (int *)threads, handle_of(launch),
+                  NULL, launch->config.shared, (int)launch->function->max_asked);
+}
+
+static Status resident_blocks(Launch *launch, unsigned threads, uint64_t *blocks) {
+    int each = 0;
+    TRY(DRIVER(cuOccupancyMaxActiveBlocksPerMultiprocessor, &each, handle_of(launch), (int)threads,
+               launch->config.shared));
+    *blocks = (uint64_t)each * (uint64_t)launch->context->multiprocessors;
+    return SUCCESS;
+}
+
+static Status start(Launch *launch, char *buffer, void **addresses) {
+    const unsigned *grid = launch->real.grid, *block = launch->real.block;
+    size_t size = (size_t)launch->variant->buffer_size;
+    void *extra[] = {(void *)LAUNCH_BUFFER, buffer, (void *)LAUNCH_BUFFER_SIZE, &size,
+                     (void *)LAUNCH_END};
+    if (launch->other_count) TRY(order_streams(launch, true));
+
+    /* A launch waits when the stream's queue is full, perhaps for a callback that needs the lock.
+     */
+    void *paused = launch->host->pause();
+    Status status;
+    if (addresses)
+        status =
+            DRIVER(cuLaunchCooperativeKernel, handle_of(launch), grid[0], grid[1], grid[2],
+                   block[0], block[1], block[2], launch->config.shared, launch->stream, addresses);
+    else
+        status =
+            DRIVER(cuLaunchKernel, handle_of(launch), grid[0], grid[1], grid[2], block[0], block[1],
+                   block[2], launch->config.shared, launch->stream, NULL, size ? extra : NULL);
+    launch->host->resume(paused);
+    TRY(status);
+
+    launch->variant->launches++;
+    if (launch->other_count && (status = order_streams(launch, false))) wait_for_kernel(launch);
+    return status;
+}
+
+const Target cuda_target = {.enter = enter,
+                            .leave = leave_contexts,
+                            .load = load,
+                            .grant_shared = grant_shared,
+                            .best_threads = best_threads,
+                            .resident_blocks = resident_blocks,
+                            .start = start};

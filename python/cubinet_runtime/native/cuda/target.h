@@ -1,0 +1,62 @@
+/* The target for NVIDIA's GPUs. The host fills `driver` before it enters. */
+#ifndef CUBINET_CUDA_TARGET_H
+#define CUBINET_CUDA_TARGET_H
+
+#include "core/launch.h"
+#include "driver.h"
+
+/* A context that a launch has run in. Never freed: once destroyed, it never matches again. */
+typedef struct Context {
+    struct Context *next;  /* an older one */
+    unsigned long long id; /* never reused, unlike the handle */
+    DriverContext handle;
+    int device; /* an ordinal */
+    int multiprocessors;
+    bool primary; /* it is its device's primary context, and the host holds a reference */
+    void *object; /* the host's */
+    struct Retained *oldest, *newest; /* the host's: memory that running kernels still use */
+} Context;
+
+extern const Target cuda_target;
+extern Driver driver; /* written once, under the host's lock, before any launch reads it */
+
+/* Newest first; guarded by the host's lock. For an id that is not here, the host's `meet_context`
+ * adds the current context. Its `retain_primary` gives the handle of a device's primary one. */
+extern Context *contexts;
+
+static inline Context *find_context(unsigned long long id) {
+    Context *context = contexts;
+    while (context && context->id != id) context = context->next;
+    return context;
+}
+
+/* The legacy stream is always spelled NULL. */
+static inline Stream stream_from_handle(uint64_t handle) {
+    return (Stream)(uintptr_t)(handle == STREAM_LEGACY ? 0 : handle);
+}
+
+static inline Status check_driver(Launch *launch, const char *name, DriverStatus status) {
+    return UNLIKELY(status) ? FAIL(launch, FAULT_DRIVER, .text = name, .numbers = {status})
+                            : SUCCESS;
+}
+#define DRIVER(name, ...) check_driver(launch, #name, driver.name(__VA_ARGS__))
+
+/* For a run of calls that all have to be made: the first failure goes in `status`. */
+static inline bool attempt(Launch *launch, Status *status, const char *name, DriverStatus result) {
+    if (!*status) *status = check_driver(launch, name, result);
+    return !*status;
+}
+#define ATTEMPT(name, ...) attempt(launch, &status, #name, driver.name(__VA_ARGS__))
+
+/* contexts.c. Entering sets the launch's `context`, and `entered` also after a failure. */
+Status enter_device(Launch *launch, int device);
+Status enter_context_of(Launch *launch, DriverStream stream);
+Status leave_contexts(Launch *launch);
+
+/* streams.c */
+Status is_capturing(Launch *launch, DriverStream stream, bool *capturing);
+Status choose_streams(Launch *launch);
+Status order_streams(Launch *launch, bool before);
+void wait_for_kernel(Launch *launch);
+
+#endif
