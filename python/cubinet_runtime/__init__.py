@@ -17,6 +17,8 @@ if TYPE_CHECKING:
     from collections.abc import Iterator
     from typing import Any
 
+    from . import manifest
+
 FORMAT = 1
 _MAGIC = b"CUBINET\0"
 _HEADER = 16
@@ -91,18 +93,20 @@ class Bundle:
         view = memoryview(data)
         start = data_offset(view)
         self._data = view
-        self.index = self._parse(_HEADER, start - _HEADER)
+        self.index: dict[str, Any] = self._parse(_HEADER, start - _HEADER)
         self._data = view[start:]
         for section in "kernels", "functions":
             self.index[section] = Directory(self.index.get(section))
 
-    def kernel(self, name: str) -> "dict[str, Any]":
-        return self._parse(*self.index["kernels"][name])
+    def kernel(self, name: str) -> "manifest.Kernel":
+        entry: manifest.Kernel = self._parse(*self.index["kernels"][name])
+        return entry
 
-    def function(self, name: str) -> "dict[str, Any]":
-        return self._parse(*self.index["functions"][name])
+    def function(self, name: str) -> "manifest.DeviceFunction":
+        entry: manifest.DeviceFunction = self._parse(*self.index["functions"][name])
+        return entry
 
-    def image(self, image: "dict[str, Any]") -> memoryview:
+    def image(self, image: "manifest.Image") -> memoryview:
         """The image's bytes, in place. A NUL follows them, as the driver needs for PTX."""
         return self._slice(image["offset"], image["size"] + 1)[:-1]
 
@@ -111,7 +115,7 @@ class Bundle:
             raise BundleError("The bundle is truncated.")
         return self._data[offset : offset + size]
 
-    def _parse(self, offset: int, size: int) -> "dict[str, Any]":
+    def _parse(self, offset: int, size: int) -> "Any":
         text = self._slice(offset, size)
         try:
             entry = json.loads(str(text, "utf-8"))

@@ -5,12 +5,12 @@ from . import _native
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from types import EllipsisType
-    from typing import Any
 
     from _typeshed import ReadableBuffer
 
+    from .manifest import Image, Signature, Variant
+
     Argument = int | ReadableBuffer | EllipsisType | None
-    Entry = dict[str, Any]
 
 MAX_THREADS, STATIC_SHARED, LOCAL, REGISTERS, DYNAMIC_SHARED, _CARVEOUT = 0, 1, 3, 4, 8, 9
 _INVALID_VALUE = 1
@@ -121,14 +121,15 @@ class Library:
 class Function:
     """A variant in one context, with the image that it came from and those that were rejected."""
 
+    image: "Image"  # kernel.py sets these two, once it has found the image that loads
+    rejected: "list[tuple[Image, str]]"
+
     def __init__(
-        self, library: Library, signature: "Entry", variant: "Entry", context: Context
+        self, library: Library, signature: "Signature", variant: "Variant", context: Context
     ) -> None:
         self.library = library
         self.signature = signature
         self.variant = variant
-        self.image: Entry = {}
-        self.rejected: list[tuple[Entry, str]] = []
         self.handle = get("cuKernelGetFunction", ..., library.kernel)
         self.max_threads = self.max_asked = self.attribute(MAX_THREADS)  # see native/core/plan.h
         self.max_shared = context.max_shared - self.attribute(STATIC_SHARED)

@@ -17,6 +17,8 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from typing import Any
 
+    from .manifest import Type
+
 _CODES = {"int": 0, "uint": 1, "float": 2, "bfloat": 4, "complex": 5, "bool": 6}
 _KINDS = {
     "i": "int", "u": "uint", "f": "float", "c": "complex", "b": "bool", "M": "datetime",
@@ -158,7 +160,7 @@ def torch_samples() -> list[tuple[object, ...]]:
         return []
 
 
-def from_manifest(type_: "dict[str, Any]") -> int:
+def from_manifest(type_: "Type") -> int:
     """0 for a type that no array can hold."""
     if type_["kind"] == "record":
         fields = [

@@ -4,7 +4,7 @@ from . import _native, images
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from typing import Any
+    from .manifest import Image
 
 
 class CudaError(RuntimeError):
@@ -164,7 +164,7 @@ def no_image(
     device: str,
     capability: tuple[int, int],
     driver: int,
-    rejected: "list[tuple[dict[str, Any], str]]",
+    rejected: "list[tuple[Image, str]]",
 ) -> CudaError:
     release = images.describe_driver(images.cuda_release(driver))
     lines = [f"{kernel}() has no image that runs on {device}, with {release}:"]

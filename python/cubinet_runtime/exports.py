@@ -1,14 +1,17 @@
 """Compiled code as bytes, for programs that link or launch it themselves."""
 
-from typing import Any
+from typing import TypeVar
 
+from . import manifest
 from .interfaces import Kernel, Module
+
+_T = TypeVar("_T")
 
 
 class DeviceFunction:
     """A device function with the C ABI. It cannot be launched; link its image into a kernel."""
 
-    def __init__(self, module: Module, entry: dict[str, Any]) -> None:
+    def __init__(self, module: Module, entry: manifest.DeviceFunction) -> None:
         self.__name__: str = entry["name"]
         self.__qualname__ = self.__name__
         self.__module__ = module.name
@@ -41,14 +44,14 @@ def kernel_image(kernel: Kernel, architecture: str, signature: str | None, varia
     return _image(kernel, images, architecture)
 
 
-def _image(owner: Kernel | DeviceFunction, images: list[Any], architecture: str) -> bytes:
+def _image(
+    owner: Kernel | DeviceFunction, images: list[manifest.Image], architecture: str
+) -> bytes:
     stored = {image["architecture"]: image for image in images if "offset" in image}
     return bytes(owner._module.bundle.image(_pick(owner, "image", architecture.lower(), stored)))
 
 
-def _pick(
-    owner: Kernel | DeviceFunction, what: str, key: str | None, choices: dict[str, Any]
-) -> Any:
+def _pick(owner: Kernel | DeviceFunction, what: str, key: str | None, choices: dict[str, _T]) -> _T:
     if key is not None and key in choices:
         return choices[key]
     problem = f"needs a {what} to be named" if key is None else f"has no {what} {key!r}"

@@ -6,6 +6,7 @@ from typing import Any
 from . import _native, driver, images, routing
 from .contexts import Context, OnDevice
 from .interfaces import Kernel, name_of_place
+from .manifest import Condition, Variant
 
 _CONDITIONS = {
     "disjoint": "{} overlaps no other argument",
@@ -65,7 +66,7 @@ def _signature(kernel: Kernel, index: int, context: Context | None) -> dict[str,
     }
 
 
-def _condition(kernel: Kernel, condition: dict[str, Any]) -> str:
+def _condition(kernel: Kernel, condition: Condition) -> str:
     subject = name_of_place(kernel, condition["place"]) if "place" in condition else ""
     return _CONDITIONS.get(condition["kind"], condition["kind"]).format(subject, **condition)
 
@@ -89,7 +90,7 @@ def _on_gpu(function: driver.Function, context: Context) -> tuple[dict[str, Any]
     }
 
 
-def _on_cpu(kernel: Kernel, variant: dict[str, Any]) -> tuple[dict[str, Any], dict[str, Any]]:
+def _on_cpu(kernel: Kernel, variant: Variant) -> tuple[dict[str, Any], dict[str, Any]]:
     limits = _native.cpu_limits(variant["entry"])
     if limits is None and variant["name"] == "general":
         raise routing.no_cpu_code(kernel)

@@ -3,13 +3,14 @@
 from collections.abc import Sequence
 from typing import Any, Protocol
 
+from . import manifest
 from .driver import Context, Function
 
 
 class Bundle(Protocol):
     index: dict[str, Any]
 
-    def image(self, image: Any) -> memoryview: ...
+    def image(self, image: manifest.Image) -> memoryview: ...
 
 
 class Module(Protocol):
@@ -26,7 +27,7 @@ class Module(Protocol):
 class Kernel(Protocol):
     __name__: str
     _module: Module
-    _entry: dict[str, Any]
+    _entry: manifest.Kernel
 
     def _load(self, signature: int, variant: int, context: Context, /) -> Function | None: ...
     def _launches(self, signature: int, variant: int, /) -> int: ...
@@ -34,5 +35,5 @@ class Kernel(Protocol):
 
 def name_of_place(kernel: Kernel, place: Sequence[int]) -> str:
     """An argument or a member of one, such as "pair[0]"."""
-    name: str = kernel._entry["arguments"][place[0]]["name"]
+    name = kernel._entry["arguments"][place[0]]["name"]
     return name + "".join(f"[{index}]" for index in place[1:])

@@ -11,8 +11,9 @@ if TYPE_CHECKING:
     from typing import Any, Self
 
     from .interfaces import Module
+    from .manifest import Condition, Image, Parameter, Signature, Type, Variant
+    from .manifest import Kernel as Entry
 
-    Entry = dict[str, Any]
     Index = dict[tuple[int, ...], int]  # the node at each place
 
 # The manifest's names that C does not tell apart.
@@ -111,7 +112,7 @@ def extents_of(kernel: "Entry") -> list[tuple[int, int, str | int]]:
     ]
 
 
-def _is_integer(type_: "Entry") -> bool:
+def _is_integer(type_: "Type") -> bool:
     if type_["kind"] == "optional":
         return _is_integer(type_["item"])
     return type_["kind"] in ("int", "uint") or type(type_.get("value")) is int
@@ -125,7 +126,7 @@ def _constant(stored: "Any") -> object:
     return float(stored["float"]) if "float" in stored else complex(*map(float, stored["complex"]))
 
 
-def _signature(signature: "Entry") -> tuple[object, ...]:
+def _signature(signature: "Signature") -> tuple[object, ...]:
     nodes: list[tuple[object, ...]] = []
     index: Index = {(): -1}
     for position, type_ in enumerate(signature["types"]):
@@ -136,7 +137,7 @@ def _signature(signature: "Entry") -> tuple[object, ...]:
     return tuple(nodes), parameters, variants, signature["cooperative"], debug
 
 
-def _variant(variant: "Entry", signature: "Entry", index: "Index") -> tuple[object, ...]:
+def _variant(variant: "Variant", signature: "Signature", index: "Index") -> tuple[object, ...]:
     own, mapping = variant.get("parameters", ()), variant.get("mapping")
     return (
         variant["entry"],
@@ -153,18 +154,18 @@ def _number(prefix: str, name: str, unknown: str = "") -> int:
     return elements.ENUMS[key if key in elements.ENUMS or not unknown else prefix + unknown]
 
 
-def _parameter(parameter: "Entry", index: "Index") -> tuple[int, ...]:
+def _parameter(parameter: "Parameter", index: "Index") -> tuple[int, ...]:
     part, node = _number("PART_", parameter["part"]), index[tuple(parameter["place"])]
     return node, part, parameter.get("axis", 0), parameter["offset"]
 
 
-def _condition(condition: "Entry", index: "Index") -> tuple[int, ...]:
+def _condition(condition: "Condition", index: "Index") -> tuple[int, ...]:
     kind = _number("IF_", condition["kind"], "UNKNOWN")  # which never holds
     return kind, index[tuple(condition.get("place", ()))], condition.get("bytes", 1)
 
 
 def _add_node(
-    type_: "Entry",
+    type_: "Type",
     place: tuple[int, ...],
     nodes: list[tuple[object, ...]],
     index: "Index",
@@ -248,7 +249,7 @@ def _general_limit(kernel: Kernel, signature: int, like: Function, context: Cont
 
 
 def _load_best(
-    kernel: Kernel, signature: "Entry", variant: "Entry", context: Context
+    kernel: Kernel, signature: "Signature", variant: "Variant", context: Context
 ) -> Function | None:
     if signature["cooperative"] and not context.cooperative:
         from .errors import not_cooperative
@@ -280,7 +281,7 @@ def _load_best(
 
 
 def _load_image(
-    kernel: Kernel, signature: "Entry", variant: "Entry", image: "Entry", context: Context
+    kernel: Kernel, signature: "Signature", variant: "Variant", image: "Image", context: Context
 ) -> Function:
     key = variant["entry"], image["architecture"]
     if key in kernel._libraries:

@@ -94,7 +94,7 @@ def open_bundle(data: bytes) -> Manifest:
         stored = [pair for pair in images_of(manifest) if pair[1]["architecture"] != "cpu"]
         _check_total([image["size"] for _, image in stored], data)
         for entry, image in stored:
-            if hashlib.sha256(bundle.image(cast(Any, image))).hexdigest() != image["sha256"]:
+            if hashlib.sha256(bundle.image(image)).hexdigest() != image["sha256"]:
                 raise BuildError(
                     f"the {image['architecture']} image of {entry} is damaged: "
                     "it differs from its digest in the manifest."

@@ -9,6 +9,7 @@ from .. import driver
 from ..driver import Function
 from ..errors import during_capture
 from ..kernel import Kernel
+from ..manifest import Signature
 
 Position = tuple[int, ...]
 
@@ -60,12 +61,10 @@ def raised_on_cpu(
     return _exception(kernel._entry["signatures"][signature], code, thread, block)
 
 
-def _exception(
-    signature: dict[str, Any], code: int, thread: Position, block: Position
-) -> BaseException:
+def _exception(signature: Signature, code: int, thread: Position, block: Position) -> BaseException:
     # Worded as under Numba's JIT, z first, so that tests of the message pass with either.
     where = f"tid={list(thread[::-1])} ctaid={list(block[::-1])}"
-    raised = signature["raises"].get(str(code))
+    raised = (signature["raises"] or {}).get(str(code))
     if raised is None:
         return RuntimeError(f"{where}: the kernel failed with the unknown code {code}")
     if raised["file"] is not None:

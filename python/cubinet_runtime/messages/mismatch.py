@@ -8,6 +8,7 @@ from typing import Any
 from .. import elements
 from ..interfaces import name_of_place
 from ..kernel import Kernel
+from ..manifest import Type
 from .refusals import abridged
 
 # What binding/mismatch.c says of an argument: the object; its element type, or a tuple's members,
@@ -58,7 +59,7 @@ def no_signature(kernel: Kernel, given: list[Given], faults: list[list[Fault]]) 
     return TypeError("\n".join(lines + _line_to_add(kernel, given)))
 
 
-def _type_at(types: list[Any], place: list[int]) -> Any:
+def _type_at(types: list[Type], place: list[int]) -> Type:
     for index in place:
         found = types[index]
         found = found["item"] if found["kind"] == "optional" else found
@@ -66,7 +67,7 @@ def _type_at(types: list[Any], place: list[int]) -> Any:
     return found
 
 
-def _only_layout_differs(argument: Given, wanted: dict[str, Any]) -> bool:
+def _only_layout_differs(argument: Given, wanted: Type) -> bool:
     expected = (elements.from_manifest(wanted["item"]), wanted["ndim"])
     return argument[1:3] == expected
 
