@@ -70,8 +70,8 @@ typedef enum { NO_MORE, BYTE, INT, UNSIGNED, WORD, CONST_POINTER, POINTER } Para
 #define DESCRIBE(name, parameters) {#name, KINDS parameters},
 // clang-format on
 
-/* Every 64-bit ABI that CUDA supports passes integers and pointers alike, and
- * lets a function ignore the arguments that it does not declare. */
+/* Every 64-bit ABI that CUDA supports passes integers and pointers alike, and lets a function
+ * ignore the arguments that it does not declare. */
 enum { MAX_WORDS = 8 };
 typedef DriverStatus (*AnyFunction)(uint64_t, uint64_t, uint64_t, uint64_t, uint64_t, uint64_t,
                                     uint64_t, uint64_t);
@@ -81,8 +81,7 @@ static const struct {
     char kinds[MAX_WORDS + 1]; /* not terminated if it has too many parameters for Python */
 } declared[] = {DRIVER_FUNCTIONS(DESCRIBE)};
 
-/* The kinds of the parameters of `name`, which must be declared with `count` of
- * them. */
+/* The kinds of the parameters of `name`, which must be declared with `count` of them. */
 static const char *kinds_of(const char *name, Py_ssize_t count) {
     for (size_t i = 0; i < sizeof declared / sizeof *declared; i++) {
         const char *kinds = declared[i].kinds;

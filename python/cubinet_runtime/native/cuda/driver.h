@@ -1,5 +1,5 @@
-/* All that we use of the CUDA driver, from C and from Python.
- * tests/runtime/declarations.c checks it against the real cuda.h. */
+/* All that we use of the CUDA driver, from C and from Python. tests/runtime/declarations.c checks
+ * it against the real cuda.h. */
 #ifndef CUBINET_DRIVER_H
 #define CUBINET_DRIVER_H
 
@@ -39,9 +39,8 @@ enum {
     LAUNCH_BUFFER_SIZE = 2,
 };
 
-/* Each symbol with its parameters. Enumerations are passed as unsigned int.
- * Python may call any of them. C calls only the first group, which is looked up
- * when the driver is opened. */
+/* Each symbol with its parameters. Enumerations are passed as unsigned int. Python may call any of
+ * them. C calls only the first group, which is looked up when the driver is opened. */
 #define DRIVER_FUNCTIONS(X) LAUNCH_FUNCTIONS(X) OTHER_FUNCTIONS(X)
 
 #define LAUNCH_FUNCTIONS(X)                                                                        \

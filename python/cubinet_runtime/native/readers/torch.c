@@ -8,21 +8,18 @@
 FIRST_VERSION(dlopen)
 FIRST_VERSION(dlsym)
 
-/* Asking a tensor for its flags in Python costs more than the rest of a
- * launch's checks together, so we ask the C++ functions behind them.
- * elements.py allows that on tested releases only. An at::Tensor is one pointer
- * to a c10::TensorImpl, and is held inside the Python object. */
+/* Asking a tensor for its flags in Python costs more than the rest of a launch's checks together,
+ * so we ask the C++ functions behind them. elements.py allows that on tested releases only. An
+ * at::Tensor is one pointer to a c10::TensorImpl, and is held inside the Python object. */
 static struct {
     bool (*is_neg)(void *const *tensor);
     bool (*is_conj)(void *const *tensor);
     bool (*requires_grad)(const void *implementation);
-    size_t offset; /* of the at::Tensor; 0 unless the functions have passed their
-                      trial */
+    size_t offset; /* of the at::Tensor; 0 unless the functions have passed their trial */
     int waited;    /* tensors so far, until the trial */
 } libtorch;
 
-/* The trial costs more than the functions save on this many tensors, so a first
- * launch skips it. */
+/* The trial costs more than the functions save on this many tensors, so a first launch skips it. */
 enum { TENSORS_BEFORE_TRIAL = 64 };
 
 static bool find_symbol(void *library, const char *name, void *function) {
@@ -39,9 +36,8 @@ static bool find_libtorch(void) {
            find_symbol(library, "_ZNK3c1010TensorImpl13requires_gradEv", &libtorch.requires_grad);
 }
 
-/* Where the functions agree with Python about a sample, the offset of its
- * at::Tensor; else 0. The layout is not assumed: the offset is where the
- * tensor's own `_cdata` turns up in it. */
+/* Where the functions agree with Python about a sample, the offset of its at::Tensor; else 0. The
+ * layout is not assumed: the offset is where the tensor's own `_cdata` turns up in it. */
 static size_t try_sample(PyObject *sample) {
     PyObject *object;
     unsigned long long size, implementation;
@@ -73,8 +69,7 @@ static COLD int try_libtorch(void) {
     return PyErr_Occurred() ? -1 : 0;
 }
 
-/* Whether the tensor is known to have none of the flags. If not, Python has the
- * last word. */
+/* Whether the tensor is known to have none of the flags. If not, Python has the last word. */
 static inline bool is_plain(PyObject *object, const Reader *reader) {
     if (!reader->direct || !libtorch.offset) return false;
     void *const *tensor = (void *const *)((char *)object + libtorch.offset);
@@ -105,9 +100,8 @@ static int check_torch_flags(Call *call, Value *value, PyObject *object, const R
     return truth > 0 ? refuse(call, value, "requires_grad", "()") : truth;
 }
 
-/* A view of a tensor that has no memory (a fake one, or one whose storage was
- * freed) gives its offset as its address. A GPU's memory lies above this, so a
- * good launch never has to ask. */
+/* A view of a tensor that has no memory (a fake one, or one whose storage was freed) gives its
+ * offset as its address. A GPU's memory lies above this, so a good launch never has to ask. */
 #define LOW_ADDRESS (UINT64_C(1) << 32)
 
 static COLD int check_storage(Call *call, Value *value, PyObject *object) {
