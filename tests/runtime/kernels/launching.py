@@ -127,3 +127,30 @@ def checked(x):
         if x[i] < 0:
             raise ValueError("negative input")
         x[i] = 100 // x[i]
+
+
+@cubinet.export("(i8[:, :, ::1], i8[::1])")
+@cuda.jit
+def visit(seen, how):
+    """Each thread adds a number that depends on the grid and the block."""
+    x, y, z = cuda.grid(3)
+    grid = cuda.gridDim.x + 50 * cuda.gridDim.y + 2500 * cuda.gridDim.z
+    block = cuda.blockDim.x + 50 * cuda.blockDim.y + 2500 * cuda.blockDim.z
+    if x < seen.shape[2] and y < seen.shape[1] and z < seen.shape[0]:
+        seen[z, y, x] += grid * 10000 + block
+
+
+@cubinet.export("(i8[:, :, ::1], i8[::1], u4, u4, u4, u4, u4, u4)")
+@cuda.jit(launch_bounds=64)
+def visit_mapped(seen, how, gx, gy, gz, bx, by, bz):
+    """`visit` as a variant with a mapping. `how` is the real axis of x, y and z, then the work."""
+    first = cuda.grid(3)
+    grid, block = gx + 50 * gy + 2500 * gz, bx + 50 * by + 2500 * bz
+    for i in range(how[3]):
+        for j in range(how[4]):
+            for k in range(how[5]):
+                at = first[0] * how[3] + i, first[1] * how[4] + j, first[2] * how[5] + k
+                x, y, z = at[how[0]], at[how[1]], at[how[2]]
+                asked = x < gx * bx and y < gy * by and z < gz * bz
+                if asked and x < seen.shape[2] and y < seen.shape[1] and z < seen.shape[0]:
+                    seen[z, y, x] += grid * 10000 + block
