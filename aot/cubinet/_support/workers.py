@@ -116,6 +116,8 @@ def _fork(main: Callable[[], None]) -> int:
                 gc.freeze()
                 gc.enable()
                 main()
+            except Exception:  # such as a result that does not pickle
+                traceback.print_exc()
             finally:
                 os._exit(1)
         return pid
