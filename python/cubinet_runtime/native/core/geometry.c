@@ -37,7 +37,7 @@ Status size_grid(Launch *launch, uint64_t max_blocks) {
     for (int axis = 0; axis < 3; axis++) {
         uint64_t blocks = size[axis], limit = axis == 0 ? MAX_GRID_X : MAX_GRID_YZ;
         if (!explicit_grid && blocks > 1) blocks = blocks_to_cover(blocks, asked->block[axis]);
-        if (max_blocks) {
+        if (UNLIKELY(max_blocks)) {
             if (explicit_grid && blocks > room)
                 return FAIL(
                     launch, FAULT_COOPERATIVE_GRID,

@@ -5,23 +5,22 @@
 #error "CUDA needs a little-endian 64-bit host"
 #endif
 
-static inline uint64_t word_for(const Parameter *parameter, const Slot *slot) {
+static inline uint64_t word_for(const Parameter *parameter, const Slot *slots) {
+    if (parameter->part == PART_ZERO) return 0;
+    const Slot *slot = &slots[parameter->node];
     const Value *value = slot->value;
     if (!value) return 0;
-    switch ((Part)parameter->part) {
+    switch (parameter->part) {
     case PART_VALUE: return value->kind == VALUE_ARRAY ? value->array.data : slot->bits;
     case PART_IMAG: return slot->imag;
     case PART_PRESENT: return 1;
-    case PART_ZERO:
-    case PART_GRID:
-    case PART_BLOCK: break;
     case PART_DATA: return value->array.data;
     case PART_COUNT: return (uint64_t)value->array.count;
     case PART_ITEMSIZE: return (uint64_t)value->array.itemsize;
     case PART_EXTENT: return (uint64_t)value->array.shape[parameter->axis];
     case PART_STRIDE: return (uint64_t)value->array.strides[parameter->axis];
+    default: __builtin_unreachable(); /* the grid and the block are a variant's own */
     }
-    return 0;
 }
 
 /* Offsets rise, so writing whole words is safe: the next parameter overwrites the excess. */
@@ -37,8 +36,8 @@ Status start_variant(Launch *launch) {
     char *buffer = reserve(launch, (size_t)variant->buffer_size + sizeof(uint64_t));
     if (!buffer) return FAULT_NO_MEMORY;
     const Slot *slots = launch->slots;
-    for (int i = 0; i < count; i++)
-        put(buffer, &shared[i], word_for(&shared[i], &slots[shared[i].node]));
+    for (const Parameter *each = shared; each < shared + count; each++)
+        put(buffer, each, word_for(each, slots));
     for (int i = 0; i < variant->parameter_count; i++)
         put(buffer, &own[i],
             (own[i].part == PART_GRID ? launch->asked.grid : launch->asked.block)[own[i].axis]);
