@@ -13,9 +13,11 @@ import pytest
 
 pytest.register_assert_rewrite("support")
 
-from support import fork_server, isolation, native  # noqa: E402
+from support import fork_server, isolation, native, round_trip  # noqa: E402
 from support.gpu import has_gpu  # noqa: E402
 from support.standin import StandIn  # noqa: E402
+
+round_trip.install()
 
 hypothesis.settings.register_profile(
     "seeded",

@@ -91,6 +91,7 @@ def serving():
 
 
 def _load_numba():
+    runpy.run_path(os.path.join(os.path.dirname(__file__), "round_trip.py"))["install"]()
     __import__(WORKER, fromlist=["start_numba"]).start_numba()
     del sys.modules[WORKER]  # each fork runs it as __main__
     from numba.cuda.descriptor import cuda_target

@@ -1,99 +1,59 @@
-"""Make NVVM IR depend on nothing but the code: not on counters, addresses, set order or paths."""
+"""Name symbols after their entry, so that IR does not depend on a front end's counters."""
 
-import os
-import re
 from collections.abc import Sequence
-from dataclasses import replace
 
-from .._model.program import Program
-from .._support.paths import Locations
+from . import tokens
+from .module import Module, Variable
 
-# llvmlite quotes every name and escapes quotes inside strings, so this finds each whole.
-_QUOTED = re.compile(r'(@|linkageName: )?"([^"]*)"')
-_FUNCTION = re.compile(r'^define [^@]*@"([^"]*)"', re.MULTILINE)
-# Dynamic shared memory is external, yet named by Numba's counter.
-_VARIABLE = re.compile(r'^@"([^"]*)" = (?!appending|external (?!addrspace\(3\)))', re.MULTILINE)
-_ENVIRONMENT = re.compile(r'^(@"_ZN08NumbaEnv[^"]*") = .*\n', re.MULTILINE)
-_FILE = re.compile(r'DIFile\(directory: "([^"]*)", filename: "([^"]*)"\)')
-_UNSAFE_IN_PTX = re.compile(r'[^ -~]|["\\]')
-_METADATA = re.compile(r"^!\d+ = .*", re.MULTILINE)
-_ADDRESS = re.compile(r"0x[0-9a-f]{9,}|\d{12,}|(?<= from ')[^']*")
+SHARED = 3  # the address space
 
 
-def rename(
-    modules: Sequence[str], old_entry: str, entry: str, locations: Locations
-) -> tuple[str, ...]:
-    """Order the modules as the first one reaches them, and name each symbol after `entry`.
+def canonical(modules: Sequence[Module], old_entry: str, entry: str) -> list[Module]:
+    """Order the modules as the first one reaches them, and name what they define after `entry`.
 
-    With that prefix, the helpers of two exported functions do not collide in one link.
+    With that prefix, the helpers of two exported functions do not collide in one link. Both
+    entries are given without their sigil.
     """
-    texts = [_drop_environments(module.partition("\n")[2]) for module in modules]
     homes: dict[str, int] = {}
-    for index, text in enumerate(texts):
-        for name in _FUNCTION.findall(text):
-            homes.setdefault(name, index)
-    ours = {*homes, *(name for text in texts for name in _VARIABLE.findall(text))}
+    roles = {}
+    for index, module in enumerate(modules):
+        for function in module.functions:
+            homes.setdefault(function.name, index)
+            roles[function.name] = "function"
+        for variable in filter(_is_ours, module.variables):
+            roles[variable.name] = "shared" if variable.space == SHARED else "data"
 
-    names, order = {old_entry: entry}, [0]
+    names, order = {tokens.spell("@", old_entry): entry}, [0]
     for index in order:
-        for prefix, name in _QUOTED.findall(texts[index]):
-            if prefix != "@" or name not in ours or name in names:
-                continue
-            if name.startswith(f"{old_entry}__"):  # the launcher reads these by name
-                names[name] = entry + name.removeprefix(old_entry)
-            else:
-                names[name] = f"{entry}_{_role(name, homes)}{len(names)}"
-            if homes.get(name, index) not in order:
-                order.append(homes[name])
-
-    def renamed(match: re.Match[str]) -> str:
-        if match[1]:
-            return f'{match[1]}"{names.get(match[2], match[2])}"'
-        return match[0].replace("\n", r"\0A")  # in inline PTX; later steps read line by line
-
-    return tuple(_clean_debug_info(_QUOTED.sub(renamed, texts[i]), locations) for i in order)
+        for symbol in modules[index].symbols.values():
+            for name in (symbol.name, *symbol.symbols):
+                if name not in roles or name in names:
+                    continue
+                if (bare := tokens.bare(name)).startswith(f"{old_entry}__"):
+                    names[name] = entry + bare.removeprefix(old_entry)  # the launcher reads these
+                else:
+                    names[name] = f"{entry}_{roles[name]}{len(names)}"
+                if homes.get(name, index) not in order:
+                    order.append(homes[name])
+    return [_renamed(modules[index], names) for index in order]
 
 
-def move(program: Program, entry: str) -> Program:
-    """A program with canonical names, under another entry."""
-    prefix = re.compile(rf'(@|linkageName: )"{re.escape(program.entry)}(?=[_"])')
-    modules = tuple(prefix.sub(rf'\1"{entry}', module) for module in program.modules)
-    return replace(program, entry=entry, modules=modules)
+def moved(module: Module, old_entry: str, entry: str) -> Module:
+    """A module with canonical names, under another entry."""
+    own = (n for n in module.symbols if f"{tokens.bare(n)}_".startswith(f"{old_entry}_"))
+    return _renamed(module, {n: entry + tokens.bare(n).removeprefix(old_entry) for n in own})
 
 
-def _role(name: str, functions: dict[str, int]) -> str:
-    if name in functions:
-        return "function"
-    return "shared" if name.startswith("_cudapy_smem") else "data"
+def _is_ours(variable: Variable) -> bool:
+    """Dynamic shared memory has no initializer, yet nothing outside knows its name."""
+    defined = bool(variable.initializer) or variable.space == SHARED
+    return defined and "appending" not in variable.flags
 
 
-def _drop_environments(text: str) -> str:
-    """Numba declares one for each function, for Python objects that a kernel cannot have."""
-    return _ENVIRONMENT.sub(lambda found: found[0] if text.count(found[1]) > 1 else "", text)
-
-
-def _clean_debug_info(text: str, locations: Locations) -> str:
-    if "DIFile" not in text:
-        return text
-    addresses: dict[str, int] = {}
-
-    def file(match: re.Match[str]) -> str:
-        name = locations.portable(os.path.join(_unescape(match[1]), _unescape(match[2])))
-        return f'DIFile(directory: ".", filename: "{_UNSAFE_IN_PTX.sub("_", name)}")'
-
-    def numbered(match: re.Match[str]) -> str:
-        return str(addresses.setdefault(match[0], len(addresses)))
-
-    def without_addresses(line: re.Match[str]) -> str:
-        return re.sub(
-            r'(?<=\bname: ")[^"]*|(?<=identifier: ")[^"]*',
-            lambda string: _ADDRESS.sub(numbered, string[0]),
-            line[0],
-        )
-
-    return _FILE.sub(file, _METADATA.sub(without_addresses, text))
-
-
-def _unescape(text: str) -> str:
-    raw = re.sub(rb"\\([0-9a-fA-F]{2})", lambda m: bytes.fromhex(m[1].decode()), text.encode())
-    return os.fsdecode(raw)
+def _renamed(module: Module, names: dict[str, str]) -> Module:
+    module = module.renamed({old: tokens.spell("@", new) for old, new in names.items()})
+    linkage = {f'"{tokens.bare(old)}"': f'"{new}"' for old, new in names.items()}
+    for name, node in module.nodes.items():
+        if new := linkage.get(dict(node.items).get("linkageName", "")):
+            module.nodes[name] = node.changed(linkageName=new)
+    return module

@@ -4,8 +4,8 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Literal
 
+from .._ir.module import Function, Value
 from .._model.manifest import Condition, Parameter, Place, Type
-from .code import Function
 
 
 @dataclass(frozen=True)
@@ -14,17 +14,21 @@ class Argument:
 
     place: Place
     type: Type
-    parameters: list[tuple[str, tuple[str, str]]]  # the part, then its IR type and name
+    parameters: list[tuple[str, Value]]  # each after the part of the argument that it gets
 
-    def parts(self, part: str) -> list[tuple[str, str]]:
+    def parts(self, part: str) -> list[Value]:
         return [parameter for which, parameter in self.parameters if which == part]
 
     @property
-    def data(self) -> str:
-        return self.parts("data")[0][1]
+    def is_array(self) -> bool:
+        return self.type["kind"] == "array"
 
     @property
-    def sizes(self) -> list[tuple[str, str]]:
+    def data(self) -> str:
+        return self.parts("data")[0].name
+
+    @property
+    def sizes(self) -> list[Value]:
         """The parameters that the `small` condition bounds."""
         return self.parts("count") + self.parts("extent") + self.parts("value")
 
@@ -35,7 +39,7 @@ class Argument:
 def arguments_of(entry: Function, types: list[Type], parameters: list[Parameter]) -> list[Argument]:
     named = list(zip(parameters, entry.parameters, strict=True))
     return [
-        Argument(place, leaf, [(p["part"], name) for p, name in named if p["place"] == place])
+        Argument(place, leaf, [(p["part"], value) for p, value in named if p["place"] == place])
         for place, leaf in _leaves([], types)
     ]
 

@@ -100,6 +100,7 @@ def test_padding_never_takes_shared_memory_over_the_limit(module):
 
 def test_the_pieces_of_a_split_array_are_not_padded_over_the_limit(module):
     text = ptx(module, "nearly_full_of_shared_memory", "general")
+    assert len(re.findall(r"\.shared \.align (\d+)", text)) > 1
     assert re.findall(r"\.shared \.align (\d+)", text).count("16") <= 1
 
 

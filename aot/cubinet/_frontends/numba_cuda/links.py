@@ -14,6 +14,8 @@ from numba.cuda.cudadrv.mappings import FILE_EXTENSION_MAP
 from numba.cuda.dispatcher import reshape_funcs
 from numba.cuda.memory_management.nrt import NRT_LIBRARY
 
+from ..._ir.module import Function, Module
+from ..._ir.tokens import bare
 from ..._model.program import LinkInput
 from ..._support.errors import BuildError
 
@@ -28,12 +30,13 @@ class Links:
     files: list[str]  # the author's, with the headers beside them
 
 
-def gather(dispatcher: Any, library: Any, modules: Sequence[str]) -> Links:
+def gather(dispatcher: Any, library: Any, modules: Sequence[Module]) -> Links:
     listed = dispatcher.targetoptions.get("link") or ()
     if isinstance(listed, str | os.PathLike | LinkableCode):
         raise BuildError("link= of cuda.jit takes a list. Put the one item in brackets.")
     named = [*listed, *library._linking_files]
-    declared = set(re.findall(r'^declare [^@]*@"?([\w.]+)', "\n".join(modules), re.MULTILINE))
+    functions = (each for module in modules for each in module.symbols.values())
+    declared = {bare(f.name) for f in functions if isinstance(f, Function) and not f.blocks}
     if declared & set(reshape_funcs):
         named.append(_NUMBA / "reshape_funcs.cu")
     if any(name.startswith("NRT_") for name in declared) or any(

@@ -13,11 +13,10 @@ from numba.cuda.compiler import compile_cuda, kernel_fixup
 from numba.cuda.core.compiler_lock import global_compiler_lock
 from numba.cuda.cudadrv import nvvm
 
-from ..._ir import symbol_names
 from ..._model.program import Lowered, Options, Program
 from ..._support.errors import BuildError, context
 from ..._support.paths import Locations
-from . import advice, c_abi, parameter_layout, type_descriptions
+from . import advice, c_abi, ir_modules, parameter_layout, type_descriptions
 from .compile_errors import compile_failure
 from .exceptions import describe, keep_position
 from .links import gather
@@ -153,8 +152,7 @@ def _program(
         function = c_abi.wrap(result, function)
     else:
         _make_kernel(function, options, request.dispatcher.targetoptions.get("launch_bounds"))
-    texts = [nvvm.llvm_replace(str(module)) for module in dict.fromkeys(library.modules)]
-    modules = symbol_names.rename(texts, function.name, entry, locations)
+    modules = ir_modules.read(library, function.name, entry, locations)
     links = gather(request.dispatcher, library, modules)
     if request.device and any(item.builtin for item in links.inputs):
         raise BuildError(
@@ -162,7 +160,12 @@ def _program(
             "8-bit floats, which need Numba's own C++ helpers."
         )
     program = Program(
-        entry, modules, options, links.inputs, links.include_dirs, library.use_cooperative
+        entry,
+        tuple(map(str, modules)),
+        options,
+        links.inputs,
+        links.include_dirs,
+        library.use_cooperative,
     )
     return program, links.files
 

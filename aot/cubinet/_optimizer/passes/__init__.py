@@ -1,1 +1,57 @@
-"""The optimiser's passes, one to a file."""
+"""The passes, one to a file. Each `run` takes a module and `Facts`, and returns a new module.
+
+A pass does nothing unless the facts allow it, so every variant goes through the same list.
+"""
+
+from collections.abc import Callable, Iterator
+
+from ..._ir.module import Module
+from ..._ir.parser import parse
+from ..facts import Facts, Key
+from . import (
+    aliasing,
+    alignment,
+    contiguity,
+    counter,
+    dynamic_shared,
+    indexing,
+    narrowing,
+    overflow,
+    shared_arrays,
+    signs,
+    sizes,
+    variables,
+)
+
+Pass = Callable[[Module, Facts], Module]
+
+# These mend the code, so they come before the prover reads it.
+BEFORE_PROOFS: tuple[Pass, ...] = (dynamic_shared.run,)
+
+AFTER_PROOFS: tuple[Pass, ...] = (
+    overflow.run,  # first: later passes make promises that are true
+    signs.run,
+    narrowing.run,
+    variables.run,
+    counter.run,
+    indexing.run,
+    contiguity.run,
+    sizes.run,  # after contiguity, whose prologue reads the sizes
+    aliasing.run,
+    alignment.run,
+    shared_arrays.run,
+)
+
+MEANINGS = parse(counter.MEANINGS + indexing.MEANINGS)  # the markers, defined for the prover
+
+
+def decisive_questions(module: Module) -> Iterator[Key]:
+    """The values whose signs decide a loop's form, an index or a branch."""
+    for asker in (counter.questions, indexing.questions, signs.questions):
+        yield from asker(module)
+
+
+def questions(module: Module) -> Iterator[Key]:
+    """All values that the passes will ask `Proofs` about."""
+    for asker in (decisive_questions, narrowing.questions, variables.questions):
+        yield from asker(module)

@@ -1,20 +1,31 @@
-"""An array of any layout that is in fact contiguous: its strides follow from its extents."""
+"""An array of any layout that is in fact contiguous: its strides follow from its extents.
 
-from ..._model.manifest import Condition
-from ..arguments import Argument
-from ..code import Code, Edits, copy, derived
+    define void @kernel(float* %data, i64 %extent, i64 %stride) {
+
+becomes, with the condition `contiguous`,
+
+    define void @kernel(float* %data, i64 %extent, i64 %"stride:unused") {
+      %stride = bitcast i64 4 to i64
+      %"stride:outer" = mul nsw i64 %stride, %extent
+"""
+
+from ..._ir.module import Module, Value, derived
+from ..._ir.parser import code
+from ..edits import change_parameter, copy
+from ..facts import Facts
 
 
-def assume_contiguous(code: Code, arguments: list[Argument], edits: Edits) -> list[Condition]:
-    arrays = [each for each in arguments if each.type.get("layout") == "A" and each.type["ndim"]]
-    prologue = edits.prologues.setdefault(code.entry, [])
-    for array in arrays:
+def run(module: Module, facts: Facts) -> Module:
+    module, prologue = module.copy(), []
+    entry = module.function(facts.entry)
+    for array, _ in facts.meeting("contiguous"):
         step = str(array.type["item"]["size"])
-        for (_, extent), (_, stride) in reversed(
-            list(zip(array.parts("extent"), array.parts("stride"), strict=True))
+        for extent, stride in zip(
+            array.parts("extent")[::-1], array.parts("stride")[::-1], strict=True
         ):
-            edits.replace_parameter(code.entry, stride, derived(stride, "unused"))
-            prologue.append(copy(stride, "i64", step))
-            step = derived(stride, "outer")
-            prologue.append(f"{step} = mul nsw i64 {stride}, {extent}")
-    return [array.condition("contiguous") for array in arrays]
+            change_parameter(entry, stride.name, derived(stride.name, "unused"))
+            prologue += copy(stride.name, Value("i64", step))
+            step = derived(stride.name, "outer")
+            prologue += code(f"{step} = mul nsw i64 {stride.name}, {extent.name}")
+    entry.entry[:0] = prologue
+    return module

@@ -1,14 +1,21 @@
-"""The state of a counted loop, in two forms, of which NVVM deletes the one that is not chosen.
+"""Choose the form of each counted loop: 32 bits where its bounds are proved to fit.
 
-One counts down from Numba's own number of iterations, so that a range which overflows is as under
-the JIT. Where the bounds are proved to fit, the other does the same in 32 bits. Both count, and do
-not compare with `stop`, because NVVM then unrolls a grid-stride loop too.
+The front end emits both forms, under a `c_loop` marker. NVVM deletes the one that is not chosen.
+
+    %narrow = call i1 @"cubinet:c_loop"(i64 0, i64 %n, i64 1, i64 0, i64 1)
+    %i = call i64 @"cubinet:counter.i64"(i64 0, i64 %n, i64 1, i64 %value)
+
+becomes, if %narrow is proved,
+
+    %narrow = bitcast i1 true to i1
+    %i = bitcast i64 %value to i64
 """
 
 from collections.abc import Iterator
 
-from ..code import Code, Edits, copy
-from ..prover import Proofs, Question
+from ..._ir.module import Function, Instruction, Module, Value
+from ..edits import copy, marker, with_helpers
+from ..facts import Facts, Key
 
 # `counter` is its last argument. The prover learns from it what it cannot find by itself: unless
 # stop - start overflows, the variable lies between the two. An assumption would be used less than
@@ -17,6 +24,7 @@ _COUNTER = """
 declare {T} @hide.{T}({T}) nounwind willreturn memory(none)
 
 define {T} @"cubinet:counter.{T}"({T} %start, {T} %stop, {T} %step, {T} %given) {{
+first:
   %value = call {T} @hide.{T}({T} %given)
   %distance = call {{{T}, i1}} @llvm.ssub.with.overflow.{T}({T} %stop, {T} %start)
   %overflows = extractvalue {{{T}, i1}} %distance, 1
@@ -48,6 +56,7 @@ _C_LOOP = """
 declare void @halt() noreturn nounwind memory(inaccessiblemem: readwrite)
 
 define i1 @"cubinet:and_fits"(i1 %so_far, i64 %value) {
+first:
   %low = icmp sge i64 %value, -2147483648
   %high = icmp sle i64 %value, 2147483647
   %fits = and i1 %low, %high
@@ -56,6 +65,7 @@ define i1 @"cubinet:and_fits"(i1 %so_far, i64 %value) {
 }
 
 define i1 @"cubinet:c_loop"(i64 %start, i64 %stop, i64 %step, i64 %span, i64 %direction) {
+first:
   %ahead = mul i64 %step, %direction
   %moves = icmp sgt i64 %ahead, 0
   %last = sub i64 %stop, %direction
@@ -71,14 +81,16 @@ define i1 @"cubinet:c_loop"(i64 %start, i64 %stop, i64 %step, i64 %span, i64 %di
 MEANINGS = _COUNTER.format(T="i32") + _COUNTER.format(T="i64") + _C_LOOP
 
 
-def questions(code: Code) -> Iterator[Question]:
-    return ((call, call.result) for call, _ in code.markers("c_loop"))
+def questions(module: Module) -> Iterator[Key]:
+    calls = module.instructions("call")
+    return ((function.name, at.result) for function, at in calls if marker(at) == "c_loop")
 
 
-def expand(code: Code, proofs: Proofs, edits: Edits) -> None:
-    for call, result in questions(code):
-        answer = "true" if proofs.holds(call, result) else "false"
-        edits.instructions[call] = [copy(result, "i1", answer)]
-    for kind in ("i32", "i64"):
-        for call, (*_, value) in code.markers(f"counter.{kind}"):
-            edits.instructions[call] = [copy(call.result, kind, value)]
+def run(module: Module, facts: Facts) -> Module:
+    def expand(function: Function, call: Instruction) -> list[Instruction] | None:
+        if marker(call) == "c_loop":
+            holds = facts.proofs.not_negative(function, call.value)
+            return copy(call.result, Value("i1", "true" if holds else "false"))
+        return copy(call.result, call.operands[-1]) if marker(call).startswith("counter.") else None
+
+    return with_helpers(module.rewritten(expand, "call"))

@@ -1,74 +1,105 @@
-"""Keep an int64 variable in 32 bits if all that is stored in it is proved to fit."""
+"""Keep an int64 variable in 32 bits if all that is stored in it is proved to fit.
 
-import re
-from collections import Counter, defaultdict
+    %i = alloca i64
+    store i64 %start, i64* %i
+    %now = load i64, i64* %i
+
+becomes, where all arrays are small,
+
+    %i = alloca i32
+    %"i:0" = trunc i64 %start to i32
+    store i32 %"i:0", i32* %i
+    %"now:32" = load i32, i32* %i
+    %now = sext i32 %"now:32" to i64
+"""
+
+import itertools
+from collections import defaultdict
 from collections.abc import Iterator
 
-from ..code import LOCAL, VALUE, Code, Edits, Instruction, derived
-from ..dataflow import reachable
-from ..prover import Proofs, Question, Value
+from ..._ir.cfg import reachable
+from ..._ir.module import Function, Instruction, Module, derived
+from ..._ir.parser import code
+from ..._model.markers import KEEP
+from ..edits import marker
+from ..facts import Facts, Key, Proofs
 
-_LOAD = rf"load i64, i64\* ({LOCAL})"
-_STORE = rf"store i64 ({VALUE}), i64\* ({LOCAL})"
-_PASSES_ON = r'(add|sub|mul|insertvalue|extractvalue|call i64 @"cubinet:(wrap|offset)")[ (].*'
+_PASS_ON = ("add", "sub", "mul", "insertvalue", "extractvalue")
 
 
-class Variables:
-    """Those that are only ever loaded and stored."""
+def questions(module: Module) -> Iterator[Key]:
+    for function in module.functions:
+        accesses = itertools.chain(*_variables(function).values())
+        yield from ((function.name, at.operands[0].name) for at in accesses if at.opcode == "store")
 
-    def __init__(self, code: Code) -> None:
-        self._code = code
-        loads = [(at, (at.function, found[1])) for at, found in code.matching(_LOAD)]
-        stores = [(at, found[1], (at.function, found[2])) for at, found in code.matching(_STORE)]
-        other_uses = Counter(
-            (at.function, name) for at in code.instructions for name in re.findall(LOCAL, at.text)
-        )
-        other_uses.subtract(variable for *_, variable in loads + stores)
-        self._allocations: dict[Value, Instruction] = {
-            (at.function, at.result): at
-            for at, _ in code.matching("alloca i64")
-            if not other_uses[at.function, at.result]
-        }
-        self._loads = [load for load in loads if load[-1] in self._allocations]
-        self._stores = [store for store in stores if store[-1] in self._allocations]
 
-    def questions(self) -> Iterator[Question]:
-        return ((at, value) for at, value, _ in self._stores)
+def run(module: Module, facts: Facts) -> Module:
+    if not facts.small:
+        return module
+    fitting = {
+        (function.name, name)
+        for function in module.functions
+        for name, accesses in _variables(function).items()
+        if _fits(function, accesses, facts.proofs)
+    }
+    numbers = itertools.count()
 
-    def narrow(self, proofs: Proofs, edits: Edits) -> None:
-        wide = self._wide(proofs)
-        for variable, at in self._allocations.items():
-            if variable not in wide:
-                edits.instructions[at] = [f"{at.result} = alloca i32"]
-        for number, (at, value, variable) in enumerate(self._stores):
-            if variable not in wide:
-                low = derived(variable[1], str(number))
-                edits.instructions[at] = [
-                    f"{low} = trunc i64 {value} to i32",
-                    f"store i32 {low}, i32* {variable[1]}",
-                ]
-        for at, variable in self._loads:
-            if variable not in wide:
-                edits.instructions[at] = [
-                    f"{at.temporary('32')} = load i32, i32* {variable[1]}",
-                    f"{at.result} = sext i32 {at.temporary('32')} to i64",
-                ]
+    def narrow(function: Function, at: Instruction) -> list[Instruction] | None:
+        variable = at.result if at.opcode == "alloca" else at.operands[-1].name
+        if (function.name, variable) not in fitting:
+            return None
+        if at.opcode == "alloca":
+            return code(f"{variable} = alloca i32")
+        if at.opcode == "load":
+            low = derived(at.result, "32")
+            return code(
+                f"{low} = load i32, i32* {variable}", f"{at.result} = sext i32 {low} to i64"
+            )
+        low = derived(variable, str(next(numbers)))
+        return code(f"{low} = trunc {at.operands[0]} to i32", f"store i32 {low}, i32* {variable}")
 
-    def wide_counts(self, proofs: Proofs) -> set[Value]:
-        """All that is computed from the 64-bit counter of a `while` loop.
+    return module.rewritten(narrow, "alloca", "load", "store")
 
-        These must stay wide: cut down in each iteration, the counter would be hidden from NVVM.
-        """
-        users: dict[Value, list[Value]] = defaultdict(list)
-        for at, variable in self._loads:
-            users[variable].append((at.function, at.result))
-        for at, value, variable in self._stores:
-            users[at.function, value].append(variable)
-        for at, _ in self._code.matching(_PASSES_ON):
-            for operand in re.findall(LOCAL, at.text):
-                users[at.function, operand].append((at.function, at.result))
-        counters = [each for each in self._wide(proofs) if each in reachable(users, users[each])]
-        return reachable(users, counters)
 
-    def _wide(self, proofs: Proofs) -> set[Value]:
-        return {variable for at, value, variable in self._stores if not proofs.fits(at, value)}
+def wide_counts(module: Module, proofs: Proofs) -> frozenset[Key]:
+    """All that is computed from the 64-bit counter of a `while` loop.
+
+    These must stay wide: cut down in each iteration, the counter would be hidden from NVVM.
+    """
+    found: set[Key] = set()
+    for function in module.functions:
+        users: dict[str, list[str]] = defaultdict(list)
+        variables = _variables(function)
+        for name, accesses in variables.items():
+            for at in accesses:
+                users[at.operands[0].name].append(at.result or name)
+        for at in function.instructions:
+            if (
+                at.opcode in _PASS_ON or marker(at) in ("wrap", "offset")
+            ) and KEEP not in at.result:
+                for operand in at.locals:
+                    users[operand].append(at.result)
+        wide = (name for name in variables if not _fits(function, variables[name], proofs))
+        counters = [name for name in wide if name in reachable(users, users[name])]
+        found.update((function.name, name) for name in reachable(users, counters))
+    return frozenset(found)
+
+
+def _variables(function: Function) -> dict[str, list[Instruction]]:
+    """The int64 variables that are only ever loaded and stored, each with those accesses."""
+    uses = function.uses()
+    return {
+        at.result: uses.get(at.result, [])
+        for at in function.instructions
+        if at.opcode == "alloca" and at.element == "i64" and not at.operands
+        if all(_is_plain_access(use, at.result) for use in uses.get(at.result, []))
+    }
+
+
+def _is_plain_access(at: Instruction, variable: str) -> bool:
+    stores_into = at.opcode == "store" and at.operands[0].name != variable
+    return (at.opcode == "load" or stores_into) and not at.flags
+
+
+def _fits(function: Function, accesses: list[Instruction], proofs: Proofs) -> bool:
+    return all(proofs.fits(function, at.operands[0]) for at in accesses if at.opcode == "store")

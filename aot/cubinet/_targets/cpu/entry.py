@@ -4,11 +4,13 @@ from dataclasses import dataclass
 
 import llvmlite.binding as llvm
 
+from ..._ir import tokens
+from ..._ir.module import Module
+from ..._ir.parser import parse
 from . import abi
 from .abi import Context, Thread, Wait
-from .storage import Layout
+from .storage import Layout, field
 from .table import descriptor_symbol
-from .text import Module, field
 
 COROUTINE = "cubinet.thread"
 SUSPENDED = "suspended"  # the block of the coroutine that returns to the scheduler
@@ -25,13 +27,13 @@ class Entry:
     cooperative: bool
 
 
-def add_loops(module: Module, entry: Entry) -> None:
+def with_loops(module: Module, entry: Entry) -> Module:
     """For a kernel whose threads never wait: run them one after another."""
-    module.lines.append(f"""
+    functions = f"""
 define internal void @run_block(ptr %block) nounwind {{
 start:
   {_CONTEXT}
-  {_prologue(module, entry)}
+  {_prologue(entry)}
   {_load_axes("size", "%block", Context.NTID)}
   br label %plane
 plane:
@@ -50,26 +52,24 @@ plane.end:
   {_repeat("z", "plane", "end")}
 end:
   ret void
-}}""")
-    _describe(module, entry, "ptr @run_block, ptr null, ptr null")
+}}"""
+    return _with(module, entry, functions, "ptr @run_block, ptr null, ptr null")
 
 
-def add_coroutine(module: Module, entry: Entry) -> None:
+def with_coroutine(module: Module, entry: Entry) -> Module:
     """For any other: LLVM keeps what a thread needs after a wait in a frame of fixed size.
 
     Called with no frame, the coroutine returns that size, which nothing outside it can ask for.
     """
     end_type = "void" if llvm.llvm_version_info[0] >= 22 else "i1"
-    for declaration in (
-        "token @llvm.coro.id(i32, ptr, ptr, ptr)",
-        "i64 @llvm.coro.size.i64()",
-        "ptr @llvm.coro.begin(token, ptr)",
-        "i8 @llvm.coro.suspend(token, i1)",
-        f"{end_type} @llvm.coro.end(ptr, i1, token)",
-        "void @llvm.coro.resume(ptr)",
-    ):
-        module.declare(declaration)
-    module.lines.append(f"""
+    functions = f"""
+declare token @llvm.coro.id(i32, ptr, ptr, ptr)
+declare i64 @llvm.coro.size.i64()
+declare ptr @llvm.coro.begin(token, ptr)
+declare i8 @llvm.coro.suspend(token, i1)
+declare {end_type} @llvm.coro.end(ptr, i1, token)
+declare void @llvm.coro.resume(ptr)
+
 define internal i64 @{COROUTINE}(ptr %block, ptr %thread, ptr %frame) {{
 start:
   {_CONTEXT}
@@ -83,7 +83,7 @@ run:
   %handle = call ptr @llvm.coro.begin(token %id, ptr %frame)
   {field("%handle.field", "%thread", Thread.HANDLE)}
   store ptr %handle, ptr %handle.field
-  {_prologue(module, entry)}
+  {_prologue(entry)}
   {_load_axes("size", "%block", Context.NTID)}
   {_load_axes("tid", "%thread", Thread.INDEX)}
   {field("%own", "%context", Context.THREAD)}
@@ -117,13 +117,12 @@ resume:
   %handle = load ptr, ptr %handle.field
   call void @llvm.coro.resume(ptr %handle)
   ret void
-}}""")
-    _describe(module, entry, "ptr null, ptr @step, ptr @frame_size")
+}}"""
+    return _with(module, entry, functions, "ptr null, ptr @step, ptr @frame_size")
 
 
-def _prologue(module: Module, entry: Entry) -> str:
+def _prologue(entry: Entry) -> str:
     """Copy the block into `%context`, and read the parameters."""
-    module.declare("void @llvm.memcpy.p0.p0.i64(ptr, ptr, i64, i1)")
     lines = [
         f"call void @llvm.memcpy.p0.p0.i64(ptr %context, ptr %block, i64 {abi.BLOCK_SIZE}, i1 0)",
         field("%table.field", "%block", Context.PARAMETERS),
@@ -167,15 +166,18 @@ def _repeat(axis: str, loop: str, after: str) -> str:
   br i1 %more.{axis}, label %{loop}, label %{after}"""
 
 
-def _describe(module: Module, entry: Entry, functions: str) -> None:
-    """Define the `struct cubinet_cpu_kernel`."""
-    name = entry.name.encode() + b"\0"
-    escaped = "".join(f"\\{byte:02X}" for byte in name)
-    layout = entry.layout
+def _with(module: Module, entry: Entry, functions: str, listed: str) -> Module:
+    """A copy with `functions`, and the `struct cubinet_cpu_kernel` that has them as `listed`."""
+    name, layout = entry.name.encode() + b"\0", entry.layout
     numbers = layout.static_shared, layout.alignment, entry.max_threads, entry.cooperative
-    module.lines += [
-        f'@name = private constant [{len(name)} x i8] c"{escaped}"',
+    added = [
+        functions,
+        "declare void @llvm.memcpy.p0.p0.i64(ptr, ptr, i64, i1)",
+        f"@name = private constant [{len(name)} x i8] c{tokens.quoted(name)}",
         f"@{descriptor_symbol(entry.name)} = hidden constant "
         "{ptr, ptr, ptr, ptr, i32, i32, i32, i32} "
-        f"{{ptr @name, {functions}, {', '.join(f'i32 {number:d}' for number in numbers)}}}",
+        f"{{ptr @name, {listed}, {', '.join(f'i32 {number:d}' for number in numbers)}}}",
     ]
+    module = module.copy()
+    module.include(parse("\n".join(added)))
+    return module

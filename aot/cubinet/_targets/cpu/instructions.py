@@ -2,18 +2,18 @@
 
 import re
 
+from ..._ir import types
+from ..._ir.cloning import is_fixed_variable
+from ..._ir.module import FAST_MATH, Function, Instruction, Module, Value
 from ..._support.errors import BuildError
-from .text import NAME, Function, Module
 
-_FAST_MATH = re.compile(r" (?:fast|nnan|ninf|nsz|arcp|contract|afn|reassoc)(?= )")
-_MATH_INTRINSIC = re.compile(
-    r"(\w+) @llvm\.(pow|exp2?|log(?:2|10)?|sin|cos)\.f(?:32|64)\(",
-)
-_BINARY = re.compile(
-    rf"(%{NAME}) = (shl|[la]shr|[su]div|[su]rem|frem)(?: nuw| nsw| exact)* (\w+) (\S+), (\S+)$"
-)
-_TO_INTEGER = re.compile(rf"(%{NAME}) = (fpto[su]i) (\w+) (\S+) to (i\d+)$")
-_ASSEMBLY = re.compile(r'(.*\bcall) (.+) asm(?: \w+)* "([^"]*)", "[^"]*"\((.*)\)(?: #\d+)?$')
+_SHIFTS = ("shl", "lshr", "ashr")
+_DIVISIONS = ("sdiv", "udiv", "srem", "urem", "frem")
+_MATH_INTRINSICS = {
+    f"@llvm.{name}.{kind}": f"__nv_{name}{suffix}"
+    for name in ("pow", "exp", "exp2", "log", "log2", "log10", "sin", "cos")
+    for kind, suffix in (("f32", "f"), ("f64", ""))
+}
 
 # The inline PTX that Numba itself writes, and the built-in that each becomes.
 _KNOWN_PTX = {
@@ -28,64 +28,55 @@ _KNOWN_PTX = {
 }
 
 
-def rewrite(module: Module) -> None:
-    for function in module.functions.values():
+def rewrite(module: Module) -> Module:
+    builtins = Module()
+
+    def replace(_: Function, at: Instruction) -> list[Instruction]:
+        if not (name := _builtin_for(at)):
+            # These flags let a processor's optimiser stray much further than NVVM does.
+            return [at.without(FAST_MATH) if at.flags else at]
+        callee, parameters = f"@{name}", [Value(each.type, "") for each in at.operands]
+        builtins.symbols[callee] = Function(callee, at.type, parameters)
+        return [Instruction(at.result, "call", at.type, at.operands, callee=callee)]
+
+    module = module.rewritten(replace)
+    module.include(builtins)
+    for name in _MATH_INTRINSICS:
+        module.symbols.pop(name, None)
+    for function in module.functions:
         _hoist_variables(function)
-        for block in function.blocks.values():
-            block[:] = [_rewrite(module, line) for line in block]
+    return module
 
 
 def _hoist_variables(function: Function) -> None:
     """A GPU gives an `alloca` in a loop one slot. A processor would overflow its stack."""
-    variables: list[str] = []
+    variables = list(filter(is_fixed_variable, function.instructions))
     for block in function.blocks.values():
-        variables += filter(_is_variable, block)
-        block[:] = [line for line in block if not _is_variable(line)]
+        block[:] = [at for at in block if not is_fixed_variable(at)]
     function.entry[:0] = variables
 
 
-def _is_variable(line: str) -> bool:
-    return " = alloca " in line and not re.search(r", i\d+ %", line)
+def _builtin_for(at: Instruction) -> str | None:
+    if assembly := at.assembly:
+        return _builtin_for_ptx(assembly[0], at)
+    if at.opcode in _SHIFTS + _DIVISIONS and at.type[0] != "<" and not _is_safe(at):
+        return f"op.{at.opcode}.{at.type}"
+    if at.opcode in ("fptosi", "fptoui") and at.type[0] != "<":
+        return f"op.{at.opcode}.{at.operands[0].type}.{at.type}"
+    return _MATH_INTRINSICS.get(at.callee)
 
 
-def _rewrite(module: Module, line: str) -> str:
-    def call(start: str, result: str, name: str, arguments: list[str]) -> str:
-        types = ", ".join(argument.rpartition(" ")[0] for argument in arguments)
-        module.declare(f"{result} @{name}({types})")
-        return f"{start} {result} @{name}({', '.join(arguments)})"
-
-    if found := _ASSEMBLY.match(line):
-        start, result, code, listed = found.groups()
-        arguments = listed.split(", ") if listed else []
-        return call(start, result, _builtin_for(code, result, arguments), arguments)
-
-    # These flags let a processor's optimiser stray much further than NVVM does.
-    line = _FAST_MATH.sub("", line)
-    if found := _MATH_INTRINSIC.search(line):
-        name = f"__nv_{found[2]}{'f' if found[1] == 'float' else ''}"
-        arguments = line[found.end() : line.rindex(")")].split(", ")
-        return call(line[: found.start()].strip(), found[1], name, arguments)
-    if (found := _BINARY.match(line)) and not _is_safe(found[2], found[3], found[5]):
-        target, opcode, kind, left, right = found.groups()
-        arguments = [f"{kind} {left}", f"{kind} {right}"]
-        return call(f"{target} = call", kind, f"op.{opcode}.{kind}", arguments)
-    if found := _TO_INTEGER.match(line):
-        target, opcode, source, value, kind = found.groups()
-        return call(f"{target} = call", kind, f"op.{opcode}.{source}.{kind}", [f"{source} {value}"])
-    return line
-
-
-def _is_safe(opcode: str, kind: str, right: str) -> bool:
+def _is_safe(at: Instruction) -> bool:
     """Whether a constant right operand makes the instruction the same on both."""
-    if not right.isdigit():
+    right = at.operands[1].integer
+    if right is None:
         return False
-    return int(right) < int(kind[1:]) if "sh" in opcode else int(right) > 0
+    return 0 <= right < (types.width(at.type) or 0) if at.opcode in _SHIFTS else right > 0
 
 
-def _builtin_for(code: str, result: str, arguments: list[str]) -> str:
+def _builtin_for_ptx(ptx: str, at: Instruction) -> str:
     for pattern, name in _KNOWN_PTX.items():
-        if found := re.fullmatch(pattern, code):
-            types = ".".join([result, *(argument.split()[0] for argument in arguments)])
-            return found.expand(name).format(types=types, opcode=code.split()[0])
-    shown = " ".join(re.sub(r"\\0[9AD]", " ", code).split())
-    raise BuildError(f"inline PTX ({shown[:60]!r}) cannot run on a CPU")
+        if found := re.fullmatch(pattern, ptx):
+            kinds = ".".join([at.type, *(operand.type.split()[0] for operand in at.operands)])
+            return found.expand(name).format(types=kinds, opcode=ptx.split()[0])
+    raise BuildError(f"inline PTX ({' '.join(ptx.split())[:60]!r}) cannot run on a CPU")

@@ -5,6 +5,9 @@ from typing import Any
 
 import llvmlite.binding as llvm
 
+from ..._ir.module import Module
+from ..._ir.parser import parse
+from ..._ir.workarounds import to_llvm
 from ..._support.errors import BuildError
 
 _BASELINES = {"x86_64": "x86-64", "aarch64": "generic", "powerpc64le": "ppc64le"}
@@ -28,22 +31,19 @@ class Machine:
         module.data_layout = str(self._data)
         return module
 
-    def size_of(self, type_: Any) -> int:
-        return int(self._data.get_abi_size(type_))
-
-    def run(self, module: Any, *passes: str) -> Any:
+    def run(self, module: Module, *passes: str) -> Module:
         """Apply the passes that llvmlite calls `add_<name>_pass`."""
-        manager = llvm.create_new_module_pass_manager()
+        parsed, manager = to_llvm(module), llvm.create_new_module_pass_manager()
         for name in passes:
             getattr(manager, f"add_{name}_pass")()
-        manager.run(module, self._builder())
-        return module
+        manager.run(parsed, self._builder())
+        return parse(str(parsed))
 
-    def emit(self, module: Any) -> bytes:
-        module.verify()
-        builder = self._builder()
-        builder.getModulePassManager().run(module, builder)
-        return bytes(self._machine.emit_object(module))
+    def emit(self, module: Module) -> bytes:
+        parsed, builder = to_llvm(module), self._builder()
+        parsed.verify()
+        builder.getModulePassManager().run(parsed, builder)
+        return bytes(self._machine.emit_object(parsed))
 
     def _builder(self) -> Any:
         return llvm.create_pass_builder(self._machine, llvm.create_pipeline_tuning_options(2))

@@ -1,29 +1,21 @@
 """Find the loops in which a thread may be waiting for another one to write to memory."""
 
-import re
-
+from ..._ir.cfg import Loop
+from ..._ir.module import Function, Instruction, Module
 from . import abi
-from .flow import Loop
-from .text import NAME, Function, Module
-
-_WATCHES = re.compile(r"= (atomicrmw|cmpxchg|load atomic|load volatile) |^fence ")
-_VALUE = re.compile(rf"%({NAME})")
 
 
 def watchers(module: Module) -> set[str]:
     """The functions that can see what another thread writes meanwhile, and their callers."""
-    found = {
-        name
-        for name, function in module.functions.items()
-        if any(map(_WATCHES.search, function.instructions()))
-    }
+    found = {function.name for function, at in module.instructions() if _watches(at)}
     return found | module.users_of(found)
 
 
 def updates(module: Module) -> set[str]:
-    """Numba's atomics that repeat a compare-and-swap. Their loops wait for nobody."""
-    texts = {name: str(function) for name, function in module.functions.items()}
-    return {name for name, text in texts.items() if "load volatile" in text and "cmpxchg" in text}
+    """Atomics that repeat a compare-and-swap after a volatile load. Their loops wait for nobody."""
+    swap = {function.name for function, _ in module.instructions("cmpxchg")}
+    loads = module.instructions("load")
+    return swap & {function.name for function, at in loads if "volatile" in at.flags}
 
 
 def polls(function: Function, loop: Loop, atomics: set[str]) -> bool:
@@ -31,25 +23,25 @@ def polls(function: Function, loop: Loop, atomics: set[str]) -> bool:
 
     All that it calls to see them must be inlined, except for the functions in `atomics`.
     """
-    lines = [line for label in loop.blocks for line in function.blocks[label]]
-    if any(line.startswith("fence ") for line in lines):
+    body = [at for label in loop.blocks for at in function.blocks[label]]
+    if any(at.opcode == "fence" for at in body):
         return True  # which lets a plain load see a change
-    seen = {
-        line[1:].partition(" = ")[0]
-        for line in lines
-        if _WATCHES.search(line) or atomics.intersection(re.findall(rf"@({NAME})", line))
-    }
-    variables = {line[1:].partition(" ")[0] for line in function.entry if " = alloca " in line}
+    seen = {at.result for at in body if _watches(at) or at.callee in atomics}
+    variables = {at.result for at in function.entry if at.opcode == "alloca"}
     # At a barrier, another thread can take over what this one saw.
-    shares = any(abi.SUSPEND in line for line in lines)
+    shares = any(at.callee == f"@{abi.SUSPEND}" for at in body)
     known = 0
     while len(seen) > known:
         known = len(seen)
-        for line in lines:
-            result, _, operation = line.rpartition(" = ")
-            operands = set(_VALUE.findall(operation))
-            if operands & seen:
-                if shares or line.startswith(("br ", "switch ")):
+        for at in body:
+            if seen.intersection(at.locals):
+                if shares or at.opcode in ("br", "switch"):
                     return True
-                seen.update(_VALUE.findall(result), operands & variables)
+                seen.update([at.result], variables.intersection(at.locals))
     return False
+
+
+def _watches(at: Instruction) -> bool:
+    if at.opcode == "load":
+        return "atomic" in at.flags or "volatile" in at.flags
+    return at.opcode in ("atomicrmw", "cmpxchg", "fence")

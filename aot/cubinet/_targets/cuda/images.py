@@ -4,6 +4,8 @@ import hashlib
 import re
 from collections.abc import Sequence
 
+from ..._ir.module import Function, Instruction, Module
+from ..._ir.parser import parse
 from ..._model.architectures import Architecture
 from ..._model.program import LinkInput, Program
 from ..._support import cuda_paths
@@ -16,6 +18,8 @@ from . import binaries, compilers
 # atomics. nvJitLink retargets older IR without that fault.
 _NEWEST_IR_TARGET = 90
 _FIRST_WITH_FAST_TANH = 75
+_FAST_TANH = "tanh.approx.f32 "
+_FULL_DEBUG = "FullDebug"
 
 
 def cache_key(program: Program, architecture: Architecture) -> str | None:
@@ -58,7 +62,7 @@ def _cubin(program: Program, architecture: Architecture, cache: Cache) -> tuple[
         options = [*_nvvm_options(program, architecture), "-g"]
         own = [
             LinkInput(program.entry, "ptx", compilers.compile_ir([module], options))
-            for module in _modules(program, architecture)
+            for module in _modules(program, architecture, full_debug=True)
         ]
     else:
         own = [LinkInput(program.entry, "ptx", _ptx(program, architecture))]
@@ -115,30 +119,43 @@ def _unresolved(names: list[str]) -> BuildError:
 
 def _ltoir(program: Program, architecture: Architecture) -> bytes:
     options = [*_nvvm_options(program, architecture), "-gen-lto"]
-    return compilers.compile_ir(_without_debug_types(_modules(program, architecture)), options)
+    return compilers.compile_ir(_modules(program, architecture), options)
 
 
 def _ptx(program: Program, architecture: Architecture) -> bytes:
     options = _nvvm_options(program, architecture)
-    return compilers.compile_ir(_without_debug_types(_modules(program, architecture)), options)
+    return compilers.compile_ir(_modules(program, architecture), options)
 
 
-def _without_debug_types(modules: Sequence[str]) -> list[str]:
-    full, lines = "emissionKind: FullDebug", "emissionKind: DebugDirectivesOnly"
-    return [module.replace(full, lines) for module in modules]
+def _modules(
+    program: Program, architecture: Architecture, *, full_debug: bool = False
+) -> list[str]:
+    """The program's IR for this architecture. Most needs no change, and so is not parsed."""
+    texts = list(program.modules)
+    if architecture.number < _FIRST_WITH_FAST_TANH:
+        texts = [str(_with_library_tanh(parse(t))) if _FAST_TANH in t else t for t in texts]
+    if not full_debug:
+        texts = [str(_with_lines_only(parse(t))) if _FULL_DEBUG in t else t for t in texts]
+    return texts
 
 
-def _modules(program: Program, architecture: Architecture) -> Sequence[str]:
-    """The front end runs once for all architectures, and this is the one choice that it makes."""
-    if architecture.number >= _FIRST_WITH_FAST_TANH:
-        return program.modules
-    return [_with_library_tanh(module) for module in program.modules]
+def _with_lines_only(module: Module) -> Module:
+    for name, node in module.nodes.items():
+        if ("emissionKind", _FULL_DEBUG) in node.items:
+            module.nodes[name] = node.changed(emissionKind="DebugDirectivesOnly")
+    return module
 
 
-def _with_library_tanh(module: str) -> str:
-    declaration = 'declare float @"__nv_tanhf"'
-    module, uses = re.subn(r'asm +"tanh\.approx\.f32 [^"]*", "=f,f" *', '@"__nv_tanhf"', module)
-    return f"{module}\n{declaration}(float)" if uses and declaration not in module else module
+def _with_library_tanh(module: Module) -> Module:
+    """For GPUs that lack the instruction, which a front end uses under fastmath."""
+
+    def call_library(_: Function, at: Instruction) -> list[Instruction] | None:
+        fast = at.assembly and at.assembly[0].startswith(_FAST_TANH) and at.assembly[1] == "=f,f"
+        return [at._replace(callee="@__nv_tanhf")] if fast else None
+
+    module = module.rewritten(call_library, "call")
+    module.include(parse("declare float @__nv_tanhf(float)"))
+    return module
 
 
 def _ir_target(architecture: Architecture) -> str:

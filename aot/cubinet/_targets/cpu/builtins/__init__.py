@@ -1,12 +1,15 @@
 """Host definitions of the functions that a kernel expects a GPU and its libraries to supply."""
 
-from typing import Any
-
 from llvmlite import ir
 
+from ...._ir.linking import link
+from ...._ir.module import Function, Module
+from ...._ir.parser import parse
+from ...._ir.symbol_names import SHARED
+from ...._ir.tokens import bare
+from ...._ir.workarounds import to_llvm
 from ...._model.program import Program
 from ...._support.errors import BuildError
-from .. import text
 from . import floats, halves, integers, memory, threads
 from .body import VOID, Body, Writer
 
@@ -16,17 +19,17 @@ _TABLES = (threads.builtin, memory.builtin, integers.builtin, floats.builtin, ha
 _SUPPLIED = ("llvm.", "cubinet.", "cubinet_cpu_")
 
 
-def link_into(module: Any, context: Any, program: Program) -> None:
+def defined_in(module: Module, program: Program) -> Module:
     """Define every function that `module` only declares, or name what cannot run on a CPU."""
-    for variable in module.global_variables:
-        if variable.is_declaration and not variable.name.startswith("shared."):
-            raise BuildError(_unsupported(variable.name, program))
+    for variable in module.variables:
+        if not variable.initializer and variable.space != SHARED:
+            raise BuildError(_unsupported(bare(variable.name), program))
 
     shims = halves.shims(program.links)
     support = ir.Module()
-    support.triple, support.data_layout = module.triple, module.data_layout
-    for function in module.functions:
-        if function.is_declaration and not function.name.startswith(_SUPPLIED):
+    declared = {n: s for n, s in module.symbols.items() if isinstance(s, Function) and not s.blocks}
+    for function in to_llvm(Module({**declared}, module.types, {}, module.directives)).functions:
+        if not function.name.startswith(_SUPPLIED):
             signature = function.global_value_type.as_ir(ir.Context())
             ir.Function(support, signature, function.name)
 
@@ -46,7 +49,7 @@ def link_into(module: Any, context: Any, program: Program) -> None:
                 body.ret_void()
             else:  # Numba declares some functions with no result as returning a pointer
                 body.ret(body.result_type(None) if result is None else result)
-    module.link_in(text.parse(str(support), context))
+    return link([module, parse(str(support))])
 
 
 def _find(name: str) -> Writer | None:
@@ -56,6 +59,6 @@ def _find(name: str) -> Writer | None:
 def _unsupported(name: str, program: Program) -> str:
     if name.startswith("nvvm."):
         return f"the GPU intrinsic {'llvm.' + name!r} cannot run on a CPU"
-    if files := [repr(link.name) for link in program.links if not link.builtin]:
+    if files := [repr(each.name) for each in program.links if not each.builtin]:
         return f"linked CUDA code ({name!r}, from {', '.join(files)}) cannot run on a CPU"
     return f"the external symbol {name!r} is not defined for a CPU"

@@ -1,14 +1,8 @@
-"""What is known of a kernel's inputs, and the tests of a sign that this settles.
+"""What is known of a kernel's inputs, as instructions for the prover."""
 
-Numba tests signs for floor division, remainders and slices. Indices are in `indexing`.
-"""
-
-from collections.abc import Iterator
-
-from ..._model.manifest import Condition
-from ..arguments import Argument
-from ..code import VALUE, Code, Edits, copy
-from ..prover import Proofs, Question
+from .._ir.module import Instruction
+from .._ir.parser import code
+from .facts import Facts
 
 SMALL = 2**30  # the bound of the `small` conditions: two such numbers add up in 32 bits
 
@@ -19,11 +13,10 @@ _REGISTERS = {
     "ctaid": (0, (2**31 - 1, 65535, 65535)),
     "nctaid": (1, (2**31, 65536, 65536)),
 }
-_SIGN_TEST = rf"icmp slt i64 ({VALUE}), 0"
 
 
-def assumptions(arguments: list[Argument], conditions: list[Condition]) -> list[str]:
-    """Instructions that tell the prover what holds at the start of a launch."""
+def assumptions(facts: Facts) -> list[Instruction]:
+    """What holds at the start of a launch that meets the conditions."""
     lines: list[str] = []
 
     def compute(text: str) -> str:
@@ -42,26 +35,16 @@ def assumptions(arguments: list[Argument], conditions: list[Condition]) -> list[
             f"sext i32 {compute(f'call i32 @llvm.nvvm.read.ptx.sreg.{name}.{axis}()')} to i64"
         )
 
-    for argument in arguments:
-        small = argument.condition("small") in conditions
-        for kind, name in argument.sizes if small or argument.type["kind"] == "array" else ():
+    for argument in facts.arguments:
+        small = argument.condition("small") in facts.conditions
+        for kind, name, _ in argument.sizes if small or argument.is_array else ():
             assume(kind, name, 0, SMALL if small else 2**63)
     for axis in "xyz":
         values = {name: register(name, axis) for name in _REGISTERS}
         for name, (least, limits) in _REGISTERS.items():
             assume("i64", values[name], least, limits["xyz".index(axis)])
-        if axis == "x" and {"kind": "small_grid"} in conditions:  # y and z are small as it is
+        if axis == "x" and {"kind": "small_grid"} in facts.conditions:  # y and z are small as it is
             for name, least in (("ctaid", 0), ("nctaid", 1)):
                 assume("i64", values[name], least, SMALL)
                 assume("i64", compute(f"mul i64 {values['ntid']}, {values[name]}"), least, SMALL)
-    return lines
-
-
-def questions(code: Code) -> Iterator[Question]:
-    return ((at, found[1]) for at, found in code.matching(_SIGN_TEST))
-
-
-def settle_signs(code: Code, proofs: Proofs, edits: Edits) -> None:
-    for at, found in code.matching(_SIGN_TEST):
-        if proofs.non_negative(at, found[1]):
-            edits.instructions[at] = [copy(at.result, "i1", "false")]
+    return code(*lines)

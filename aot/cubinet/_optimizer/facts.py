@@ -1,0 +1,56 @@
+"""What a pass may rely on."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+from .._ir.module import Function, Module, Value
+from .._model.manifest import Condition
+from .arguments import Argument
+
+Key = tuple[str, str]  # a function's name, and the name of a value in it
+
+
+@dataclass(frozen=True)
+class Proofs:
+    """What holds of i64 and i1 values whenever they are computed. In dead code, everything does."""
+
+    non_negative: frozenset[Key] = frozenset()  # for an i1: true
+    fitting: frozenset[Key] = frozenset()  # the sign extension of its own low half
+    remainder: Module = field(default_factory=Module)  # the prover's optimised copy of the code
+    doubts: dict[Key, list[str]] = field(default_factory=dict)  # tests of a sign left in that copy
+
+    def not_negative(self, function: Function, value: Value) -> bool:
+        if value.integer is not None:
+            return 0 <= value.integer < 2**63
+        return (function.name, value.name) in self.non_negative
+
+    def fits(self, function: Function, value: Value) -> bool:
+        if value.integer is not None:
+            return -(2**31) <= value.integer < 2**31
+        return (function.name, value.name) in self.fitting
+
+
+@dataclass(frozen=True)
+class Facts:
+    """These name values. So a pass that keeps a name keeps its meaning, and they stay true."""
+
+    entry: str  # the name of the entry function
+    arguments: Sequence[Argument] = ()
+    conditions: Sequence[Condition] = ()  # what the launcher checks before it runs this variant
+    proofs: Proofs = field(default_factory=Proofs)
+    wide: frozenset[Key] = frozenset()  # values that are better left in 64 bits, even if they fit
+
+    @property
+    def small(self) -> bool:
+        """Whether the grid and all arrays are small, so that any offset fits 32 bits."""
+        needed: list[Condition] = [a.condition("small") for a in self.arguments if a.is_array]
+        return all(each in self.conditions for each in [*needed, {"kind": "small_grid"}])
+
+    def meeting(self, kind: str) -> list[tuple[Argument, Condition]]:
+        """The arguments that have a condition of this kind, each with it."""
+        return [
+            (argument, condition)
+            for condition in self.conditions
+            for argument in self.arguments
+            if condition["kind"] == kind and condition.get("place") == argument.place
+        ]
