@@ -1,6 +1,6 @@
 """Join the modules of a program into one."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 
 from . import cfg, tokens
 from .module import Function, Module, Variable
@@ -14,7 +14,7 @@ def link(modules: Iterable[Module]) -> Module:
     first, *others = modules
     whole = first.copy()
     for number, other in enumerate(others, 1):
-        _add(whole, other, number)
+        whole = _joined(whole, other, number)
     return whole
 
 
@@ -26,31 +26,44 @@ def pruned(module: Module, entry: str) -> Module:
     return module
 
 
-def _add(whole: Module, other: Module, number: int) -> None:
+def _joined(whole: Module, other: Module, number: int) -> Module:
     first = whole.free_node
-    new = {name: f"!{first + int(name[1:])}" for name in other.nodes if name[1:].isdigit()}
-    casts = {}
+    theirs = {name: f"!{first + int(name[1:])}" for name in other.nodes if name[1:].isdigit()}
+    ours: dict[str, str] = {}
     for name, symbol in other.symbols.items():
-        if (old := whole.symbols.get(name)) is None:
-            continue
-        if _LOCAL & {*symbol.flags, *old.flags}:
-            new[name] = tokens.spell("@", f"{tokens.bare(name)}_{number}")
-        elif _address(old) != _address(symbol) and not _is_defined(symbol):
-            casts[name] = f"bitcast ({_address(old)} {name} to {_address(symbol)})"
-    other = other.renamed(new)
-    if casts:
-        other = other.rewritten(lambda _, at: [at.renamed(casts)])
+        # Only a local symbol can take another name: a later module may mean the other one.
+        if name in whole.symbols and _LOCAL & {*symbol.flags, *whole.symbols[name].flags}:
+            names = theirs if _LOCAL & {*symbol.flags} else ours
+            names[name] = tokens.spell("@", f"{tokens.bare(name)}_{number}")
+    whole, other = whole.renamed(ours) if ours else whole, other.renamed(theirs)
 
-    for name, symbol in other.symbols.items():
-        old = whole.symbols.get(name)
-        if old is None or (_is_defined(symbol) and not _is_defined(old)):
-            whole.symbols.pop(name, None)
-            whole.symbols[name] = symbol
+    taken = {
+        name: symbol
+        for name, symbol in other.symbols.items()
+        if name not in whole.symbols
+        or (_is_defined(symbol) and not _is_defined(whole.symbols[name]))
+    }
+    whole = _using(whole, taken)
+    other = _using(other, whole.symbols | taken)
+    for name in taken:
+        whole.symbols.pop(name, None)
+        whole.symbols[name] = other.symbols[name]
     for name, node in other.nodes.items():
         if name in _LISTS and name in whole.nodes:
             whole.nodes[name] = node._replace(items=whole.nodes[name].items + node.items)
         whole.nodes.setdefault(name, node)
     whole.types |= other.types
+    return whole
+
+
+def _using(module: Module, symbols: Mapping[str, Function | Variable]) -> Module:
+    """With a cast at each use of a symbol that has another type in `symbols`."""
+    casts = {
+        name: f"bitcast ({_address(symbols[name])} {name} to {_address(own)})"
+        for name, own in module.symbols.items()
+        if name in symbols and _address(symbols[name]) != _address(own)
+    }
+    return module.rewritten(lambda _, at: [at.renamed(casts)]) if casts else module
 
 
 def _is_defined(symbol: Function | Variable) -> bool:

@@ -147,6 +147,20 @@ def test_linking_keeps_private_names_and_metadata_apart():
     assert run(linking.pruned(whole, "@first"), "first", 1) == 211
 
 
+def test_a_private_symbol_does_not_hide_a_public_one_of_its_name():
+    user = "@data = external global i64\ndefine i64 @f(i64 %x) {\n%y = load i64, i64* @data"
+    texts = "@data = internal global i64 1", user + "\nret i64 %y\n}", "@data = global i64 7"
+    assert run(linking.link(map(parse, texts)), "f", 0) == 7
+
+
+@pytest.mark.parametrize("order", [1, -1])
+def test_a_call_is_cast_to_the_type_of_the_definition(order):
+    caller = "declare void @g(i8*)\ndefine void @f() {\ncall void @g(i8* null)\nret void\n}"
+    texts = caller, "define void @g(i32* %p) {\nret void\n}"
+    call, _ = linking.link(map(parse, texts[::order])).function("@f").entry
+    assert call.callee == "bitcast (void (i32*)* @g to void (i8*)*)"
+
+
 def test_names_depend_on_the_entry_alone():
     modules = [part("first", 1, "helper$7"), part("unused", 2), part("helper$7", 3)]
     named = symbol_names.canonical(modules, "first", "k")
