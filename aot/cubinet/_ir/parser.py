@@ -32,7 +32,7 @@ def parse(text: str) -> Module:
     module = Module()
     lines = tokens.lines(text)
     for line in lines:  # first, since the type of an instruction's result may lie inside one
-        if line[0] == "%" and " = type " in line:
+        if _names_a_type(line):
             name, _, body = line.partition(" = type ")
             module.types[name] = as_type(body) or body
     remaining = iter(lines)
@@ -68,8 +68,12 @@ def _read_item(module: Module, line: str, remaining: Iterator[str]) -> None:
         module.nodes[name] = Node(kind, tuple(items), words[0] == "distinct")
     elif line.startswith(("target ", "source_filename ", "attributes ", "module ", "$")):
         module.directives.append(line)
-    elif line[0] != "%" or " = type " not in line:
+    elif not _names_a_type(line):
         raise ValueError(line)
+
+
+def _names_a_type(line: str) -> bool:
+    return " = type " in line and line[0] == "%" and tokens.split(line)[0][2] == "type"
 
 
 def _header(line: str) -> Function:

@@ -47,6 +47,8 @@ def _respell(found: re.Match[str]) -> str:
 @functools.lru_cache(maxsize=1 << 14)
 def spell(sigil: str, bare: str) -> str:
     """`%bare` or `@bare`, in quotes only where LLVM needs them."""
+    if sigil == "%" and not bare.isascii():  # as LLVM prints it, so that its copy has this name
+        bare = "".join(chr(b) if b < 128 else f"\\{b:02X}" for b in bare.encode())
     return sigil + bare if _PLAIN.fullmatch(bare) else f'{sigil}"{bare}"'
 
 

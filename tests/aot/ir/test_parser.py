@@ -94,6 +94,16 @@ def test_numbered_values_can_change_places():
     assert entry[0].operands[1].integer == 2
 
 
+def test_a_local_outside_ascii_has_one_name_before_and_after_llvm():
+    module = parse('define void @f(i64 %"arg.größe") {\nbr label %"é"\n"é":\nret void\n}')
+    before, after = module.function("@f"), parse(str(to_llvm(module))).function("@f")
+    assert (before.parameters, before.blocks) == (after.parameters, after.blocks)
+
+
+def test_inline_assembly_names_no_type():
+    assert not parse('define void @f() {\n%x = call i8 asm "// a = type b", "=r"()\n}').types
+
+
 def test_a_name_that_ends_in_a_digit_is_no_constant():
     (product,) = code("%p = mul i64 %i, %.12")
     assert [operand.integer for operand in product.operands] == [None, None]
