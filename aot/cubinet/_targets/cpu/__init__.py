@@ -3,7 +3,7 @@
 source        link the program's modules
 instructions  replace what differs between a GPU and a processor with calls
 builtins      define those calls, NVVM's intrinsics and libdevice's functions
-storage       reach indices and shared memory through a connot globals
+storage       reach indices and shared memory through a context, not globals
 entry         run a block as loops, or each thread as a coroutine (waits, polling)
 """
 

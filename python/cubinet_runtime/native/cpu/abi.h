@@ -1,4 +1,4 @@
-/* What compiled kernels and the scheduler share. aot/cubinet/_cpu/abi.py is the other side.
+/* What compiled kernels and the scheduler share. The tool's _targets/cpu/abi.py is the other side.
  *
  * Kernels also call the `cubinet_cpu_*` functions of math.c, rounding.c, arrays.c and print.c.
  * Those take and return only doubles, floats, pointers and 64-bit integers, so that no platform's

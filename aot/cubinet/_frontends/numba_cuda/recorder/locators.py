@@ -189,7 +189,7 @@ class Namer:
         return None
 
     def _toml(self, value: Any) -> Any:
-        """The inverse of what origins.py does with a factory's argument."""
+        """The inverse of what references.py does with a factory's argument."""
         if type(value) in (bool, float, str) or (type(value) is int and abs(value) < 2**63):
             return value
         if type(value) is tuple:
