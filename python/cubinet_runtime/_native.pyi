@@ -14,6 +14,11 @@ class Launch:
     """A kernel with its launch configuration. Call it with the kernel's arguments."""
 
     def __call__(self, *args: Any, **kwargs: Any) -> None: ...
+    def _route(self, routes: dict[bytes, Any], args: tuple[Any, ...], /) -> bytes | None:
+        """Launch the kernel that `routes` has under the key of `args`, in this configuration.
+
+        If it has none, nothing is launched and the key is returned: empty if `args` have no key.
+        """
 
 class KernelBase:
     def __new__(cls, plan: tuple[object, ...], /) -> Self: ...
@@ -113,3 +118,6 @@ def export_tensor(
 
 def cpu_limits(entry: str, /) -> tuple[int, int, int] | None:
     """The automatic block, largest block and static shared memory of a linked `cpu` kernel."""
+
+def cpu_resident(entry: str, /) -> int:
+    """The most threads that the grid of a cooperative `cpu` kernel can have."""

@@ -130,7 +130,9 @@ def refusal(kernel: Kernel, place: list[int], reason: str, details: Sequence[obj
     cls, template = _REASONS[reason]
     argument = f"argument '{name_of_place(kernel, place)}'" if place else ""
     text = _Wording().format(template, *details, argument=argument, kernel=kernel.__name__)
-    return cls(f"{kernel.__name__}(): {text}")
+    error = cls(f"{kernel.__name__}(): {text}")
+    vars(error)["_reason"] = reason  # for jit/failures.py
+    return error
 
 
 def annotate(kernel: Kernel, place: list[int], error: BaseException) -> None:

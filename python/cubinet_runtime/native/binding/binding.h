@@ -32,6 +32,10 @@ extern bool driver_ready;         /* `driver` is filled in; cleared in the child
 PyObject *launch_tuple(Kernel *kernel, const Config *config, PyObject *args, PyObject *kwargs);
 PyObject *launch_vector(Kernel *kernel, const Config *config, PyObject *const *args, size_t count,
                         PyObject *keys);
+PyObject *launch_routed(Kernel *kernel, const Config *config, PyObject *routes, PyObject *args);
+
+/* routes.c. NULL, perhaps with an exception set, if the values have no key. */
+PyObject *key_of_values(const Value *values, int count);
 
 /* config.c */
 PyObject *configure(PyObject *kernel, PyObject *key);

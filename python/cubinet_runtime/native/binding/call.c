@@ -91,7 +91,6 @@ static int start(Call *call) {
 
 static int run(Call *call) {
     Launch *launch = &call->launch;
-    if (read_arguments(call) < 0) return -1;
     Status status = choose_signature(launch);
     if (UNLIKELY(status == FAULT_NO_SIGNATURE)) return refuse_signatures(call);
     if (check(call, status) < 0 || check(call, check_arguments(launch)) < 0) return -1;
@@ -103,10 +102,14 @@ static int run(Call *call) {
     return result < 0 ? -1 : check(call, status);
 }
 
-static inline PyObject *finish(Call *call, int result) {
-    if (result == 0) result = run(call);
+static inline void end(Call *call) {
     if (call->held) release_held(call);
     if (UNLIKELY(call->launch.heap)) end_launch(&call->launch);
+}
+
+static inline PyObject *finish(Call *call, int result) {
+    if (result == 0) result = read_arguments(call) < 0 ? -1 : run(call);
+    end(call);
     return result < 0 ? NULL : Py_NewRef(Py_None);
 }
 
@@ -130,4 +133,28 @@ PyObject *launch_vector(Kernel *kernel, const Config *config, PyObject *const *a
     for (Py_ssize_t i = 0; result == 0 && keys && i < Py_SIZE(keys); i++)
         result = place_keyword(&call, PyTuple_GetItem(keys, i), args[given + i]);
     return finish(&call, result);
+}
+
+PyObject *launch_routed(Kernel *kernel, const Config *config, PyObject *routes, PyObject *args) {
+    Call call;
+    int count = kernel->plan.argument_count;
+    if (Py_SIZE(args) != count) return PyBytes_FromString("");
+    int result = begin(&call, kernel, config, count);
+    for (int i = 0; result == 0 && i < count; i++)
+        call.launch.values[i].object = PyTuple_GetItem(args, i);
+    if (result == 0) result = read_arguments(&call);
+    PyObject *answer = result == 0 ? key_of_values(call.launch.values, count) : NULL;
+    PyObject *chosen = answer ? PyDict_GetItem(routes, answer) : NULL;
+    if (chosen && Py_IS_TYPE(chosen, Py_TYPE((PyObject *)kernel)) &&
+        ((Kernel *)chosen)->plan.argument_count == count) {
+        Py_DECREF(answer);
+        call.kernel = (Kernel *)chosen;
+        call.launch.plan = &call.kernel->plan;
+        answer = hold(&call, Py_NewRef(chosen)) < 0 || run(&call) < 0 ? NULL : Py_NewRef(Py_None);
+    } else if (!answer && (!PyErr_Occurred() || PyErr_ExceptionMatches(PyExc_Exception))) {
+        PyErr_Clear(); /* Numba meets the same arguments next, and has its own errors for them */
+        answer = PyBytes_FromString("");
+    }
+    end(&call);
+    return answer;
 }

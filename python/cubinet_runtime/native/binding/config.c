@@ -24,6 +24,13 @@ static PyObject *launch_vectorcall(PyObject *object, PyObject *const *args, size
     return launch_vector(self->kernel, &self->config, args, count, keys);
 }
 
+static PyObject *launch_route(PyObject *object, PyObject *const *args, Py_ssize_t count) {
+    Configured *self = (Configured *)object;
+    if (count != 2 || !PyDict_Check(args[0]) || !PyTuple_Check(args[1]))
+        return PyErr_Format(PyExc_TypeError, "_route takes a dict and a tuple");
+    return launch_routed(self->kernel, &self->config, args[0], args[1]);
+}
+
 /* Sizes beyond 64 bits are clamped, so that they fail the range checks. */
 static inline bool to_size(PyObject *object, int64_t *size) {
     int overflow;
@@ -207,7 +214,13 @@ static PyMemberDef launch_members[] = {
     {NULL, 0, 0, 0, NULL},
 };
 
+static PyMethodDef launch_methods[] = {
+    {"_route", (PyCFunction)(void (*)(void))launch_route, METH_FASTCALL, NULL},
+    {NULL, NULL, 0, NULL},
+};
+
 static PyType_Slot launch_slots[] = {
+    {Py_tp_methods, launch_methods},
     {Py_tp_members, launch_members},
     {Py_tp_doc, "A kernel with its launch configuration. Call it with the kernel's arguments."},
     {Py_tp_call, launch_call},

@@ -32,6 +32,13 @@ static PyObject *processor_limits(PyObject *Py_UNUSED(module), PyObject *entry) 
     return Py_BuildValue("(III)", limits.block, limits.max_threads, limits.static_shared);
 }
 
+static PyObject *processor_resident(PyObject *Py_UNUSED(module), PyObject *entry) {
+    const char *name = PyUnicode_AsUTF8AndSize(entry, NULL);
+    if (!name) return NULL;
+    const cubinet_cpu_kernel *kernel = cubinet_cpu_find(name);
+    return PyLong_FromUnsignedLong(kernel ? cubinet_cpu_limits_of(kernel).max_resident : 0);
+}
+
 static PyObject *shape_from_python(PyObject *Py_UNUSED(module), PyObject *args) {
     unsigned threads, block[3];
     int rank;
@@ -52,6 +59,7 @@ static PyMethodDef functions[] = {
     {"address_of", address_of, METH_O, NULL},
     {"copy_strided", copy_strided, METH_VARARGS, NULL},
     {"cpu_limits", processor_limits, METH_O, NULL},
+    {"cpu_resident", processor_resident, METH_O, NULL},
     {NULL, NULL, 0, NULL},
 };
 

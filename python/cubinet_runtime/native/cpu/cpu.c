@@ -51,7 +51,26 @@ static int compare_entry(const void *entry, const void *kernel) {
     return strcmp(entry, (*(const cubinet_cpu_kernel *const *)kernel)->entry);
 }
 
+/* The kernels that were loaded at run time. Their host's lock guards the list. */
+static struct Added {
+    struct Added *next;
+    const cubinet_cpu_kernel *kernel;
+    char entry[];
+} *added;
+
+bool cubinet_cpu_add(const char *entry, const cubinet_cpu_kernel *kernel) {
+    struct Added *link = malloc(sizeof *link + strlen(entry) + 1);
+    if (link == NULL) return false;
+    link->next = added;
+    link->kernel = kernel;
+    strcpy(link->entry, entry);
+    added = link;
+    return true;
+}
+
 const cubinet_cpu_kernel *cubinet_cpu_find(const char *entry) {
+    for (const struct Added *link = added; link != NULL; link = link->next)
+        if (strcmp(link->entry, entry) == 0) return link->kernel;
     if (&cubinet_cpu_kernel_count == NULL) return NULL;
     const cubinet_cpu_kernel *const *found =
         bsearch(entry, cubinet_cpu_kernels, cubinet_cpu_kernel_count, sizeof *found, compare_entry);

@@ -56,6 +56,10 @@ typedef struct {
 /* The kernel with a variant's `entry` name, or NULL if none is linked in. */
 const cubinet_cpu_kernel *cubinet_cpu_find(const char *entry);
 
+/* Let cubinet_cpu_find give, for good, a kernel that was loaded at run time. It hides an earlier
+ * one of that name. No other call of either may be under way. False if memory ran out. */
+bool cubinet_cpu_add(const char *entry, const cubinet_cpu_kernel *kernel);
+
 cubinet_cpu_limits cubinet_cpu_limits_of(const cubinet_cpu_kernel *kernel);
 
 /* Run the whole grid, wait for it, and flush what it printed. Release the GIL around this. */

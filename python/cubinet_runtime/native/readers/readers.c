@@ -75,6 +75,8 @@ static COLD Reader *make_reader(PyTypeObject *type) {
         Py_XDECREF(recipe);
         return NULL;
     }
+    static uint64_t made;
+    reader->serial = ++made;
     reader->recipe = recipe;
     int kind;
     long long element;

@@ -28,6 +28,7 @@ enum { HELP_MAIN, HELP_STREAM, HELP_DIRECT, HELP_GRAD_MODE, HELPS };
 typedef struct {
     PyObject_HEAD
     ReaderKind kind;
+    uint64_t serial;          /* from 1: stands for the class, and no other reader ever has it */
     Element element;          /* of a scalar */
     const Exchange *exchange; /* the library's own table, or NULL */
     bool direct; /* the class overrides nothing, so its library's short cuts are right */

@@ -1,0 +1,1 @@
+"""Give the dispatchers of `numba.cuda` compiled kernels and our launcher. Start at hook.py."""
