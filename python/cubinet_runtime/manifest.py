@@ -142,6 +142,16 @@ class Raise(TypedDict):
     line: int | None
 
 
+class Serves(TypedDict):
+    """Which of Numba's dispatchers a signature can stand in for. `jit/content.py` writes it."""
+
+    name: str  # of the Python function; only messages use it
+    content: str  # the digest of `parts`
+    bytecode: str  # the same with code counted by its bytecode, which holds on one Python only
+    types: list[str]  # of the arguments
+    parts: dict[str, str]  # each thing that decides the code -> its value or a digest
+
+
 class Signature(TypedDict):
     text: str  # "(float32, float32[::1])"
     types: list[Type]  # one for each of the kernel's arguments
@@ -153,6 +163,7 @@ class Signature(TypedDict):
     # Only with `debug=True`. Keyed by the code in the int32 global `<entry>__errcode__`; the
     # thread is in `<entry>__tidx__` ... `<entry>__ctaidz__`.
     raises: dict[str, Raise] | None
+    serves: NotRequired[Serves]  # absent if the kernel's content cannot be compared
 
 
 class Argument(TypedDict):

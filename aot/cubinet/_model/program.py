@@ -6,7 +6,7 @@ from functools import cached_property
 
 from .._support.cache import digest
 from .declaration import Declaration
-from .manifest import Argument, Condition, Mapping, Parameter, Raise, Type
+from .manifest import Argument, Condition, Mapping, Parameter, Raise, Serves, Type
 
 
 @dataclass(frozen=True)
@@ -88,6 +88,7 @@ class Lowered:
     raises: dict[str, Raise] | None
     advice: list[Advice]
     linked_files: list[str]  # absolute paths of the author's `link=` files and their headers
+    serves: Serves | None = None  # None where the content cannot be compared
 
 
 @dataclass(frozen=True)

@@ -69,7 +69,7 @@ def _signature(signature: Optimized, by_entry: dict[str, list[Image]]) -> Signat
             f"{spec.where(lowered.text)}: none of the architectures can hold it. "
             "Add a cubin architecture, such as sm_80."
         )
-    return {
+    written: Signature = {
         "text": lowered.text,
         "types": signature.types,
         "parameters": lowered.parameters,
@@ -83,6 +83,9 @@ def _signature(signature: Optimized, by_entry: dict[str, list[Image]]) -> Signat
         "carveout": lowered.carveout,
         "raises": lowered.raises,
     }
+    if lowered.serves:
+        written["serves"] = lowered.serves
+    return written
 
 
 def _variant(variant: Specialization, lowered: Lowered, images: list[Image]) -> Variant:

@@ -1,0 +1,125 @@
+"""What a Numba kernel is, by its content: all that decides its code, whatever it is called.
+
+    content = describe(dispatcher)    # raises OpaqueError if some part cannot be compared
+    content.parts                     # {"the code of axpy": ..., "'SCALE' of helper": "2.0", ...}
+    content.digest
+    spell(argument_type)
+
+Two dispatchers with one digest give the same code for argument types that are spelled alike.
+These files use Numba and NumPy only through `sys.modules`: whoever has a dispatcher has both.
+"""
+
+import sys
+from collections.abc import Sequence
+from types import FunctionType
+from typing import Any, NamedTuple
+
+from ..manifest import Serves
+from . import content_captures as captures
+from . import content_code
+from .content_walk import Node, Walk, brief, is_cuda
+
+_NOTE = "_cubinet_compiled_with"
+_COPY_FOR_CUDA = "_CUDATypingContext__dispatcher"  # where Numba keeps that of an `@njit` function
+_notes: dict[object, dict[str, Any]] = {}  # for plain functions, whose attributes are content
+
+
+class OpaqueError(Exception):
+    """The kernel depends on something that no description would show. The message says what."""
+
+
+class Content(NamedTuple):
+    parts: dict[str, str]
+    digest: str
+
+
+def describe(dispatcher: Any, *, portable: bool = True, live: bool = True) -> Content:
+    """Call this when the JIT would compile the kernel.
+
+    Args:
+        portable: Code that has a source file counts by that, and so is the same on every Python.
+            Otherwise it counts by its bytecode, which is much quicker.
+        live: The program is running, where Numba compiles a helper once and keeps it. So note each
+            helper's values, and refuse one whose values have changed since. A build starts afresh.
+    """
+    walk = walked(dispatcher, portable=portable)
+    if live:
+        _note_helpers(walk)
+    if walk.unknown:
+        raise OpaqueError(walk.unknown[0])
+    parts = walk.parts()
+    if sys.modules["numba.cuda.core.config"].BOUNDSCHECK:
+        parts["NUMBA_BOUNDSCHECK"] = "1"
+    return Content(parts, content_code.digest(list(parts.items())))
+
+
+def spell(kind: Any) -> str:
+    """A Numba type as text. Different types never read alike. Raises OpaqueError."""
+    types = sys.modules["numba.cuda.types"]
+    item = kind.dtype if type(kind) is types.Array else kind
+    if type(item) in (types.Boolean, types.Integer, types.Float, types.Complex):
+        return str(kind.name)
+    walk = Walk(portable=True)
+    described = walk.value(kind)
+    walk.finish()
+    if walk.unknown:
+        raise OpaqueError(f"the argument type {kind} cannot be compared")
+    name = type(kind).__name__ if walk.nodes or " at 0x" in kind.name else kind.name
+    return f"{name} {brief([described, walk.parts()])}"
+
+
+def serves(dispatcher: Any, types: Sequence[Any], *, live: bool = True) -> Serves:
+    """What the manifest says of the code for these argument types. Raises OpaqueError."""
+    content = describe(dispatcher, live=live)
+    return {
+        "name": dispatcher.py_func.__code__.co_name,
+        "content": content.digest,
+        "bytecode": describe(dispatcher, portable=False, live=False).digest,
+        "types": list(map(spell, types)),
+        "parts": content.parts,
+    }
+
+
+def declare(dispatcher: Any, types: Sequence[Any], returns: Any, *, live: bool = True) -> None:
+    """Call this where the JIT compiles a signature that is given to the decorator."""
+    members = vars(dispatcher)
+    if not members.get("declared"):
+        members.update(declared=[], frozen=captures.freeze(dispatcher.py_func))
+        if live:
+            _note_helpers(walked(dispatcher))
+    members["declared"].append((types, returns))
+
+
+def walked(dispatcher: Any, *, portable: bool = False) -> Walk:
+    walk = Walk(portable)
+    try:
+        walk.value(dispatcher)
+        walk.finish()
+    except RecursionError:
+        walk.unknown.append("its code or values are nested too deeply")
+    return walk
+
+
+def _note_helpers(walk: Walk) -> None:
+    for node in walk.nodes:
+        if not node.called or captures.python_function(node.target) is None:
+            continue
+        plain = type(node.target) is FunctionType
+        members = _notes.setdefault(node.target, {}) if plain else vars(node.target)
+        if members.get("declared"):
+            continue
+        values = _own_values(node)
+        compiled = node.target if is_cuda(node.target) else members.get(_COPY_FOR_CUDA)
+        if _NOTE not in members and getattr(compiled, "overloads", None):
+            walk.unknown.append(f"{node.name} was compiled before its values could be noted")
+        elif members.setdefault(_NOTE, values) != values:
+            walk.unknown.append(
+                f"the values that {node.name} uses have changed since its first call, "
+                "and Numba may keep the old ones"
+            )
+
+
+def _own_values(node: Node) -> str:
+    """A digest that is the same in every walk of this process."""
+    values = [item for item in node.parts.items() if item[0].startswith("'")]
+    return content_code.digest(values, lambda other: id(other.target))

@@ -1,0 +1,226 @@
+"""The globals and closure variables that a function's compiled code would freeze.
+
+The JIT takes their values when it compiles, which for `@cuda.jit(signature)` is at the decorator.
+Whoever puts that compilation off sets two attributes of the dispatcher: `declared`, a list of
+(argument types, return type), and `frozen`, the result of `freeze`.
+"""
+
+import builtins
+import dis
+import functools
+import importlib
+import sys
+from collections.abc import Iterator, MutableMapping
+from contextlib import contextmanager, suppress
+from types import CellType, CodeType, FunctionType, ModuleType
+from typing import Any, NamedTuple
+
+from .content_toolchain import from_toolchain
+
+# Values to use in place of the current ones, by `Capture.place`.
+Overrides = dict[tuple[int, str], Any]
+
+
+class Capture(NamedTuple):
+    label: str  # as the source spells it: "N", "config.N"
+    holder: MutableMapping[str, Any] | CellType
+    name: str
+    value: Any
+    user: str = ""  # the function that names it
+
+    @property
+    def place(self) -> tuple[int, str]:
+        return id(self.holder), self.name
+
+    def rebind(self, value: Any) -> None:
+        if isinstance(self.holder, CellType):
+            self.holder.cell_contents = value
+        else:
+            self.holder[self.name] = value
+
+    def current(self) -> Any:
+        if isinstance(self.holder, CellType):
+            return self.holder.cell_contents
+        return self.holder.get(self.name, self.value)
+
+
+def python_function(value: object) -> FunctionType | None:
+    """The function that Numba would compile for `value`: a dispatcher's, or itself."""
+    if type(value) is FunctionType:
+        return value
+    is_dispatcher = hasattr(type(value), "get_call_template")
+    return vars(value).get("py_func") if is_dispatcher else None
+
+
+def direct(function: FunctionType, overrides: Overrides | None = None) -> list[Capture]:
+    """What `function` itself names. An attribute of a module counts, not the module."""
+    overrides = overrides or {}
+    cells = dict(zip(function.__code__.co_freevars, function.__closure__ or (), strict=True))
+    found: dict[str, Capture] = {}
+    for is_global, name, attributes in _references(function.__code__):
+        holder: Any = cells.get(name)
+        if is_global:
+            known = name in function.__globals__ or (id(function.__globals__), name) in overrides
+            holder = function.__globals__ if known else vars(builtins)
+        label, value = name, _read(holder, name, overrides)
+        if value is _ABSENT:
+            continue
+        for attribute in attributes:
+            if not issubclass(type(value), ModuleType):
+                break
+            member = overrides.get((id(vars(value)), attribute), _ABSENT)
+            if member is _ABSENT and (member := _member(value, attribute)) is _ABSENT:
+                break
+            label, holder, name, value = f"{label}.{attribute}", vars(value), attribute, member
+        if label in found and found[label].holder is not holder:  # a global and a cell
+            label += " (again)"
+        found[label] = Capture(label, holder, name, value, function.__name__)
+    return list(found.values())
+
+
+def transitive(function: FunctionType) -> list[Capture]:
+    """What `function` and the author's functions that it calls name.
+
+    A module that is used as a value, as in `c = config; c.N`, may give any member that is named.
+    """
+    functions, found, modules = [function], list[Capture](), list[Capture]()
+    names: set[str] = set()
+    taken: set[tuple[int, str]] = set()
+
+    def take(capture: Capture) -> None:
+        found.append(capture)
+        taken.add(capture.place)
+        for member in _members(capture.value):
+            callee = python_function(member)
+            if callee and callee not in functions and not from_toolchain(callee):
+                functions.append(callee)
+            elif issubclass(type(member), ModuleType) and not from_toolchain(member):
+                modules.append(capture._replace(value=member))
+
+    for current in functions:
+        names |= names_in(current.__code__)
+        for capture in direct(current):
+            take(capture)
+        for module in modules:
+            members = vars(module.value)
+            for name in sorted(names & members.keys()):
+                if (id(members), name) not in taken:
+                    label = f"{module.label}.{name}"
+                    take(Capture(label, members, name, members[name], module.user))
+    return found
+
+
+def freeze(function: FunctionType) -> list[Capture]:
+    """All that `function` reaches, with copies of the values that could change in place."""
+    return [
+        capture._replace(value=_copy(capture.value))
+        for capture in transitive(function) + _modules_on_the_way(function)
+        if not (callable(capture.value) and from_toolchain(capture.value))
+        or python_function(capture.value)
+    ]
+
+
+@contextmanager
+def restored(frozen: list[Capture]) -> Iterator[None]:
+    """Put the values of `freeze` back for a while."""
+    now = [capture.current() for capture in frozen]
+    for capture in frozen:
+        capture.rebind(capture.value)
+    try:
+        yield
+    finally:
+        for capture, value in zip(frozen, now, strict=True):
+            capture.rebind(value)
+
+
+def frozen_of(dispatcher: object) -> list[Capture]:
+    frozen: list[Capture] = getattr(dispatcher, "__dict__", {}).get("frozen", [])
+    return frozen
+
+
+@functools.cache
+def names_in(code: CodeType) -> frozenset[str]:
+    """Every name that `code` could read an attribute by, `getattr(x, "name")` included."""
+    names = {*code.co_names, *(item for item in code.co_consts if type(item) is str)}
+    return frozenset(names.union(*map(names_in, _inner(code))))
+
+
+def imports(code: CodeType) -> bool:
+    return dis.opmap["IMPORT_NAME"] in code.co_code[::2] or any(map(imports, _inner(code)))
+
+
+_ABSENT: Any = object()
+
+
+def _read(holder: Any, name: str, overrides: Overrides) -> Any:
+    if (id(holder), name) in overrides:
+        return overrides[id(holder), name]
+    if type(holder) is not CellType:
+        return holder.get(name, _ABSENT) if holder else _ABSENT
+    try:
+        return holder.cell_contents
+    except ValueError:
+        return _ABSENT
+
+
+def _member(module: Any, name: str) -> Any:
+    """Numba imports some of its modules, such as `cuda.fp16`, only when it first compiles."""
+    if not hasattr(module, name) and from_toolchain(module):
+        with suppress(ImportError):
+            importlib.import_module(f"{module.__name__}.{name}")
+    return getattr(module, name, _ABSENT)
+
+
+def _modules_on_the_way(function: FunctionType) -> list[Capture]:
+    """`config` of `config.N`, which could be bound to another module later."""
+    callees = (python_function(m) for c in transitive(function) for m in _members(c.value))
+    found = []
+    for each in {function: None} | dict.fromkeys(filter(None, callees)):
+        cells = dict(zip(each.__code__.co_freevars, each.__closure__ or (), strict=True))
+        for is_global, first, attributes in _references(each.__code__):
+            holder: Any = each.__globals__ if is_global else cells.get(first)
+            for name in [first, *attributes][:-1]:
+                module = _read(holder, name, {})
+                if not issubclass(type(module), ModuleType) or from_toolchain(each):
+                    break
+                found.append(Capture(name, holder, name, module, each.__name__))
+                holder = vars(module)
+    return list({capture.place: capture for capture in found}.values())
+
+
+def _members(value: Any) -> Iterator[Any]:
+    if issubclass(type(value), tuple):
+        for item in value:
+            yield from _members(item)
+    else:
+        yield value
+
+
+def _copy(value: Any) -> Any:
+    kind, numpy = type(value), sys.modules["numpy"]
+    if issubclass(kind, numpy.ndarray | numpy.void):
+        return value.copy("K")
+    if kind is tuple or (issubclass(kind, tuple) and hasattr(kind, "_fields")):
+        return tuple.__new__(kind, map(_copy, value))
+    return value
+
+
+def _inner(code: CodeType) -> list[CodeType]:
+    return [constant for constant in code.co_consts if type(constant) is CodeType]
+
+
+@functools.cache
+def _references(code: CodeType) -> list[tuple[bool, str, list[str]]]:
+    """Each global or cell that is loaded, with the attributes that are then read from it."""
+    found: list[tuple[bool, str, list[str]]] = []
+    attributes: list[str] | None = None
+    for instruction in dis.get_instructions(code):
+        if instruction.opname in ("LOAD_GLOBAL", "LOAD_DEREF"):
+            attributes = []
+            found.append((instruction.opname == "LOAD_GLOBAL", instruction.argval, attributes))
+        elif instruction.opname in ("LOAD_ATTR", "LOAD_METHOD") and not instruction.is_jump_target:
+            if attributes is not None:
+                attributes.append(instruction.argval)
+        elif instruction.opname != "EXTENDED_ARG" or instruction.is_jump_target:
+            attributes = None
+    return found + [reference for inner in _inner(code) for reference in _references(inner)]
