@@ -68,7 +68,7 @@ def _read(
     definitions: dict[tuple[str, int], list[_Definition]] = {}
     for node in ast.walk(tree):
         if isinstance(node, ast.FunctionDef):
-            line = min(part.lineno for part in (node, *node.decorator_list))
+            line = min([node.lineno, *(part.lineno for part in node.decorator_list)])
             definitions.setdefault((node.name, line), []).append(node)
         elif isinstance(node, ast.Lambda):
             definitions.setdefault(("<lambda>", node.lineno), []).append(node)

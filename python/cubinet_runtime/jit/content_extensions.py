@@ -54,6 +54,8 @@ def _all_registries() -> list[Any]:
 
 def _extension(kind: str, entry: Any) -> Extension | None:
     templates: Any = ()
+    code: list[Any]
+    details: list[Any]
     if type(entry) is not tuple:
         code, subject, details, templates = [], getattr(entry, "key", None), [], [entry]
     elif kind == "globals":
