@@ -8,7 +8,7 @@ wanted=$(pwd; "${PYTHON:-python3}" -VV; cat "$lock" pyproject.toml | cksum)
 
 if [ "$(cat "$environment/made-from" 2>/dev/null)" != "$wanted" ]; then
     echo "Setting up $environment" >&2
-    "${PYTHON:-python3}" -c 'import sys; sys.exit(sys.version_info < (3, 11) and "cubinet needs Python 3.11 or newer; set PYTHON.")'
+    "${PYTHON:-python3}" -c 'import sys; sys.exit(not (3, 11) <= sys.version_info < (3, 15) and "cubinet needs Python 3.11 to 3.14; set PYTHON.")'
     "${PYTHON:-python3}" -m venv --clear "$environment"
     "$environment/bin/python" -m pip install --quiet --no-deps --requirement "$lock"
     "$environment/bin/python" -m pip install --quiet --no-deps --no-build-isolation --editable .

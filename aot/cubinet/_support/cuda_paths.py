@@ -1,81 +1,167 @@
-"""Find the CUDA toolkit's files, in this environment's wheels or on the system."""
+"""Choose one CUDA toolkit, among this environment's wheels or on the system, and find its files.
+
+cuda.pathfinder looks for each file on its own, so beside PyTorch it mixes two toolkits. Here the
+toolkit is the one that has NVVM, which only a compiler's installation brings.
+"""
 
 import ctypes
 import functools
+import glob
 import os
 import site
 import sys
-from contextlib import AbstractContextManager
+from collections.abc import Callable, Iterable, Mapping
+from contextlib import suppress
 from importlib import metadata
 from pathlib import Path
-
-from cuda import pathfinder
 
 from .errors import BuildError
 from .patches import replaced
 
+COMPILERS = ("nvvm", "nvJitLink", "nvrtc")
+
+# Where each file lies, below a folder `nvidia` of wheels, and below a toolkit's own folder.
+_WHEELS = {
+    12: {
+        "nvvm": "cuda_nvcc/nvvm/lib64/libnvvm.so*",
+        "nvJitLink": "nvjitlink/lib/libnvJitLink.so.12",
+        "nvrtc": "cuda_nvrtc/lib/libnvrtc.so.12",
+        "libdevice": "cuda_nvcc/nvvm/libdevice/libdevice.10.bc",
+        "cudadevrt": "cuda_runtime/lib/libcudadevrt.a",
+        "cudart": "cuda_runtime/include/cuda_runtime.h",
+        "nvcc": "cuda_nvcc/include/crt",
+        "cccl": "cuda_cccl/include/cuda",
+    },
+    13: {
+        "nvvm": "cu13/lib/libnvvm.so*",
+        "nvJitLink": "cu13/lib/libnvJitLink.so.13",
+        "nvrtc": "cu13/lib/libnvrtc.so.13",
+        "libdevice": "cu13/nvvm/libdevice/libdevice.10.bc",
+        "cudadevrt": "cu13/lib/libcudadevrt.a",
+        "cudart": "cu13/include/cuda_runtime.h",
+        "nvcc": "cu13/include/crt",
+        "cccl": "cu13/include/cccl/cuda",
+    },
+}
+_INSTALLED = {
+    "nvvm": "nvvm/lib64/libnvvm.so* lib*/libnvvm.so*",
+    "nvJitLink": "lib*/libnvJitLink.so.*",
+    "nvrtc": "lib*/libnvrtc.so.*",
+    "libdevice": "nvvm/libdevice/libdevice.10.bc",
+    "cudadevrt": "lib*/libcudadevrt.a",
+    "cudart": "include/cuda_runtime.h",
+    "nvcc": "include/crt",
+    "cccl": "include/cccl/cuda include/cuda",
+}
+
+
+@functools.cache
+def files() -> dict[str, Path]:
+    """The toolkit's files, by the names in the tables above. Some may be missing."""
+    usual = int(metadata.version("cuda-bindings").partition(".")[0])  # an extra chooses it
+    folders = [Path(entry, "nvidia").absolute() for entry in sys.path]
+    wheels = {major: _find(folders, layout) for major, layout in _WHEELS.items()}
+    if "nvvm" in wheels[usual]:
+        return wheels[usual]
+    # Installing PyTorch afterwards replaces cuda-bindings, and leaves the extra's compilers.
+    for found in wheels.values():
+        if found.keys() >= {*COMPILERS}:
+            return found
+    home = os.environ.get("CUDA_HOME") or os.environ.get("CUDA_PATH")
+    found = _installed_at([Path(home).absolute()] if home else [])
+    if "nvvm" not in found and (nvvm := _on_the_system("nvvm")):
+        root = [p for p in nvvm.resolve().parents if (p / "nvvm" / "libdevice").is_dir()][:1]
+        found = _installed_at(root) | {"nvvm": nvvm}
+    return wheels[usual] | found  # a partial installation may rely on wheels for the rest
+
+
+@functools.cache
+def library(name: str) -> ctypes.CDLL:
+    """One of `COMPILERS`, even if the process holds another toolkit's as well."""
+    path = _required(name)
+    try:
+        # NVRTC opens this one by its bare name.
+        for needed in path.parent.glob("libnvrtc-builtins.so.*") if name == "nvrtc" else ():
+            ctypes.CDLL(str(needed))
+        return ctypes.CDLL(str(path))
+    except OSError as error:
+        raise BuildError(f"the CUDA toolkit's {name} does not load: {error}") from None
+
 
 def load(*libraries: str) -> None:
-    """Load libraries such as "nvvm". Whoever asks cuda.pathfinder for them later gets these."""
-    home = os.environ.get("CUDA_HOME") or os.environ.get("CUDA_PATH")
-    if home and not any(any(Path(each).glob("nvidia/**/libnvvm.so*")) for each in _wheel_folders()):
-        _load_from(Path(home))
-    try:
-        with _searching_wheels():
-            for library in libraries:
-                pathfinder.load_nvidia_dynamic_lib(library)
-        libdevice()
-    except (pathfinder.DynamicLibNotFoundError, pathfinder.BitcodeLibNotFoundError) as error:
-        raise BuildError(
-            f"no CUDA toolkit was found ({str(error).splitlines()[0][:100]}).\n"
-            "Install NVIDIA's compiler wheels, which need no GPU; cubinet's cu12 extra does too:\n"
-            '  pip install "numba-cuda[cu12]" "cuda-toolkit[nvjitlink]==12.9.*"\n'
-            "Or set CUDA_HOME to a toolkit of the same major version as cuda-bindings "
-            f"({metadata.version('cuda-bindings')})."
-        ) from None
+    """Have Numba use these of `COMPILERS` too. Call it before anything else loads one."""
+    from cuda import pathfinder
+
+    for name in libraries:
+        library(name)
+    for name in libraries:  # it takes a library that is loaded, and keeps to that
+        pathfinder.load_nvidia_dynamic_lib(name)
+
+
+def major_version() -> int:
+    major = ctypes.c_int()
+    library("nvrtc").nvrtcVersion(ctypes.byref(major), ctypes.byref(ctypes.c_int()))
+    return major.value
 
 
 @functools.cache
 def libdevice() -> bytes:
-    with _searching_wheels():
-        return Path(pathfinder.find_bitcode_lib("device")).read_bytes()
+    return _required("libdevice").read_bytes()
 
 
 def cudadevrt() -> bytes:
-    try:
-        with _searching_wheels():
-            return Path(pathfinder.find_static_lib("cudadevrt")).read_bytes()
-    except pathfinder.StaticLibNotFoundError:
-        raise BuildError("grid sync needs libcudadevrt.a, which the toolkit lacks.") from None
+    if (path := files().get("cudadevrt") or _on_the_system("cudadevrt")) is None:
+        raise BuildError("grid sync needs libcudadevrt.a, which the toolkit lacks.")
+    return path.read_bytes()
 
 
 @functools.cache
 def include_dirs() -> tuple[str, ...]:
-    with _searching_wheels():
-        found = map(pathfinder.find_nvidia_header_directory, ("cudart", "nvcc", "cccl"))
-        return tuple(folder for folder in found if folder)
+    found = files()
+    names = ("cudart", "nvcc", "cccl")
+    if "cudart" in found:
+        return tuple(str(found[name].parent) for name in names if name in found)
+    return tuple(str(folder) for folder in map(_on_the_system, names) if folder)
 
 
-def _searching_wheels() -> AbstractContextManager[None]:
-    """Let cuda.pathfinder see NVIDIA's wheels wherever Python would import them from.
+def _required(name: str) -> Path:
+    if path := files().get(name) or _on_the_system(name):
+        return path
+    seen = "".join(f"\n  {each}: {files()[each]}" for each in COMPILERS if each in files())
+    raise BuildError(
+        f"no CUDA toolkit was found: {name} is missing.{seen and f' There is only:{seen}'}\n"
+        "Install NVIDIA's compiler wheels, which need no GPU; cubinet's cu12 extra does too:\n"
+        '  pip install "numba-cuda[cu12]" "cuda-toolkit[nvjitlink]==12.9.*"\n'
+        "Or set CUDA_HOME to a toolkit that has NVVM, NVRTC and nvJitLink."
+    )
 
-    It searches `site.getsitepackages()`, which under pip's build isolation is the outer
-    environment, not the one that holds the build's requirements.
-    """
-    return replaced(site, "getsitepackages", lambda prefixes=None: _wheel_folders())
+
+def _installed_at(roots: list[Path]) -> dict[str, Path]:
+    by_machine = [folder for root in roots for folder in sorted(root.glob("targets/*-linux"))]
+    return _find([*roots, *by_machine], _INSTALLED)
 
 
-def _wheel_folders() -> list[str]:
-    return [entry for entry in sys.path if Path(entry, "nvidia").is_dir()]
+def _find(folders: Iterable[Path], layout: Mapping[str, str]) -> dict[str, Path]:
+    found: dict[str, Path] = {}
+    for folder in filter(os.path.isdir, folders):
+        for name, patterns in layout.items():
+            for pattern in patterns.split():
+                for match in sorted(glob.glob(pattern, root_dir=folder))[:1]:
+                    found.setdefault(name, folder / match)
+    return found
 
 
-def _load_from(home: Path) -> None:
-    """cuda.pathfinder keeps what is loaded, but else prefers the system's default toolkit."""
-    for pattern in (
-        "nvvm/lib64/libnvvm.so*",
-        "lib64/libnvJitLink.so.*",
-        "lib64/libnvrtc-builtins.so.*",
-        "lib64/libnvrtc.so.*",
-    ):
-        for path in sorted(home.glob(pattern))[:1]:
-            ctypes.CDLL(str(path))
+def _on_the_system(name: str) -> Path | None:
+    """What cuda.pathfinder finds outside wheels: in conda's folders, or on the linker's path."""
+    from cuda import pathfinder
+
+    finders: dict[str, Callable[[str], str | None]] = {
+        **dict.fromkeys(COMPILERS, lambda _: pathfinder.load_nvidia_dynamic_lib(name).abs_path),
+        "libdevice": lambda _: pathfinder.find_bitcode_lib("device"),
+        "cudadevrt": lambda _: pathfinder.find_static_lib(name),
+    }
+    # Each of its errors for a missing file is a RuntimeError.
+    with replaced(site, "getsitepackages", lambda prefixes=None: []), suppress(RuntimeError):
+        if path := finders.get(name, pathfinder.find_nvidia_header_directory)(name):
+            return Path(path)
+    return None

@@ -173,13 +173,16 @@ def test_an_architecture_that_the_toolkit_lacks(tmp_path, capfd):
 def test_no_toolkit_gives_the_install_command(tmp_path, capfd, monkeypatch):
     from cuda import pathfinder
 
+    from cubinet._support import cuda_paths
     from cubinet._targets.cuda import compilers
 
     def absent(name):
         raise pathfinder.DynamicLibNotFoundError(f"no lib{name}.so")
 
     monkeypatch.setattr(pathfinder, "load_nvidia_dynamic_lib", absent)
-    compilers.toolkit.cache_clear()
+    monkeypatch.setattr(cuda_paths, "files", dict)
+    for cached in (compilers.toolkit, cuda_paths.library, cuda_paths.libdevice):
+        cached.cache_clear()
     assert 'pip install "numba-cuda[cu12]"' in refusal(write_project(GOOD, tmp_path), capfd)
 
 

@@ -8,7 +8,6 @@ from pathlib import Path
 from typing import Any
 
 from numba import cuda
-from numba.cuda.cudadrv import runtime
 from numba.cuda.cudadrv.linkable_code import LinkableCode
 from numba.cuda.cudadrv.mappings import FILE_EXTENSION_MAP
 from numba.cuda.dispatcher import reshape_funcs
@@ -17,6 +16,7 @@ from numba.cuda.memory_management.nrt import NRT_LIBRARY
 from ..._ir.module import Function, Module
 from ..._ir.tokens import bare
 from ..._model.program import LinkInput
+from ..._support import cuda_paths
 from ..._support.errors import BuildError
 
 _NUMBA = Path(cuda.__file__).parent
@@ -60,7 +60,7 @@ def gather(dispatcher: Any, library: Any, modules: Sequence[Module]) -> Links:
 
 
 def numba_include_dirs() -> tuple[Path, Path]:
-    return _NUMBA / "include" / str(runtime.get_version()[0]), _NUMBA / "memory_management"
+    return _NUMBA / "include" / str(cuda_paths.major_version()), _NUMBA / "memory_management"
 
 
 def _locate(item: Any, dispatcher: Any) -> Path:

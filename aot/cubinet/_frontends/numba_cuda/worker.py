@@ -27,8 +27,11 @@ def main() -> None:
     os.register_at_fork(after_in_child=connection.close)
     try:
         start_numba()
-    finally:  # a failure waits too: if the toolkit is to blame, the build says so and ends this one
-        job = _receive(connection)
+    except (BuildError, ImportError, RuntimeError) as error:
+        _receive(connection)  # if the toolkit is to blame, the build says so first
+        connection.send(BuildError(f"numba-cuda does not import in this environment: {error}"))
+        return
+    job = _receive(connection)
     try:
         with patches.compiling_for(oldest_capability(job.architectures)):
             outcome: object = _run(job, lambda *counts: connection.send(counts))

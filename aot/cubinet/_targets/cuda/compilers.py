@@ -1,28 +1,24 @@
-"""NVVM, NVRTC and nvJitLink as functions from bytes to bytes."""
+"""NVVM, NVRTC and nvJitLink as functions from bytes to bytes.
+
+They are called through ctypes. cuda.bindings would take whichever library of that name the process
+has loaded first, which beside PyTorch is another toolkit's.
+"""
 
 import contextlib
 import functools
 import os
 import re
 import tempfile
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Iterable, Sequence
+from ctypes import Array, byref, c_char_p, c_int, c_size_t, c_void_p, create_string_buffer
 from dataclasses import dataclass
-from typing import Any
-
-from cuda.bindings import nvjitlink, nvrtc, nvvm
 
 from ..._model.program import LinkInput
 from ..._support import cuda_paths
+from ..._support.console import warn
 from ..._support.errors import BuildError
 
-_INPUT_TYPES = {
-    "ptx": nvjitlink.InputType.PTX,
-    "cubin": nvjitlink.InputType.CUBIN,
-    "fatbin": nvjitlink.InputType.FATBIN,
-    "o": nvjitlink.InputType.OBJECT,
-    "a": nvjitlink.InputType.LIBRARY,
-    "ltoir": nvjitlink.InputType.LTOIR,
-}
+_INPUT_TYPES = {"cubin": 1, "ptx": 2, "ltoir": 3, "fatbin": 4, "o": 5, "a": 6}  # nvJitLinkInputType
 
 _EMPTY_KERNEL = """
 target triple = "nvptx64-nvidia-cuda"
@@ -48,35 +44,62 @@ class Toolkit:
 
 @functools.cache
 def toolkit() -> Toolkit:
-    """Load the compilers and try them. Call this before the other functions here."""
-    cuda_paths.load("nvvm", "nvJitLink", "nvrtc")
-    try:
-        versions = _versions()
-    except CompilerError as error:
-        raise BuildError(
-            f"the toolkit cannot compile an empty kernel: {error}\n"
-            "Install NVVM and nvJitLink from one toolkit, as cubinet's cu12 and cu13 extras do."
-        ) from None
-    major, minor = map(int, versions["nvjitlink"].split(".")[:2])
-    return Toolkit((major, minor), frozenset(nvrtc.nvrtcGetSupportedArchs()[1]), versions)
+    """Load the compilers, check that they belong together, and try them."""
+    versions = {
+        "nvvm": _signature(compile_ir([_EMPTY_KERNEL], ["-arch=compute_80"])),
+        "nvrtc": _signature(compile_cuda(LinkInput("empty.cu", "cu", b" "), []).data),
+    }
+    major, minor = c_int(), c_int()
+    _call("nvJitLink", "Version", byref(major), byref(minor))
+    check_releases(versions | {"nvJitLink": f"{major.value}.{minor.value}"})
+    code = compile_ir([_EMPTY_KERNEL], ["-arch=compute_80", "-gen-lto"])
+    linked, _ = link([LinkInput("empty", "ltoir", code)], ["-arch=sm_80", "-lto", "-ptx"])
+    versions["nvjitlink"] = _signature(linked)
+    count = c_int()
+    _call("nvrtc", "GetNumSupportedArchs", byref(count))
+    architectures = (c_int * count.value)()
+    _call("nvrtc", "GetSupportedArchs", architectures)
+    return Toolkit((major.value, minor.value), frozenset(architectures), versions)
+
+
+def check_releases(versions: dict[str, str]) -> None:
+    """Refuse compilers that cannot work together, and warn of a mixture that can."""
+    releases = {name: tuple(map(int, text.split(".")[:2])) for name, text in versions.items()}
+    if len({*releases.values()}) == 1:
+        return
+    files, (major, minor) = cuda_paths.files(), releases["nvvm"]
+    listed = "".join(
+        f"\n  {name} {version}: {files.get(name, 'on the system')}"
+        for name, version in versions.items()
+    )
+    suffix = "-cu12" * (major == 12)
+    pins = (f'"nvidia-{name}{suffix}=={major}.{minor}.*"' for name in ("nvjitlink", "cuda-nvrtc"))
+    text = (
+        f"NVIDIA's compilers come from different toolkits:{listed}\n"
+        f"Install those that go with NVVM:\n  pip install {' '.join(pins)}"
+    )
+    linker = releases["nvJitLink"]
+    if any(other != major for other, _ in releases.values()) or linker < releases["nvvm"]:
+        raise BuildError(text)
+    warn(f"{text}\nUntil then, the PTX needs a driver for CUDA {linker[0]}.{linker[1]}.")
 
 
 def compile_ir(modules: Iterable[str], options: Sequence[str]) -> bytes:
     """PTX, or LTO-IR with `-gen-lto`."""
-    program = nvvm.create_program()
+    libdevice, program = cuda_paths.libdevice(), c_void_p()
+    _call("nvvm", "CreateProgram", byref(program))
     try:
         for module in map(str.encode, modules):
-            nvvm.add_module_to_program(program, module, len(module), "kernel")
-        nvvm.verify_program(program, len(options), options)
-        libdevice = cuda_paths.libdevice()
-        nvvm.lazy_add_module_to_program(program, libdevice, len(libdevice), "libdevice")
-        nvvm.compile_program(program, len(options), options)
-        return _read(program, nvvm.get_compiled_result_size, nvvm.get_compiled_result)
-    except nvvm.nvvmError as error:
-        log = _text(_read(program, nvvm.get_program_log_size, nvvm.get_program_log))
+            _call("nvvm", "AddModuleToProgram", program, *_sized(module), b"kernel")
+        _call("nvvm", "VerifyProgram", program, *_counted(options))
+        _call("nvvm", "LazyAddModuleToProgram", program, *_sized(libdevice), b"libdevice")
+        _call("nvvm", "CompileProgram", program, *_counted(options))
+        return _read("nvvm", "CompiledResult", program)
+    except CompilerError as error:
+        log = _text(_read("nvvm", "ProgramLog", program))
         raise CompilerError(f"NVVM failed: {log or error}") from None
     finally:
-        nvvm.destroy_program(program)
+        _call("nvvm", "DestroyProgram", byref(program))
 
 
 def compile_cuda(
@@ -98,64 +121,71 @@ def compile_cuda(
 
 
 def _run_nvrtc(source: LinkInput, options: Sequence[str]) -> LinkInput:
-    def read(get_size: Any, get: Any) -> bytes:
-        return _read(program, lambda handle: get_size(handle)[1], get)
-
-    _, program = nvrtc.nvrtcCreateProgram(source.data, source.name.encode(), 0, [], [])
+    program = c_void_p()
+    _call(
+        "nvrtc", "CreateProgram", byref(program), source.data, source.name.encode(), 0, None, None
+    )
     try:
-        (status,) = nvrtc.nvrtcCompileProgram(program, len(options), [*map(str.encode, options)])
-        if status != nvrtc.nvrtcResult.NVRTC_SUCCESS:
-            log = _text(read(nvrtc.nvrtcGetProgramLogSize, nvrtc.nvrtcGetProgramLog))
-            raise CompilerError(f"{source.name} does not compile:\n{log}")
-        if "-dlto" in options:
-            kind, data = "ltoir", read(nvrtc.nvrtcGetLTOIRSize, nvrtc.nvrtcGetLTOIR)
-        else:
-            kind, data = "ptx", read(nvrtc.nvrtcGetPTXSize, nvrtc.nvrtcGetPTX)
-        return LinkInput(source.name, kind, data, source.builtin)
+        _call("nvrtc", "CompileProgram", program, *_counted(options))
+        kind = "ltoir" if "-dlto" in options else "ptx"
+        return LinkInput(source.name, kind, _read("nvrtc", kind.upper(), program), source.builtin)
+    except CompilerError as error:
+        log = _text(_read("nvrtc", "ProgramLog", program))
+        raise CompilerError(f"{source.name} does not compile:\n{log or error}") from None
     finally:
-        nvrtc.nvrtcDestroyProgram(program)
+        _call("nvrtc", "DestroyProgram", byref(program))
 
 
 def link(inputs: Iterable[LinkInput], options: Sequence[str]) -> tuple[bytes, str]:
     """A cubin, or PTX with `-ptx`, and the linker's log."""
-    linker = nvjitlink.create(len(options), options)
+    linker = c_void_p()
     try:
+        _call("nvJitLink", "Create", byref(linker), *_counted(options))
         for item in inputs:
             data = item.data.rstrip(b"\0") + b"\0" if item.kind == "ptx" else item.data
-            nvjitlink.add_data(linker, _INPUT_TYPES[item.kind], data, len(data), item.name)
-        nvjitlink.complete(linker)
-        if "-ptx" in options:
-            code = _read(linker, nvjitlink.get_linked_ptx_size, nvjitlink.get_linked_ptx)
-        else:
-            code = _read(linker, nvjitlink.get_linked_cubin_size, nvjitlink.get_linked_cubin)
-        return code, _text(_read(linker, nvjitlink.get_info_log_size, nvjitlink.get_info_log))
-    except nvjitlink.nvJitLinkError as error:
-        log = _text(_read(linker, nvjitlink.get_error_log_size, nvjitlink.get_error_log))
+            kind = _INPUT_TYPES[item.kind]
+            _call("nvJitLink", "AddData", linker, kind, *_sized(data), item.name.encode())
+        _call("nvJitLink", "Complete", linker)
+        code = _read("nvJitLink", "LinkedPtx" if "-ptx" in options else "LinkedCubin", linker)
+        return code, _text(_read("nvJitLink", "InfoLog", linker))
+    except CompilerError as error:
+        log = linker and _text(_read("nvJitLink", "ErrorLog", linker))
         raise CompilerError(f"nvJitLink failed: {log or error}") from None
     finally:
-        nvjitlink.destroy(linker)
+        if linker:
+            _call("nvJitLink", "Destroy", byref(linker))
 
 
-def _versions() -> dict[str, str]:
+def _signature(ptx: bytes) -> str:
     """The libraries report no patch level, but they sign their PTX with it."""
-
-    def signature(ptx: bytes) -> str:
-        return str(re.findall(rb"release [\d.]+, V([\d.]+)", ptx)[0].decode())
-
-    code = compile_ir([_EMPTY_KERNEL], ["-arch=compute_80", "-gen-lto"])
-    linked, _ = link([LinkInput("empty", "ltoir", code)], ["-arch=sm_80", "-lto", "-ptx"])
-    return {
-        "nvvm": signature(compile_ir([_EMPTY_KERNEL], ["-arch=compute_80"])),
-        "nvrtc": signature(compile_cuda(LinkInput("empty.cu", "cu", b" "), []).data),
-        "nvjitlink": signature(linked),
-    }
+    return str(re.findall(rb"release [\d.]+, V([\d.]+)", ptx)[0].decode())
 
 
-def _read(handle: Any, get_size: Callable[[Any], int], get: Callable[[Any, Any], Any]) -> bytes:
-    buffer = bytearray(get_size(handle))
-    if buffer:
-        get(handle, buffer)
-    return bytes(buffer)
+def _call(library: str, function: str, *arguments: object) -> None:
+    """Each function's name starts with its library's, and each returns 0 for success."""
+    try:
+        status = getattr(cuda_paths.library(library), library + function)(*arguments)
+    except AttributeError as error:
+        raise BuildError(f"the toolkit is too old ({error}). Use CUDA 12.9 or 13.") from None
+    if status:
+        raise CompilerError(f"{library}{function} returned error {status}")
+
+
+def _read(library: str, what: str, handle: c_void_p) -> bytes:
+    size = c_size_t()
+    _call(library, f"Get{what}Size", handle, byref(size))
+    buffer = create_string_buffer(size.value + 1)  # with room for a terminator
+    if size:
+        _call(library, f"Get{what}", handle, buffer)
+    return buffer.raw[:-1]
+
+
+def _sized(data: bytes) -> tuple[bytes, c_size_t]:
+    return data, c_size_t(len(data))
+
+
+def _counted(texts: Sequence[str]) -> tuple[int, "Array[c_char_p]"]:
+    return len(texts), (c_char_p * len(texts))(*map(str.encode, texts))
 
 
 def _text(log: bytes) -> str:
