@@ -29,6 +29,17 @@ def tool_sources() -> list[Path]:
     return sorted(path for path in paths if path.parent.name != "__pycache__" and path.is_file())
 
 
+def directory() -> Path | None:
+    """The folder of the user's cache, or None if there can be none."""
+    home = os.environ.get("XDG_CACHE_HOME") or "~/.cache"
+    try:
+        return (
+            Path(os.environ.get("CUBINET_CACHE_DIR") or f"{home}/cubinet").expanduser().absolute()
+        )
+    except RuntimeError:  # a container's user may have no home
+        return None
+
+
 @dataclass(frozen=True)
 class Cache:
     directory: Path | None = None  # None keeps nothing
@@ -37,14 +48,11 @@ class Cache:
     @classmethod
     def open(cls, tools: Mapping[str, str]) -> "Cache":
         """The user's cache, holding what these tools and this very cubinet have made."""
-        home = os.environ.get("XDG_CACHE_HOME") or "~/.cache"
-        try:
-            directory = Path(os.environ.get("CUBINET_CACHE_DIR") or f"{home}/cubinet").expanduser()
-        except RuntimeError:  # a container's user may have no home
+        if (folder := directory()) is None:
             return cls()
         own_code = [path.read_bytes() for path in tool_sources()]
         salt = digest(sorted(tools.items()), sys.version, os.uname().machine, own_code)
-        return cls(directory.absolute(), salt)
+        return cls(folder, salt)
 
     def get(self, key: str) -> Any:
         if (path := self._path(key)) is None:

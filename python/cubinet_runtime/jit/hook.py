@@ -19,6 +19,7 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from .providers import Provider
 
+STEPPING_ASIDE = "cubinet leaves all kernels to Numba's JIT, because {}."
 _SHARED = "_cubinet_jit_hook"  # in `sys.modules`: the copy of this file that all others use
 _KNOWN = ("0.30.",)  # the releases of numba-cuda whose private names dispatchers.py may change
 
@@ -58,8 +59,7 @@ def _attach() -> None:
     if reason := unusable():
         import warnings
 
-        message = f"cubinet leaves all kernels to Numba's JIT, because {reason}."
-        warnings.warn(message, RuntimeWarning, stacklevel=2)
+        warnings.warn(STEPPING_ASIDE.format(reason), RuntimeWarning, stacklevel=2)
         return
     from . import dispatchers
 

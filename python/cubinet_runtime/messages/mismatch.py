@@ -56,7 +56,9 @@ def no_signature(kernel: Kernel, given: list[Given], faults: list[list[Fault]]) 
     ]
     if wanted.get("layout") in ("C", "F") and _only_layout_differs(argument, wanted):
         lines.append(f"  Nothing is copied silently: make the array {wanted['layout']}-contiguous.")
-    return TypeError("\n".join(lines + _line_to_add(kernel, given)))
+    error = TypeError("\n".join(lines + _line_to_add(kernel, given)))
+    vars(error)["_reason"] = "no_signature"
+    return error
 
 
 def _type_at(types: list[Type], place: list[int]) -> Type:

@@ -4,53 +4,82 @@ Call `patches.restore_row_stack` before importing this.
 """
 
 import functools
+import re
 import warnings
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+from numba import cuda
 from numba.cuda.core.compiler_lock import global_compiler_lock
 
 from ..._model import extents
-from ..._model.program import Spec
+from ..._model.program import Lowered, Spec
 from ..._support import workers
+from ..._support.cache import Cache
 from ..._support.errors import BuildError, context
 from ..._support.paths import Locations
 from . import discovery, lowering, patches
+from .cache_key import LoweredCache
 from .patches import dispatcher
 from .signatures import Signature
 
 _Raised = tuple[type[Any], str]  # an error or a warning. Numba's own objects do not all pickle.
 
 
-def install() -> None:
+def install(kind: type[dispatcher.LiveDispatcher] = dispatcher.LiveDispatcher) -> None:
     """Call this before the program defines its kernels, to get the code that a build would give.
 
     Without it, a device function that the JIT has compiled already is taken as it is.
     """
     patches.type_binding_enums()
-    dispatcher.install(dispatcher.LiveDispatcher)
+    dispatcher.install(kind)
+
+
+def capabilities() -> list[tuple[int, int]]:
+    """Those of the visible GPUs, oldest first. As under the JIT, the thread gets a context."""
+    cuda.current_context()
+    return sorted({tuple(gpu.compute_capability) for gpu in cuda.gpus})
 
 
 def lower_signature(
-    kernel: Any, types: Sequence[Any], capability: tuple[int, int], name: str
+    kernel: Any, types: Sequence[Any], capability: tuple[int, int], cache: Cache, root: Path
 ) -> Spec:
-    """A spec with one signature. `kernel` needs only a `py_func` and `targetoptions`."""
+    """A spec with one signature, from the cache if nothing that decides its IR has changed."""
+    locations, signature = Locations(root), Signature(tuple(types))
+    name = re.sub(r"\W|^(?=\d)", "_", kernel.py_func.__name__.strip("<>")) or "kernel"
+    with global_compiler_lock:  # so that no other thread is compiling at the moment of the fork
+        spec = discovery.outline(name, kernel, locations)
+        where, optimize = spec.where(signature.text), spec.declaration.optimize is not False
+        request = lowering.Request(name, where, kernel, signature, optimize)
+        kept = LoweredCache(cache, capability, locations)
+        if (lowered := kept.get(request)) is None:
+            lowered, warned = _lower_in_fork(request, capability, locations)
+            if not warned:  # or the next run would not see the warning
+                kept.put(request, lowered)
+    with context(where):
+        extents.check(spec.declaration, [each["name"] for each in spec.arguments], lowered.types)
+    return replace(spec, signatures=[lowered])
 
-    def lower() -> tuple[Spec | _Raised, list[_Raised]]:
+
+def _lower_in_fork(
+    request: lowering.Request, capability: tuple[int, int], locations: Locations
+) -> tuple[Lowered, bool]:
+    """Also says whether Numba has warned."""
+
+    def lower() -> tuple[Lowered | _Raised, list[_Raised]]:
         with warnings.catch_warnings(record=True) as caught, patches.compiling_for(capability):
-            outcome = _lower(kernel, Signature(tuple(types)), name)
+            outcome = _lower(request, locations)
         return outcome, [_raised(warning.message) for warning in caught]
 
-    task = workers.Task(kernel.py_func.__qualname__, lower)
-    with global_compiler_lock:  # so that no other thread is compiling at the moment of the fork
-        _warm_up(capability)
-        ((_, (outcome, caught)),) = workers.run([task], 1, tasks_per_worker=1)
+    _warm_up(capability)
+    task = workers.Task(request.where, lower)
+    ((_, (outcome, caught)),) = workers.run([task], 1, tasks_per_worker=1)
     for category, message in caught:
         warnings.warn(category(message), stacklevel=2)
-    if isinstance(outcome, Spec):
-        return outcome
+    if isinstance(outcome, Lowered):
+        return outcome, bool(caught)
     kind, message = outcome
     raise kind(message)
 
@@ -61,19 +90,14 @@ def _warm_up(capability: tuple[int, int]) -> None:
         lowering.warm_up()
 
 
-def _lower(kernel: Any, signature: Signature, name: str) -> Spec | _Raised:
+def _lower(request: lowering.Request, locations: Locations) -> Lowered | _Raised:
     dispatcher.forget_compiled_helpers()
-    locations = Locations(Path("/"))
+    # The hook runs them before each launch, which a wheel could not.
+    request.dispatcher.targetoptions = {**request.dispatcher.targetoptions, "extensions": []}
     try:
-        spec = discovery.outline(name, kernel, locations)
-        where, optimize = spec.where(signature.text), spec.declaration.optimize is not False
-        request = lowering.Request(name, where, kernel, signature, optimize)
-        lowered = lowering.lower(request, locations)
-        with context(where):
-            extents.check(spec.declaration, [a["name"] for a in spec.arguments], lowered.types)
+        return lowering.lower(request, locations)
     except BuildError as error:
         return _raised(error.__cause__ or error)  # Numba's own error, where a build rewords it
-    return replace(spec, signatures=[lowered])
 
 
 def _raised(error: object) -> _Raised:

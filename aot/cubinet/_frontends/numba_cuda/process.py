@@ -59,7 +59,8 @@ def _environment() -> dict[str, str]:
     kept = {
         name: value
         for name, value in os.environ.items()
-        if not name.startswith("NUMBA_") and name not in ("PYTHONOPTIMIZE", "PYTHONNODEBUGRANGES")
+        if not name.startswith(("NUMBA_", "_CUBINET_RUN"))
+        if name not in ("PYTHONOPTIMIZE", "PYTHONNODEBUGRANGES")
     }
     if search_path := kept.get("PYTHONPATH"):
         kept["PYTHONPATH"] = os.pathsep.join(map(os.path.abspath, search_path.split(os.pathsep)))

@@ -3,6 +3,8 @@
 This file    lets Numba import, and compile with no GPU
 dispatcher   keeps `@cuda.jit(signature)` from compiling at import
 fake_device  answers what the author's code asks about the GPU
+host_api     stands in for the GPU's memory, under `cubinet run`
+exported     gives a live kernel what `cubinet.export` declares
 observers    look on while Numba lowers a kernel
 markers      make Numba emit what the optimiser expands
 launch_hooks tell `cubinet record` of each launch

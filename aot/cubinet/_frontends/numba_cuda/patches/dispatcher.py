@@ -73,8 +73,17 @@ class DeferredDispatcher(CUDADispatcher):  # type: ignore[misc]
 class LiveDispatcher(DeferredDispatcher):
     """Compiles its signatures at once, as a running program expects, and notes them as well."""
 
-    compile = CUDADispatcher.compile
-    disable_compile = CUDADispatcher.disable_compile
+    def compile(self, sig: Any) -> Any:
+        return CUDADispatcher.compile(self, sig)
+
+    def disable_compile(self, val: bool = True) -> None:
+        CUDADispatcher.disable_compile(self, val)
+        if not self.targetoptions.get(
+            "device"
+        ):  # the signatures of a kernel are now fixed, or free
+            self.declared, self.frozen = [], []
+            for argument_types in self.overloads if val else ():
+                self._declare(argument_types, None)
 
     def compile_device(self, args: tuple[Any, ...], return_type: Any = None) -> Any:
         if not targetconfig.ConfigStack():

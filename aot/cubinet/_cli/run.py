@@ -1,0 +1,14 @@
+"""Run a command whose Numba CUDA kernels cubinet compiles and launches, with or without a GPU."""
+
+import argparse
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    parser.usage = "%(prog)s [-h] -- COMMAND ..."
+    parser.add_argument("command", metavar="COMMAND", nargs="+", help="such as: pytest -x")
+
+
+def run(arguments: argparse.Namespace) -> None:
+    from .._run.command import become
+
+    become(arguments.command)

@@ -1,0 +1,47 @@
+"""The environment under which every Python process of a command uses cubinet's compiler."""
+
+import json
+import os
+import signal
+from collections.abc import Sequence
+from pathlib import Path
+from typing import NoReturn
+
+import cubinet_runtime
+
+from .._support.errors import BuildError
+from . import launcher
+
+VARIABLE = "_CUBINET_RUN"  # startup/sitecustomize.py reads it
+_STARTUP = Path(__file__).parent / "startup"
+
+
+def environment(observers: Sequence[str] = ()) -> dict[str, str]:
+    """This process's environment, changed for the command.
+
+    `observers` names modules. Each process calls their `install()` once it has imported
+    `numba.cuda`, even if that is the simulator, and they can then call `observers.add`.
+    """
+    outer = json.loads(os.environ.get(VARIABLE, "{}"))  # of a `cubinet run` around this one
+    settings = {
+        "root": os.getcwd(),
+        "packages": [
+            str(Path(__file__).parents[2]),
+            str(Path(cubinet_runtime.__file__).parents[1]),
+        ],
+        "observers": list(dict.fromkeys([*outer.get("observers", ()), *observers])),
+    }
+    search_path = filter(None, [str(_STARTUP), os.environ.get("PYTHONPATH")])
+    return os.environ | {"PYTHONPATH": os.pathsep.join(search_path), VARIABLE: json.dumps(settings)}
+
+
+def become(command: Sequence[str]) -> NoReturn:
+    """Replace this process with the command, so that signals and its exit status are its own."""
+    launcher.prepare()  # here, so that a missing C compiler is reported once, and first
+    for number in (signal.SIGPIPE, signal.SIGXFSZ):  # which Python ignores, and a child inherits
+        signal.signal(number, signal.SIG_DFL)
+    try:
+        os.execvpe(command[0], list(command), environment())
+    except (OSError, ValueError) as error:
+        cause = getattr(error, "strerror", error)
+        raise BuildError(f"cannot run {command[0]!r}: {cause}.") from None

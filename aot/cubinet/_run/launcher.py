@@ -1,0 +1,111 @@
+"""The run time's extension for a program with no wheel: compiled once, and kept in the cache."""
+
+import atexit
+import ctypes
+import fcntl
+import functools
+import hashlib
+import os
+import shlex
+import shutil
+import subprocess
+import sysconfig
+import tempfile
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+from pathlib import Path
+
+import cubinet_runtime
+
+from .._support import cache
+from .._support.errors import BuildError
+
+_FILE = "_native.abi3.so"
+_SOURCES = Path(cubinet_runtime.__file__).parent / "native"
+_FLAGS = ("-std=gnu11", "-O2", "-fPIC", "-pthread", "-DPy_LIMITED_API=0x030B0000")
+_NO_BUNDLE = """
+#include <stddef.h>
+const unsigned char cubinet_bundle[1] = {0};
+const size_t cubinet_bundle_size = 0;
+"""
+# `cpu` code that is loaded later calls these functions. A wheel's extension keeps its own hidden.
+_EXPORTS = "{ global: PyInit__native; cubinet_cpu_*; local: *; };"
+
+
+@functools.cache
+def load() -> ctypes.PyDLL:
+    """Make the extension that of `cubinet_runtime`, with its symbols open to `cpu` code."""
+    folder = prepare()
+    library = ctypes.PyDLL(str(folder / _FILE), os.RTLD_GLOBAL)
+    cubinet_runtime.__path__.insert(0, str(folder))
+    return library
+
+
+@functools.cache
+def prepare() -> Path:
+    """The folder of the extension. Of processes that start together, one compiles it."""
+    if root := cache.directory():
+        folder = root / "run" / _digest()
+        with suppress(OSError):  # like the rest of the cache, it only saves time
+            if not _is_whole(folder):
+                folder.mkdir(parents=True, exist_ok=True)
+                with (folder / "lock").open("w") as lock:
+                    with suppress(OSError):  # some shared file systems have no locks
+                        fcntl.flock(lock, fcntl.LOCK_EX)
+                    if not _is_whole(folder):
+                        _compile(folder)
+            return folder
+    folder = Path(tempfile.mkdtemp(prefix="cubinet-run-"))
+    atexit.register(shutil.rmtree, folder, ignore_errors=True)
+    _compile(folder)
+    return folder
+
+
+def _digest() -> str:
+    """The stable ABI serves every Python, but not every C library."""
+    sources = [path.read_bytes() for path in sorted(_SOURCES.rglob("*.[ch]"))]
+    contents = hashlib.sha256(b"\0".join([*sources, Path(__file__).read_bytes()])).hexdigest()
+    return cache.digest(contents, os.uname().machine, os.confstr("CS_GNU_LIBC_VERSION"))[:32]
+
+
+def _seal(extension: Path) -> Path:
+    """An empty file whose name is the digest of an extension that was written in full."""
+    return Path(hashlib.sha256(extension.read_bytes()).hexdigest())
+
+
+def _is_whole(folder: Path) -> bool:
+    return (folder / _FILE).is_file() and (folder / _seal(folder / _FILE)).is_file()
+
+
+def _compile(folder: Path) -> None:
+    compiler = shlex.split(os.environ.get("CC") or "cc")
+    headers = Path(sysconfig.get_path("include"))
+    need = "cubinet run compiles its launcher once, and"
+    if sysconfig.get_config_var("Py_GIL_DISABLED"):
+        raise BuildError("free-threaded Python has no stable ABI. Use a Python with the GIL.")
+    if not compiler or not shutil.which(compiler[0]):
+        raise BuildError(f"{need} found no C compiler. Install gcc or clang, or name one in CC.")
+    if not (headers / "Python.h").is_file():
+        raise BuildError(
+            f"{need} {headers} has no Python.h. Install Python's headers, which Debian calls "
+            "python3-dev and Red Hat python3-devel."
+        )
+
+    def run(*arguments: object) -> None:
+        command = [*compiler, *_FLAGS, *map(str, arguments)]
+        done = subprocess.run(command, cwd=work, capture_output=True, text=True, errors="replace")
+        if done.returncode:
+            raise BuildError(f"{need} {compiler[0]} failed:\n{done.stderr.strip()}")
+
+    with tempfile.TemporaryDirectory(dir=folder) as work:
+        Path(work, "bundle.c").write_text(_NO_BUNDLE)
+        Path(work, "exports.map").write_text(_EXPORTS)
+        sources = ["bundle.c", *sorted(_SOURCES.rglob("*.c"))]
+        objects = [f"{number}.o" for number in range(len(sources))]
+        includes = f"-I{_SOURCES}", "-isystem", headers
+        with ThreadPoolExecutor(len(os.sched_getaffinity(0))) as pool:
+            list(pool.map(lambda c, o: run(*includes, "-c", c, "-o", o), sources, objects))
+        linking = "-Wl,--version-script=exports.map", "-Wl,-Bsymbolic", "-ldl", "-lm"
+        run("-shared", *objects, *linking, "-o", _FILE)
+        (folder / _seal(Path(work, _FILE))).touch()
+        Path(work, _FILE).replace(folder / _FILE)
