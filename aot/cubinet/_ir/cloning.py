@@ -36,11 +36,19 @@ def split(function: Function, label: str, position: int, new_label: str) -> None
 
 
 def inline(module: Module, name: str) -> Module:
-    """A copy in which the function `name` has the bodies of its callees, except recursive ones."""
+    """A copy in which the function `name` has the bodies of its callees.
+
+    Calls stay if they go through a cast, or to a recursive, variadic or `noinline` function.
+    """
     module = module.copy()
     function = module.function(name)
     calls = {each.name: each.symbols for each in module.functions}
-    bodies = {each for each in calls if each not in cfg.reachable(calls, calls[each])}
+    bodies = {
+        each.name
+        for each in module.functions
+        if each.name not in cfg.reachable(calls, calls[each.name])
+        if "noinline" not in each.attributes and not each.type.endswith("...)")
+    }
     pending = list(reversed(function.blocks))
     while pending:
         label = pending.pop()
@@ -89,15 +97,23 @@ def _place_inside(module: Module, body: Blocks, site: str | None) -> None:
     moved: dict[str, str] = {}
     first = module.free_node
 
+    def inside(old: str | None) -> str:
+        """A location that was itself inlined keeps that chain, with `site` at its end."""
+        if old is None:
+            return str(site)
+        if old not in moved:
+            moved[old] = f"!{first + len(moved)}"
+            items = dict(module.nodes[old].items)
+            items["inlinedAt"] = inside(items.get("inlinedAt"))
+            module.nodes[moved[old]] = Node("!DILocation", tuple(items.items()))
+        return moved[old]
+
     def relocated(at: Instruction) -> Instruction:
         others = dict(at.metadata)
         old = others.pop("!dbg", None)
-        if site and old and old not in moved:
-            moved[old] = f"!{first + len(moved)}"
-            items = {**dict(module.nodes[old].items), "inlinedAt": site}
-            module.nodes[moved[old]] = Node("!DILocation", tuple(items.items()))
-        place = {"!dbg": moved[old] if old else site} if site else {}
-        return at._replace(metadata=tuple((others | place).items()))
+        return at._replace(
+            metadata=tuple((others | ({"!dbg": inside(old)} if site else {})).items())
+        )
 
     for block in body.values():
         block[:] = (relocated(at) for at in block if not at.callee.startswith("@llvm.dbg."))

@@ -1,5 +1,6 @@
 """Read IR, as llvmlite's builder or LLVM's printer writes it: one instruction to a line."""
 
+import functools
 from collections.abc import Iterator
 
 from . import tokens, types
@@ -46,7 +47,7 @@ def parse(text: str) -> Module:
 
 def code(*lines: str) -> list[Instruction]:
     """Instructions from their text."""
-    return [_instruction(line, {}) for line in tokens.lines("\n".join(lines))]
+    return [_remembered(line) for line in tokens.lines("\n".join(lines))]
 
 
 def _read_item(module: Module, line: str, remaining: Iterator[str]) -> None:
@@ -104,7 +105,7 @@ def _read_body(function: Function, remaining: Iterator[str], named: types.Named)
             if line[-1] == "[":  # and gives each case of a switch a line
                 while not line.rpartition("\n")[2].startswith("]"):
                     line += f"\n{next(remaining)}"
-            block.append(_instruction(line, named))
+            block.append(_instruction(line, named) if named else _remembered(line))
 
 
 def _variable(parts: Parts) -> Variable:
@@ -145,6 +146,12 @@ def _value(words: list[str]) -> Value:
         return Value(kind, words[1])
     start = next((n for n, word in enumerate(words) if word in _EXPRESSIONS), len(words) - 1)
     return Value(kind, " ".join(words[start:]), tuple(words[1:start]))
+
+
+@functools.lru_cache(maxsize=1 << 15)
+def _remembered(line: str) -> Instruction:
+    """Most lines come again: in the next variant, the next signature, or LLVM's next round."""
+    return _instruction(line, {})
 
 
 def _instruction(line: str, named: types.Named) -> Instruction:

@@ -92,7 +92,7 @@ def substitute(text: str, new: Mapping[str, str]) -> str:
 
 
 def in_one_space(text: str) -> str:
-    """`text` with all its pointers and variables in the generic address space."""
+    """A type or a constant with all its pointers in the generic address space."""
     return _ADDRESS_SPACE.sub(lambda found: found[1] or "bitcast " * bool(found[2]), text)
 
 

@@ -72,7 +72,7 @@ def _clear_in_bulk(module: Module) -> Module:
         value, address = store.operands
         if value.name != "zeroinitializer" or value.type[0] != "[" or not address.is_local:
             return None
-        if types.members(value.type, module.types)[1] < _LARGE_ARRAY:
+        if types.members(value.type, module.types)[1] < _LARGE_ARRAY or "addrspace" in address.type:
             return None
         size, _alignment = types.layout(value.type, module.types)
         return code(f"call void {_MEMSET}(ptr {address.name}, i8 0, i64 {size}, i1 0)")

@@ -11,7 +11,7 @@ from llvmlite import binding as llvm
 from .._model.manifest import Parameter, Place, Type
 from . import cfg
 from .module import Function, Instruction, Module
-from .parser import parse
+from .parser import ParseError, parse
 from .workarounds import for_llvm, to_llvm
 
 _READS = {"load", "icmp", "fcmp", "br", "switch"}
@@ -39,7 +39,7 @@ def written_parameters(module: Module, entry: str) -> set[int]:
     """The positions of the parameters through which the function `entry` may store."""
     try:
         function = _flattened(module, entry)
-    except RuntimeError:  # IR that NVVM may take, but llvmlite does not
+    except (RuntimeError, ParseError):  # IR that NVVM may take, but that we cannot follow
         return set(range(len(module.function(entry).parameters)))
     made_from = {at.result: at.locals for at in function.instructions if at.opcode in _DERIVES}
     escaping = (name for at in function.instructions for name in _escaping(at))

@@ -191,3 +191,21 @@ def test_written_parameters(use, written):
         f"%p = getelementptr i8, i8* %a, i64 4\n{use}\nret void\n}}"
     )
     assert writes.written_parameters(module, "@k") == written
+
+
+def test_inlining_twice_keeps_the_whole_chain_of_calls():
+    module = parse(
+        "define void @f() {\ncall void @g(), !dbg !0\ncall void @kept()\nret void\n}\n"
+        "define void @g() {\ncall void @h(), !dbg !1\nret void\n}\n"
+        "define void @h() {\nfence seq_cst, !dbg !2\nret void\n}\n"
+        "define void @kept() noinline {\nret void\n}\n"
+        + "\n".join(f"!{n} = !DILocation(line: {n})" for n in range(3))
+    )
+    inlined = cloning.inline(cloning.inline(module, "@g"), "@f")
+    (fence,) = (at for at in inlined.function("@f").instructions if at.opcode == "fence")
+    lines, place = [], dict(fence.metadata)["!dbg"]
+    while place:
+        lines.append(dict(inlined.nodes[place].items)["line"])
+        place = dict(inlined.nodes[place].items).get("inlinedAt")
+    assert lines == ["2", "1", "0"]
+    assert inlined.function("@f").symbols == ["@kept"]

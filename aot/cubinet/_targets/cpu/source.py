@@ -48,4 +48,4 @@ def tidy(module: Module) -> Module:
                 module.symbols[name] = symbol._replace(flags=("internal",))
         if kind and not name.startswith((KERNEL, "@raised.")):
             names[name] = f"@{kind}.{number}"
-    return parse(str(to_llvm(module.renamed(names))))
+    return module.renamed(names)

@@ -6,9 +6,10 @@ function that needs them takes the address of a context as an extra argument.
 
 from dataclasses import dataclass
 
-from ..._ir import tokens, types
+from ..._ir import types
 from ..._ir.module import Function, Instruction, Module, Value, derived
-from ..._ir.parser import code, parse
+from ..._ir.parser import code
+from ..._ir.tokens import in_one_space
 from ..._support.errors import BuildError
 from . import abi
 from .abi import Context
@@ -73,7 +74,30 @@ def pass_context(module: Module, layout: Layout) -> Module:
             function.parameters.insert(0, CONTEXT)
             function.attributes += ("alwaysinline",)  # so the context dissolves into registers
     edited.symbols = {name: each for name, each in edited.symbols.items() if name not in moved}
-    return parse(tokens.in_one_space(str(edited)))
+    return _in_one_space(edited)
+
+
+def _in_one_space(module: Module) -> Module:
+    """A processor has one address space."""
+
+    def generic(value: Value) -> Value:
+        return Value(in_one_space(value.type), in_one_space(value.name), value.attributes)
+
+    def edit(_: Function, at: Instruction) -> list[Instruction] | None:
+        if not any("addrspace" in each.type + each.name for each in (at.value, *at.operands)):
+            return None
+        at = at._replace(type=in_one_space(at.type), operands=tuple(map(generic, at.operands)))
+        return [at._replace(opcode="bitcast") if at.opcode == "addrspacecast" else at]
+
+    module = module.rewritten(edit)
+    for name, symbol in module.symbols.items():
+        if isinstance(symbol, Function):
+            symbol.returns = in_one_space(symbol.returns)
+            symbol.parameters = list(map(generic, symbol.parameters))
+        else:
+            kind, initializer = in_one_space(symbol.type), in_one_space(symbol.initializer)
+            module.symbols[name] = symbol._replace(space=0, type=kind, initializer=initializer)
+    return module
 
 
 def _address(name: str, local: str, layout: Layout) -> list[Instruction]:
