@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from dataclasses import replace
 
-from .._ir import linking, symbol_names, tokens, writes
+from .._ir import aggregates, linking, symbol_names, tokens, writes
 from .._ir.module import Module
 from .._ir.parser import parse
 from .._model.manifest import Parameter, Type
@@ -31,7 +31,7 @@ def variants_of(
     """
     module, entry = linking.link(map(parse, program.modules)), tokens.spell("@", program.entry)
     if not optimize:
-        types = writes.marked(types, parameters, module, entry)
+        types = writes.marked(types, parameters, aggregates.simplified(module), entry)
         return types, [Specialization("general", [], program)]
 
     module = run(passes.BEFORE_PROOFS, module, Facts(entry))

@@ -20,6 +20,8 @@ from .errors import BuildError, context
 
 Result = TypeVar("Result")
 
+_OBJECTS_PER_COLLECTION = 100_000  # IR is many small objects, which Python would search too often
+
 
 @dataclass(frozen=True)
 class Task(Generic[Result]):
@@ -114,6 +116,7 @@ def _fork(main: Callable[[], None]) -> int:
         if pid == 0:
             try:
                 gc.freeze()
+                gc.set_threshold(_OBJECTS_PER_COLLECTION)
                 gc.enable()
                 main()
             except Exception:  # such as a result that does not pickle

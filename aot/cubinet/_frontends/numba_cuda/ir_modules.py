@@ -6,7 +6,7 @@ from typing import Any
 
 from numba.cuda.cudadrv import nvvm
 
-from ..._ir import symbol_names, tokens
+from ..._ir import aggregates, symbol_names, tokens
 from ..._ir.module import Module
 from ..._ir.parser import ParseError, parse
 from ..._support.errors import BuildError
@@ -17,7 +17,9 @@ _UNSAFE_IN_PTX = re.compile(r'[^ -~]|["\\]')
 _ADDRESS = re.compile(r"0x[0-9a-f]{9,}|\d{12,}|(?<= from ')[^']*")
 
 
-def read(library: Any, old_entry: str, entry: str, locations: Locations) -> list[Module]:
+def read(
+    library: Any, old_entry: str, entry: str, locations: Locations, *, simplify: bool
+) -> list[Module]:
     """The modules of one of Numba's code libraries, with `old_entry` named `entry`."""
     try:
         modules = [parse(nvvm.llvm_replace(str(each))) for each in dict.fromkeys(library.modules)]
@@ -25,6 +27,8 @@ def read(library: Any, old_entry: str, entry: str, locations: Locations) -> list
         raise BuildError(
             f"an extension of Numba has written IR that is not valid: {error}"
         ) from None
+    if simplify:
+        modules = [aggregates.simplified(module) for module in modules]
     for module in modules:
         _drop_environments(module)
         _clean_debug_information(module, locations)

@@ -20,7 +20,7 @@ from . import advice, c_abi, ir_modules, parameter_layout, type_descriptions
 from .compile_errors import compile_failure
 from .exceptions import describe, keep_position
 from .links import gather
-from .patches import markers, observers
+from .patches import long_functions, markers, observers
 from .patches.dispatcher import globals_as_declared
 from .signatures import Signature
 
@@ -38,6 +38,12 @@ class Request:
     @property
     def device(self) -> bool:
         return bool(self.dispatcher.targetoptions.get("device"))
+
+    @property
+    def optimizing(self) -> bool:
+        """Code that is to be debugged stays as it was written."""
+        options = _options(self)
+        return self.optimize and options.opt and not options.debug
 
     @property
     def entry(self) -> str:
@@ -63,8 +69,8 @@ def lower(request: Request, locations: Locations) -> Lowered:
     """Call this in a fork that lowers nothing else: it leaves Numba changed."""
     settings = request.dispatcher.targetoptions
     options = _options(request)
-    # Code that is to be debugged stays as it was written.
-    optimizing = request.optimize and options.opt and not options.debug
+    optimizing = request.optimizing
+    long_functions.install()
     if optimizing:
         markers.install()
     findings = advice.Findings()
@@ -152,7 +158,7 @@ def _program(
         function = c_abi.wrap(result, function)
     else:
         _make_kernel(function, options, request.dispatcher.targetoptions.get("launch_bounds"))
-    modules = ir_modules.read(library, function.name, entry, locations)
+    modules = ir_modules.read(library, function.name, entry, locations, simplify=request.optimizing)
     links = gather(request.dispatcher, library, modules)
     if request.device and any(item.builtin for item in links.inputs):
         raise BuildError(
