@@ -63,7 +63,8 @@ def _recipe(cls: type) -> tuple[object, ...]:
         direct = cls is sys.modules["cupy"].ndarray and hasattr(cls, "_c_contiguous")
         return "cupy", 0, None, None, sys.modules["cupy"].cuda.get_current_stream, direct
     if ("numba", "DeviceNDArrayBase") in bases:
-        return "numba", 0, None
+        own = cls.__name__ == "DeviceNDArray" and cls.__module__.startswith("numba.")
+        return "numba", 0, None, None, None, own and hasattr(cls, "_strided_memory_view_shim")
     if ("numpy", "MaskedArray") in bases:
         return "unwrap", 0, None, _refuse_mask
     if ("numpy", "ndarray") in bases:

@@ -1,4 +1,4 @@
-"""Run numba-cuda's `cudapy` tests with every launch going through cubinet, and count the results.
+"""Run numba-cuda's `cudapy` tests under `cubinet run`, and count the results.
 
 Other options go to pytest, such as -k.
 """
@@ -10,12 +10,8 @@ import sys
 import tempfile
 from pathlib import Path
 
-from cubinet._model import architectures
-from cubinet._model.program import LoweredModule
-from cubinet._model.settings import ModuleSettings
-from cubinet._pipeline import compilation
-from cubinet._pipeline.build import Build
-from support.compiling import link_module
+from cubinet._run import command as run
+from cubinet._run import launcher
 
 from . import journal
 from .report import report
@@ -29,6 +25,9 @@ def parse_arguments():
     parser.add_argument("--cpu", action="store_true", help="use the cpu architecture, not a GPU")
     parser.add_argument("--jobs", type=int, default=len(os.sched_getaffinity(0)))
     parser.add_argument(
+        "--part", default="1/1", metavar="K/N", help="only every Nth test, starting at the Kth"
+    )
+    parser.add_argument(
         "--journal",
         type=Path,
         help="keep the results here; passed tests that it already holds are not run again",
@@ -36,26 +35,22 @@ def parse_arguments():
     return parser.parse_known_args()
 
 
-def build_carrier(work):
-    """A module with no kernels, for its launcher."""
-    nothing, build = LoweredModule([], [], {}, []), Build.prepare({}, architectures.parse("cpu"))
-    module = compilation.compile_lowered(ModuleSettings("carrier"), nothing, build)
-    return link_module(module, work)
-
-
 def run_suite(options, extra, path, work):
-    search = [HERE / "children", HERE.parent, os.environ.get("PYTHONPATH")]
-    environment = os.environ | {
+    launcher.prepare()
+    environment = run.environment(["conformance.watching"])
+    environment |= {
         journal.FILE: str(path),
-        "CUBINET_CONFORMANCE_SITE": str(build_carrier(work)),
+        "CUBINET_NO_JIT": "1",
+        "CUBINET_REPLACE_JIT": "0",
         "CUBINET_DEVICE": "cpu" if options.cpu else "cuda",
-        "PYTHONPATH": os.pathsep.join(map(str, filter(None, search))),
+        "PYTHONPATH": os.pathsep.join([environment["PYTHONPATH"], str(HERE.parent)]),
         "OPENBLAS_NUM_THREADS": "1",
         "PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1",
     }
     command = [sys.executable, "-m", "pytest", "-q", "--tb=short", "--no-summary"]
     command += ["-p", "conformance.plugin", "-p", "no:cacheprovider", "--assert=plain"]
     command += ["-o", "consider_namespace_packages=true", "--continue-on-collection-errors"]
+    command.append(f"--part={options.part}")
     if options.jobs > 1:
         command += ["-p", "xdist", f"-n{options.jobs}", "--dist=worksteal"]
     if path.exists():  # a copy, because every worker must collect the same tests
@@ -71,7 +66,7 @@ def main():
     with tempfile.TemporaryDirectory() as directory:
         path = (options.journal or Path(directory, "journal")).absolute()
         run_suite(options, extra, path, Path(directory))
-        return 0 if report(journal.read(path)) else 1
+        return 0 if report(journal.read(path), cpu=options.cpu) else 1
 
 
 if __name__ == "__main__":

@@ -1,12 +1,13 @@
-"""The pytest plug-in: it routes launches, leaves out the excluded tests, and keeps the journal."""
+"""The pytest plug-in: it leaves out the excluded tests, and keeps the journal."""
 
 import gc
 import os
 import time
 
+import numba.cuda  # noqa: F401  (`cubinet run` starts here, and imports `watching`)
 import pytest
 
-from . import exceptions, journal, routing
+from . import exceptions, journal, watching
 
 # Each compiles dozens of kernels. Started late, one would run on alone long after the rest.
 SLOW = ("test_array_alignment_", "test_fancy_creation_readout", "test_loads", "test_stores")
@@ -16,10 +17,7 @@ reports = []  # of the current test: its phases and subtests
 
 def pytest_addoption(parser):
     parser.addoption("--passed-in", help="leave out the tests that this journal has as passed")
-
-
-def pytest_configure():
-    routing.install()
+    parser.addoption("--part", help="K/N: only every Nth test, starting at the Kth")
 
 
 def name_of(item):
@@ -35,7 +33,8 @@ def pytest_collection_finish(session):
 def pytest_collection_modifyitems(config, items):
     earlier = journal.read(config.option.passed_in) if config.option.passed_in else {}
     done = {name for name, result in earlier.items() if result.outcome == "passed"}
-    items[:] = [item for item in items if name_of(item) not in done]
+    first, step = map(int, config.option.part.split("/"))
+    items[:] = [item for item in items[first - 1 :: step] if name_of(item) not in done]
     for item in items:
         if group := exceptions.find("excluded", name_of(item)):
             item.add_marker(pytest.mark.skip(reason=group["reason"]))
@@ -69,7 +68,8 @@ def pytest_runtest_protocol(item):
     failures = [report.longreprtext for report in reports if report.failed]
     if better := failures == ["Unexpected success"]:  # it passes, though it fails under the JIT
         failures.clear()
-    if fault := routing.Kernel.target.fault():
+    watching.note_launches()
+    if fault := watching.fault():
         failures.append(fault)
     if failures:
         outcome = "failed"

@@ -5,11 +5,12 @@ from collections import Counter
 from . import exceptions
 
 REQUIRED = 0.98
+REQUIRED_ON_CPU = 0.90  # of the tests that launch a kernel and need no CUDA C++
 
 
-def report(results):
+def report(results, cpu=False):
     """Print the counts. True if enough passed, and every failure is a known refusal."""
-    unexpected = {name: result for name, result in results.items() if _is_unexpected(name, result)}
+    unexpected = {name: r for name, r in results.items() if _is_unexpected(name, r, cpu)}
     for name, result in sorted(unexpected.items()):
         errors = [line[1:].strip() for line in result.detail.splitlines() if line.startswith("E ")]
         print(f"{result.outcome.upper()} {name}: {errors[0] if errors else result.detail[:200]}")
@@ -32,12 +33,29 @@ def report(results):
         *((f"  launched as the {name} variant", n) for name, n in sorted(variants.items())),
     ]:
         print(f"{label:46}{count:6}")
+    if cpu:
+        return _judge_cpu(results, launching["passed"]) and not unexpected
     share = every["passed"] / max(counted, 1)
     print(f"{share:.1%} of the {counted} tests that count passed; {REQUIRED:.0%} must")
     return share >= REQUIRED and not unexpected
 
 
-def _is_unexpected(name, result):
-    refusal = exceptions.find("refused", name)
-    refused = refusal is not None and refusal["error"] in result.detail and not result.escaped
-    return result.outcome in ("failed", "not run") and not refused
+def _judge_cpu(results, passed):
+    """Every failure counts as a test that launches, even if it failed before it could."""
+    failed = [result for result in results.values() if result.outcome in ("failed", "not run")]
+    foreign = sum(exceptions.needs_cuda_cpp(result.detail) for result in failed)
+    counted = passed + len(failed) - foreign
+    share = passed / max(counted, 1)
+    print(f"{'tests that failed for want of CUDA C++':46}{foreign:6}")
+    print(
+        f"{share:.1%} of the {counted} tests that launch a kernel and need no CUDA C++ passed; "
+        f"{REQUIRED_ON_CPU:.0%} must"
+    )
+    return share >= REQUIRED_ON_CPU
+
+
+def _is_unexpected(name, result, cpu):
+    groups = [exceptions.find(kind, name) for kind in ["refused", "gpu_only"][: 1 + cpu]]
+    listed = any(group["error"] in result.detail for group in groups if group)
+    refused = listed or (cpu and exceptions.needs_cuda_cpp(result.detail))
+    return result.outcome in ("failed", "not run") and (result.escaped or not refused)

@@ -123,11 +123,6 @@ static int read_protocols(Call *call, Value *value, PyObject *object, const Read
     return 0;
 }
 
-static int read_numba(Call *call, Value *value, PyObject *object) {
-    PyObject *interface = PyObject_GetAttr(object, names.__cuda_array_interface__);
-    return hold(call, interface) < 0 ? -1 : read_interface(call, value, object, interface, true);
-}
-
 static int read_wrapped(Call *call, Value *value, PyObject *inner, int wrappers) {
     if (hold(call, inner) < 0) return -1;
     return wrappers < MAX_NESTING ? read_object(call, value, inner, wrappers + 1) : 0;
@@ -145,7 +140,7 @@ static int read_with(Call *call, Value *value, PyObject *object, Reader *reader,
     case READ_NUMPY:
         if ((PyObject *)Py_TYPE(object) == helper) return read_numpy(call, value, object);
         return read_protocols(call, value, object, reader);
-    case READ_NUMBA: return read_numba(call, value, object);
+    case READ_NUMBA: return read_numba(call, value, object, reader);
     case READ_PROTOCOLS: return read_protocols(call, value, object, reader);
     case READ_BOOL: return read_bool(value, object);
     case READ_INT: return read_index(value, object);

@@ -1,4 +1,4 @@
-"""Under `cubinet run`, give a function under `@cubinet.export` all that its kernel in a wheel has."""
+"""Under `cubinet run`, give an exported function all that its kernel in a wheel has."""
 
 import functools
 import inspect
@@ -23,7 +23,7 @@ def dispatcher_class(compile_: Compile, kernel_class: type) -> type[LiveDispatch
 
 
 class _Exportable(LiveDispatcher):
-    """Launches by its declared signatures, as in a wheel. Without any, it launches as Numba does."""
+    """Launches by its declared signatures, as in a wheel. Without any, by Numba's types."""
 
     _cubinet_declaration: Declaration | None = None
     _compile_kernel: Compile

@@ -1,4 +1,4 @@
-"""With no GPU, put cubinet's host API in the place of Numba's, so that arrays are in host memory."""
+"""With no GPU, put cubinet's host API in the place of Numba's, with arrays in host memory."""
 
 from types import SimpleNamespace
 from typing import Any
