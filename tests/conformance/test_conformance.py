@@ -1,5 +1,6 @@
 """The conformance runner itself. The full run needs a GPU."""
 
+import os
 import re
 import subprocess
 import sys
@@ -11,6 +12,7 @@ import pytest
 
 from conformance import exceptions, journal
 from conformance.report import report
+from support import native
 
 SUITE = Path(distribution("numba-cuda").locate_file("numba_cuda/numba/cuda/tests/cudapy"))
 
@@ -21,6 +23,7 @@ def test_one_of_numbas_modules_launches_through_cubinet_on_the_cpu(tmp_path):
     done = subprocess.run(
         [*command, f"--journal={tmp_path / 'journal'}"],
         cwd=Path(__file__).parents[1],
+        env=os.environ | native.KEPT_CACHE,
         capture_output=True,
         text=True,
     )
@@ -35,11 +38,11 @@ def test_only_a_listed_refusal_may_fail():
         passing = {str(number): journal.Result("passed") for number in range(99)}
         return report(passing | {name: journal.Result(*result, **facts)})
 
-    listed = "test_intrinsics.py::TestCudaIntrinsic::test_ffs_i4"
-    assert verdict(listed, "failed", "E OverflowError: 2147483648 does not fit int32")
+    listed = "test_atomics.py::TestCudaAtomics::test_atomic_sub3"
+    assert verdict(listed, "failed", "E TypeError: no compiled signature takes that")
     assert not verdict(listed, "failed", "E AssertionError: 31 != 32")
-    assert not verdict(listed, "failed", "does not fit int32", escaped=True)
-    assert not verdict("test_other", "failed", "does not fit int32")
+    assert not verdict(listed, "failed", "no compiled signature takes that", escaped=True)
+    assert not verdict("test_other", "failed", "no compiled signature takes that")
     assert not verdict("test_other", "not run")
 
 

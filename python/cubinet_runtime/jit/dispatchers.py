@@ -13,7 +13,7 @@ from collections.abc import Callable
 from typing import Any
 
 from ..images import jit_refused
-from .failures import as_numbas
+from .failures import as_numbas, is_out_of_range
 from .overloads import Overload, handle_of, latest
 
 TYPE_CHECKING = False
@@ -153,7 +153,8 @@ def _launch(self: Any, *args: Any) -> None:
             if (key := known[0](known[1], args)) is None:
                 return
         except Exception as error:
-            raise as_numbas(error) from error.__cause__
+            if not is_out_of_range(error):
+                raise as_numbas(error) from error.__cause__
     latest.overload = None
     self.dispatcher.call(args, self)
     if not self.dispatcher._launch_config_sensitive:
@@ -188,7 +189,8 @@ def _forall(forall: Any, self: Any, *args: Any) -> None:
             if (key := routes.first.forall(*shape)._route(routes, args)) is None:
                 return
         except Exception as error:
-            raise as_numbas(error) from error.__cause__
+            if not is_out_of_range(error):
+                raise as_numbas(error) from error.__cause__
     specialized = dispatcher if dispatcher.specialized else dispatcher.specialize(*args)
     overload = next(iter(specialized.overloads.values()))
     if isinstance(overload, Overload):

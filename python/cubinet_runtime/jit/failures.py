@@ -17,6 +17,11 @@ _STATUSES = {
 }
 
 
+def is_out_of_range(error: Exception) -> bool:
+    """Whether nothing was launched, because a number does not fit its parameter."""
+    return getattr(error, "_reason", None) == "out_of_range"
+
+
 def as_numbas(error: Exception) -> Exception:
     """`error`, or if the driver would have raised it, a copy that is also of Numba's classes."""
     driver = sys.modules["numba.cuda.cudadrv.driver"]

@@ -7,7 +7,7 @@ import threading
 from collections.abc import Callable
 from typing import Any
 
-from .failures import as_numbas
+from .failures import as_numbas, is_out_of_range
 
 _LEGACY_STREAM = 1  # to our launcher, 0 would mean the stream of the arrays
 _CONSTANT_BYTES = 2  # an attribute of a function
@@ -18,6 +18,18 @@ latest = threading.local()  # `overload` is the one that this thread has launche
 def handle_of(stream: Any) -> int:
     """The handle of the stream that Numba keeps in a launch configuration."""
     return (int(stream.handle) if stream else 0) or _LEGACY_STREAM
+
+
+def _wrapped(type_: Any, value: Any) -> Any:
+    """A number that does not fit its type, as the JIT passes it. Our launcher would refuse it."""
+    import ctypes
+
+    types = sys.modules["numba.cuda.types"]
+    if isinstance(type_, types.BaseTuple):
+        return tuple(map(_wrapped, type_, value))
+    if isinstance(type_, types.Integer):
+        return getattr(ctypes, f"c_{type_}")(value).value
+    return ctypes.c_float(value).value if type_ == types.float32 else value
 
 
 class Overload:
@@ -64,7 +76,12 @@ class Overload:
             pairs = zip(self.argtypes, args, strict=True)
             args = tuple(self._prepared(*pair, stream, afterwards) for pair in pairs)
         try:
-            configure()(*args)
+            try:
+                configure()(*args)
+            except OverflowError as error:
+                if not is_out_of_range(error):
+                    raise
+                configure()(*map(_wrapped, self.argtypes, args))
         except Exception as error:
             raise as_numbas(error) from error.__cause__
         for step in afterwards:

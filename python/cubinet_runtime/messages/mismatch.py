@@ -9,7 +9,7 @@ from .. import elements
 from ..interfaces import name_of_place
 from ..kernel import Kernel
 from ..manifest import Type
-from .refusals import abridged
+from .refusals import abridged, with_reason
 
 # What binding/mismatch.c says of an argument: the object; its element type, or a tuple's members,
 # or None; its rank, which is -1 unless it is an array; and its layout.
@@ -46,9 +46,8 @@ def no_signature(kernel: Kernel, given: list[Given], faults: list[list[Fault]]) 
     subject = f"{kernel.__name__}(): argument '{name_of_place(kernel, place)}' is"
     wanted = _type_at(signatures[closest]["types"], place)
     if overflow:
-        return OverflowError(
-            f"{subject} {abridged(argument[0])}, which does not fit {wanted['name']}."
-        )
+        text = f"{subject} {abridged(argument[0])}, which does not fit {wanted['name']}."
+        return with_reason(OverflowError(text), "out_of_range")
     lines = [
         f"{subject} {_shown(argument)}, but no compiled signature takes that.",
         f"  given:    {_shown(everything)}",
@@ -56,9 +55,7 @@ def no_signature(kernel: Kernel, given: list[Given], faults: list[list[Fault]]) 
     ]
     if wanted.get("layout") in ("C", "F") and _only_layout_differs(argument, wanted):
         lines.append(f"  Nothing is copied silently: make the array {wanted['layout']}-contiguous.")
-    error = TypeError("\n".join(lines + _line_to_add(kernel, given)))
-    vars(error)["_reason"] = "no_signature"
-    return error
+    return with_reason(TypeError("\n".join(lines + _line_to_add(kernel, given))), "no_signature")
 
 
 def _type_at(types: list[Type], place: list[int]) -> Type:

@@ -130,8 +130,12 @@ def refusal(kernel: Kernel, place: list[int], reason: str, details: Sequence[obj
     cls, template = _REASONS[reason]
     argument = f"argument '{name_of_place(kernel, place)}'" if place else ""
     text = _Wording().format(template, *details, argument=argument, kernel=kernel.__name__)
-    error = cls(f"{kernel.__name__}(): {text}")
-    vars(error)["_reason"] = reason  # for jit/failures.py
+    return with_reason(cls(f"{kernel.__name__}(): {text}"), reason)
+
+
+def with_reason(error: Exception, reason: str) -> Exception:
+    """Mark the error, for the hook into Numba to tell refusals apart."""
+    vars(error)["_reason"] = reason
     return error
 
 

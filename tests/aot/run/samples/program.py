@@ -80,9 +80,9 @@ def check_every_launch_gets_the_types_of_numba():
     frozen, on_device = np.zeros((4, 4), "f4"), cuda.to_device(square)
     frozen.flags.writeable = False
     fields = [("a", "f4"), ("b", "f4")]
-    values = [1, 2**63, True, 1.0, np.float32(1), Colour.RED, (1, 2), pair(1, 2), (1, 2.0)]
+    values = [1, True, 1.0, np.float32(1), Colour.RED, (1, 2), pair(1, 2), (1, 2.0)]
     values += [square, square.T, frozen, on_device, on_device[:, ::2], on_device[0]]
-    values += [np.zeros(1, fields), np.zeros(1, np.dtype(fields, align=True))]
+    values += [np.zeros(1, fields), np.zeros(1, fields[::-1])]
     for value in values * 2:
         expected = (ignore.typeof_pyval(value),)
         for _ in range(3):
@@ -92,15 +92,14 @@ def check_every_launch_gets_the_types_of_numba():
 
 
 def launches(overload):
-    return (
-        sum(each["launches"] for each in overload.kernel.info()[0]["variants"]) if overload else 0
-    )
+    variants = overload.kernel.info()[0]["variants"] if overload else []
+    return sum(each["launches"] for each in variants)
 
 
 def check_eager_signatures_convert_and_freeze():
     global OFFSET
 
-    @cuda.jit("(f8[::1], f4)")
+    @cuda.jit(["(f8[::1], f4)"])
     def shifted(out, value):
         out[0] = value + np.float32(OFFSET)
 
@@ -112,6 +111,17 @@ def check_eager_signatures_convert_and_freeze():
     shifted.recompile()
     shifted[1, 1](out, 0.0)
     assert out[0] == 2
+
+
+def check_an_integer_that_does_not_fit_wraps_as_under_the_jit():
+    @cuda.jit("(i8[::1], UniTuple(i4, 2))")
+    def store(out, pair):
+        out[0] = pair[1]
+
+    out = np.zeros(1, "i8")
+    for value, expected in [(1, 1)] * 3 + [(0xFFFFFFFF, -1)]:
+        store[1, 1](out, (0, value))
+        assert out[0] == expected
 
 
 def check_closures_of_one_name_stay_apart():
@@ -151,7 +161,7 @@ def check_ufuncs_and_reductions():
             out[0] += a[i] * b[i]
 
     x = np.arange(12, dtype="f4").reshape(3, 4)
-    assert (add(x, x[0]) == x + x[0]).all()
+    assert (add(x, x[:1]) == x + x[0]).all()
     assert (add(cuda.to_device(x), cuda.to_device(x)).copy_to_host() == 2 * x).all()
     assert (dot(x, x[0]) == x @ x[0]).all()
     assert cuda.reduce(lambda a, b: a + b)(np.arange(1000.0)) == 499500

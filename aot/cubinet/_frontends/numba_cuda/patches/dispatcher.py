@@ -76,6 +76,11 @@ class LiveDispatcher(DeferredDispatcher):
     def compile(self, sig: Any) -> Any:
         return CUDADispatcher.compile(self, sig)
 
+    def recompile(self) -> None:
+        self.declared, self.frozen = [], []
+        CUDADispatcher.recompile(self)
+        self.disable_compile(not self._can_compile)
+
     def disable_compile(self, val: bool = True) -> None:
         CUDADispatcher.disable_compile(self, val)
         if not self.targetoptions.get(

@@ -16,13 +16,7 @@ from .dispatcher import LiveDispatcher
 Compile = Callable[[Any, Sequence[tuple[Any, ...]]], Any]  # a dispatcher's signatures -> a kernel
 
 
-def dispatcher_class(compile_: Compile, kernel_class: type) -> type[LiveDispatcher]:
-    """The class for `@cuda.jit` to use. It has Numba's name, which messages and types show."""
-    members = {"_compile_kernel": staticmethod(compile_), "_kernel_class": kernel_class}
-    return type(LiveDispatcher.__name__, (_Exportable,), members)
-
-
-class _Exportable(LiveDispatcher):
+class ExportableDispatcher(LiveDispatcher):
     """Launches by its declared signatures, as in a wheel. Without any, by Numba's types."""
 
     _cubinet_declaration: Declaration | None = None
@@ -97,3 +91,13 @@ class _Exportable(LiveDispatcher):
                 message = f"A wheel would refuse this launch, which Numba allows. {error}"
             warnings.warn(message, RuntimeWarning, stacklevel=2)
         return configure(self._kernel_for(args, kwargs))(*args, **kwargs)
+
+
+ExportableDispatcher.__name__ = LiveDispatcher.__name__
+
+
+def dispatcher_class(compile_: Compile, kernel_class: type) -> type[LiveDispatcher]:
+    """The class for `@cuda.jit` to use, once it knows who compiles, and what that gives."""
+    ExportableDispatcher._compile_kernel = staticmethod(compile_)
+    ExportableDispatcher._kernel_class = kernel_class
+    return ExportableDispatcher
