@@ -31,7 +31,7 @@ def run(arguments: argparse.Namespace) -> None:
     project = settings.load(arguments.project, arguments.arch)
     compiled = {}
     for name, declared in project.modules.items():
-        with closing(start_frontend()) as frontend:
+        with closing(start_frontend(declared)) as frontend:
             from .._pipeline.compilation import compile_and_report  # while the front end starts
 
             compiled[name] = compile_and_report(project, declared, arguments.jobs, frontend)

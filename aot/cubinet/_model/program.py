@@ -105,6 +105,7 @@ class Spec:
     declaration: Declaration  # without `signatures` and `types`, which hold Numba's objects
     captured: dict[str, str]
     signatures: list[Lowered]
+    from_capture: bool = False  # nobody chose its architectures, so one may fail to hold it
 
     def where(self, signature: str = "") -> str:
         return f"{self.file}:{self.line}: {self.name}{signature}"

@@ -30,6 +30,13 @@ class ModuleSettings:
     setup: str | None = None
     optimize: bool = True
     kernels: dict[str, KernelSettings] = field(default_factory=dict)
+    captures: tuple[Path, ...] = ()  # folders, which need not exist until the build
+    # Kernel -> name that it captures -> that value, or its digest, as `cubinet record` saw it.
+    recorded_values: dict[str, dict[str, str]] = field(default_factory=dict)
+
+    @property
+    def needs_frontend(self) -> bool:
+        return bool(self.sources or self.kernels or not self.captures)
 
 
 @dataclass(frozen=True)
@@ -117,15 +124,15 @@ def find_sources(root: Path, patterns: Sequence[str]) -> tuple[Path, ...]:
 
 def _module(root: Path, name: str, table: Mapping[str, Any]) -> ModuleSettings:
     check_module_name(name)
-    known = ("sources", "stub", "setup", "optimize", "kernels")
+    known = ("sources", "stub", "setup", "optimize", "kernels", "captures", "recorded_values")
     for key, value in table.items():
-        if key not in known and isinstance(value, Mapping) and "sources" in value:
+        if key not in known and isinstance(value, Mapping) and {"sources", "captures"} & {*value}:
             raise BuildError(f'put the whole name in quotes: modules."{name}.{key}".')
     reject_unknown_keys(table, known)
     kernels = {}
     for kernel in mapping(table, "kernels"):
         with context(f"kernel {kernel!r}"):
-            kernels[kernel] = _kernel(mapping(table["kernels"], kernel))
+            kernels[kernel] = kernel_settings(mapping(table["kernels"], kernel))
     return ModuleSettings(
         name=name,
         sources=find_sources(root, _strings(table, "sources")),
@@ -133,10 +140,23 @@ def _module(root: Path, name: str, table: Mapping[str, Any]) -> ModuleSettings:
         setup=_reference(table, "setup"),
         optimize=flag(table, "optimize") is not False,
         kernels=kernels,
+        captures=tuple(
+            dict.fromkeys(folder_of(root, text) for text in _strings(table, "captures"))
+        ),
+        recorded_values=_recorded_values(mapping(table, "recorded_values")),
     )
 
 
-def _kernel(table: Mapping[str, Any]) -> KernelSettings:
+def _recorded_values(table: Mapping[str, Any]) -> dict[str, dict[str, str]]:
+    with context("'recorded_values'"):
+        return {name: {k: str(v) for k, v in mapping(table, name).items()} for name in table}
+
+
+def folder_of(root: Path, text: str) -> Path:
+    return Path(os.path.normpath(root / text.replace("\\", "/")))
+
+
+def kernel_settings(table: Mapping[str, Any]) -> KernelSettings:
     reject_unknown_keys(table, ("from", "args", "kwargs", *declaration.KEYS))
     origin = _reference(table, "from")
     factory = None

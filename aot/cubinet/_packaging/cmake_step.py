@@ -60,7 +60,7 @@ def _run(arguments: argparse.Namespace) -> None:
     pyproject = read_pyproject(root) if listed else {}
     settings, module = _settings_for(arguments, pyproject)
 
-    with closing(start_frontend()) as front_end:
+    with closing(start_frontend(module)) as front_end:
         from .._pipeline.compilation import compile_and_report
         from . import embedding  # and with it the compilers, while the front end imports Numba
 

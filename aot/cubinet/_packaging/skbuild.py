@@ -49,7 +49,7 @@ class Project:
         listed = self._theirs.wheel.packages is not None
         self.packages = {} if listed else self._packages(pyproject)
         if state == "sdist":
-            self._given |= self._sdist_excludes(pyproject)
+            self._given |= self._sdist_excludes(pyproject) | self._sdist_includes()
         if not self.own_cmake:
             self._use_our_cmake(state)
         elif self._leaves("cmake.version") and self._leaves("minimum-version"):
@@ -134,6 +134,19 @@ class Project:
         built = f"{name}-[0-9]*.whl", f"{name}-[0-9]*.tar.gz"  # wherever --out has put them
         ours = ["/*.whl", *built, *(f"/{glob.escape(folder)}/" for folder in folders)]
         return {"sdist.exclude": [*ours, *self._theirs.sdist.exclude]}
+
+    def _sdist_includes(self) -> dict[str, list[str]]:
+        """Captures, which a build needs even if git ignores them."""
+        root, ours = self.settings.root, []
+        for folder in (
+            each for module in self.settings.modules.values() for each in module.captures
+        ):
+            if not folder.is_relative_to(root):
+                raise BuildError(
+                    f"an sdist cannot hold the captures in {folder}. Move them into the project."
+                )
+            ours.append(f"/{glob.escape(str(folder.relative_to(root)))}/**/*.json")
+        return {"sdist.include": [*ours, *self._theirs.sdist.include]} if ours else {}
 
     def _earned_tags(self, wheel: Path) -> str:
         """The tags that the binaries in the finished wheel allow."""

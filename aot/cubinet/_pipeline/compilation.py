@@ -9,7 +9,7 @@ from .._model.manifest import Manifest
 from .._model.program import Advice, LoweredModule
 from .._model.settings import ModuleSettings, Settings
 from .._targets import Compiled
-from . import advice, images, manifests, optimization, start_frontend
+from . import advice, captures, images, manifests, optimization, start_frontend
 from .build import Build, Progress
 from .progress import progress_bar, report
 
@@ -41,7 +41,7 @@ def compile_module(
     frontend: Frontend | None = None,
 ) -> Module:
     """Run all stages. `frontend` is one that the caller has started already, to save time."""
-    with closing(frontend or start_frontend()) as frontend:
+    with closing(frontend or start_frontend(module)) as frontend:
         build = Build.prepare(
             frontend.tools(),
             settings.architectures,
@@ -51,7 +51,8 @@ def compile_module(
         )
         job = Job(settings, module, build.architectures, build.jobs, build.cache)
         lowered = frontend.lower_module(job, functools.partial(build.progress, "Typing"))
-    return compile_lowered(module, lowered, build)
+    with captures.added_to(lowered, module, settings.root) as whole:
+        return compile_lowered(module, whole, build)
 
 
 def compile_lowered(module: ModuleSettings, lowered: LoweredModule, build: Build) -> Module:

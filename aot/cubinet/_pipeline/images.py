@@ -8,7 +8,7 @@ from .._model import offsets
 from .._model.architectures import Architecture
 from .._model.program import Program, Specialization
 from .._support.cache import Cache
-from .._support.errors import context
+from .._support.errors import BuildError, context
 from .._support.workers import Task
 from .._targets import Compiled, Skipped, Target
 from .build import Build
@@ -63,4 +63,9 @@ def compile_images(signatures: list[Optimized], build: Build) -> Results:
 def _compile(unit: Unit, cache: Cache) -> Compiled | Skipped:
     os.chdir("/")  # debug information holds the worker's folder
     kernel = not unit.signature.spec.device
-    return unit.target.compile(unit.program, unit.architecture, cache, kernel=kernel)
+    try:
+        return unit.target.compile(unit.program, unit.architecture, cache, kernel=kernel)
+    except BuildError as error:
+        if not unit.signature.spec.from_capture:
+            raise
+        return Skipped(str(error).partition("\nTo build it for")[0].rstrip("."))

@@ -7,7 +7,7 @@ from .._model.manifest import FORMAT, DeviceFunction, Image, Kernel, Manifest, S
 from .._model.program import Lowered, Spec, Specialization
 from .._model.settings import ModuleSettings
 from .._support.errors import BuildError
-from .._targets import Compiled
+from .._targets import Compiled, Skipped
 from .build import Build
 from .images import Results
 from .optimization import Optimized
@@ -24,6 +24,7 @@ def manifest_of(
     for unit, result in results:
         if isinstance(result, Compiled):
             by_entry.setdefault(unit.program.entry, []).append(result.image)
+    _refuse_homeless(signatures, results, by_entry)
     kernels: dict[str, Kernel] = {}
     functions: dict[str, DeviceFunction] = {}
     for signature in signatures:
@@ -45,6 +46,23 @@ def manifest_of(
     }
 
 
+def _refuse_homeless(
+    signatures: list[Optimized], results: Results, by_entry: dict[str, list[Image]]
+) -> None:
+    for signature in signatures:
+        general = signature.variants[-1].program
+        if general.entry not in by_entry:
+            reasons = "".join(
+                f"\n  {unit.architecture}: {result.reason}"
+                for unit, result in results
+                if unit.program is general and isinstance(result, Skipped)
+            )
+            raise BuildError(
+                f"{signature.spec.where(signature.lowered.text)}: none of the architectures can "
+                f"hold it. Add a cubin architecture, such as sm_80.{reasons}"
+            )
+
+
 def _kernel(spec: Spec) -> Kernel:
     declared = spec.declaration
     return {
@@ -63,12 +81,7 @@ def _kernel(spec: Spec) -> Kernel:
 
 
 def _signature(signature: Optimized, by_entry: dict[str, list[Image]]) -> Signature:
-    spec, lowered, general = signature.spec, signature.lowered, signature.variants[-1].program
-    if general.entry not in by_entry:
-        raise BuildError(
-            f"{spec.where(lowered.text)}: none of the architectures can hold it. "
-            "Add a cubin architecture, such as sm_80."
-        )
+    lowered, general = signature.lowered, signature.variants[-1].program
     written: Signature = {
         "text": lowered.text,
         "types": signature.types,

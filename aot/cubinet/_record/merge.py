@@ -1,4 +1,4 @@
-"""Add kernels and signatures to pyproject.toml, and change nothing else in it."""
+"""Add kernels, signatures and captures to pyproject.toml, and change nothing else in it."""
 
 import codecs
 import copy
@@ -9,6 +9,8 @@ import re
 import shutil
 import tempfile
 import tomllib
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -20,26 +22,42 @@ from .._model.uses import Use
 from .._support.errors import BuildError
 
 _RESERVED = ("cuda", "_bind", "_runtime")
+_GROWING = ("signatures", "captures")
 
 
 def merge(root: Path, uses: list[Use], module: str | None) -> list[str]:
     """A line for each thing that was added."""
+    taken = {(use.module, use.name) for use in uses if use.module}
+    with _editing(root) as (pyproject, settings):
+        return [
+            line
+            for use in uses
+            for line in _add(pyproject, use, module or module_for(use, settings, pyproject), taken)
+        ]
+
+
+def add_captures(root: Path, folder: Path, module: str) -> bool:
+    """Whether the module lacked that folder."""
+    with _editing(root) as (pyproject, settings):
+        if module in settings.modules and folder in settings.modules[module].captures:
+            return False
+        table = _modules(pyproject).setdefault(module, {})
+        table["captures"] = [*_listed(table, "captures"), os.path.relpath(folder, settings.root)]
+        return True
+
+
+@contextmanager
+def _editing(root: Path) -> Iterator[tuple[dict[str, Any], Settings]]:
+    """The contents of pyproject.toml. What the caller changes in them goes into the file."""
     path = (root / "pyproject.toml").resolve()
     lock = os.open(path.parent, os.O_RDONLY)
     try:
         fcntl.flock(lock, fcntl.LOCK_EX)  # against another recording
         before = read_pyproject(root)
-        settings = parse(root, before)
         after = copy.deepcopy(before)
-        taken = {(use.module, use.name) for use in uses if use.module}
-        added = [
-            line
-            for use in uses
-            if (line := _add(after, use, module or _module_for(use, settings, before), taken))
-        ]
-        if added:
+        yield after, parse(root, before)
+        if _canonical(after) != _canonical(before):
             _replace(path, _edit(path.read_bytes(), before, after))
-        return added
     finally:
         os.close(lock)
 
@@ -49,34 +67,47 @@ def as_text(use: Use) -> str:
     return f"{tomlkit.key(use.name).as_string()} = {_inline(entry)}"
 
 
-def _module_for(use: Use, settings: Settings, pyproject: dict[str, Any]) -> str:
-    package = re.split("[.:]", use.locator.get("from", ""))[0]
+def module_for(use: Use | None, settings: Settings, pyproject: dict[str, Any]) -> str:
+    package = re.split("[.:]", use.locator.get("from", ""))[0] if use else ""
     if settings.modules:
         return min(settings.modules, key=lambda name: name.partition(".")[0] != package)
-    if any((folder / package).is_dir() for folder in settings.import_roots):
-        return f"{package}._kernels"
-    project = re.sub(r"\W+", "_", pyproject.get("project", {}).get("name", package)).lower()
-    if any((folder / project).is_dir() for folder in settings.import_roots):
-        return f"{project}._kernels"
+    name = pyproject.get("project", {}).get("name") or package or settings.root.name
+    project = re.sub(r"\W+|^(?=\d)", "_", name).lower()
+    for parent in filter(None, (package, project)):
+        if any((folder / parent).is_dir() for folder in settings.import_roots):
+            return f"{parent}._kernels"
     return f"{project}_kernels"  # a package of that name would hide the module that it is for
 
 
-def _add(pyproject: dict[str, Any], use: Use, module: str, taken: set[Any]) -> str | None:
-    if use.module and not use.signature:
-        return None
-    modules = pyproject.setdefault("tool", {}).setdefault("cubinet", {}).setdefault("modules", {})
+def _modules(pyproject: dict[str, Any]) -> Any:
+    return pyproject.setdefault("tool", {}).setdefault("cubinet", {}).setdefault("modules", {})
+
+
+def _listed(table: dict[str, Any], key: str) -> list[str]:
+    value = table.get(key, [])
+    return value if isinstance(value, list) else [value]
+
+
+def _add(pyproject: dict[str, Any], use: Use, module: str, taken: set[Any]) -> Iterator[str]:
+    modules = _modules(pyproject)
     module, name = (use.module, use.name) if use.module else _place(modules, use, module, taken)
-    kernels = modules.setdefault(module, {}).setdefault("kernels", {})
-    new = name not in kernels
-    entry = kernels.setdefault(name, dict(use.locator))
-    listed = entry.get("signatures", [])
-    listed = listed if isinstance(listed, list) else [listed]
-    if use.signature and use.signature not in listed:
-        entry["signatures"] = [*listed, use.signature]
-        if use.types:
-            entry["types"] = use.types | entry.get("types", {})
-        return f"{module}.{name}{use.signature}"
-    return f"{module}.{name}, which declares its signatures" if new else None
+    table = modules.setdefault(module, {})
+    if use.signature or not use.module:
+        new = name not in table.setdefault("kernels", {})
+        entry = table["kernels"].setdefault(name, dict(use.locator))
+        if use.signature and use.signature not in _listed(entry, "signatures"):
+            entry["signatures"] = [*_listed(entry, "signatures"), use.signature]
+            if use.types:
+                entry["types"] = use.types | entry.get("types", {})
+            yield f"{module}.{name}{use.signature}"
+        elif new:
+            yield f"{module}.{name}, which declares its signatures"
+    earlier = table.get("recorded_values", {}).get(name, {})
+    if use.values != earlier:
+        table.setdefault("recorded_values", {})[name] = dict(use.values)
+        for label, value in use.values.items():
+            if earlier.get(label, value) != value:
+                yield f"{module}.{name} freezes {label} = {value}, in place of {earlier[label]}"
 
 
 def _place(modules: dict[str, Any], use: Use, module: str, taken: set[Any]) -> tuple[str, str]:
@@ -108,57 +139,67 @@ def _edit(contents: bytes, before: dict[str, Any], after: dict[str, Any]) -> byt
     old = before.get("tool", {}).get("cubinet", {}).get("modules", {})
     for module, table in after["tool"]["cubinet"]["modules"].items():
         if table != old.get(module):
-            text = _edit_module(text, module, old.get(module, {}), table["kernels"])
+            text = _edit_module(text, module, old.get(module, {}), table)
     if _canonical(_parsed(text)) != _canonical(after):
         raise BuildError("pyproject.toml is laid out in a way that cannot be added to safely.")
     mark = codecs.BOM_UTF8 if contents.startswith(codecs.BOM_UTF8) else b""
     return mark + (text.replace("\n", "\r\n") if crlf else text).encode()
 
 
-def _edit_module(text: str, module: str, old: dict[str, Any], kernels: dict[str, Any]) -> str:
-    header = f"tool.cubinet.modules.{tomlkit.key(module).as_string()}.kernels"
-    listed = old.get("kernels", {})
-    for name, entry in kernels.items():
-        if name not in listed:
-            # A table at the end can extend any other but an inline one, and disturbs no comment.
-            table = _table(f"{header}.{tomlkit.key(name).as_string()}", entry)
-            appended = text + "\n" * (2 - min(2, len(text) - len(text.rstrip("\n")))) + table
-            if _parsed(appended) is not None:
-                text = appended
-                continue
-        if repr(entry) != repr(listed.get(name)):
-            document = tomlkit.parse(text)
-            _update(document, ["tool", "cubinet", "modules", module, "kernels", name], entry)
-            text = document.as_string()
+def _edit_module(text: str, module: str, old: dict[str, Any], new: dict[str, Any]) -> str:
+    keys = ["tool", "cubinet", "modules", module]
+    if new.get("captures") != old.get("captures"):
+        text = _edit_table(text, keys, {"captures": new["captures"]})
+    for group in ("kernels", "recorded_values"):
+        for name, entry in new.get(group, {}).items():
+            if repr(entry) != repr(old.get(group, {}).get(name)):
+                text = _edit_table(text, [*keys, group, name], entry)
     return text
 
 
-def _update(table: Any, keys: list[str], value: Any) -> None:
+def _edit_table(text: str, keys: list[str], entry: dict[str, Any]) -> str:
+    # A table at the end can extend any other but an inline one, and disturbs no comment.
+    appended = text + "\n" * (2 - min(2, len(text) - len(text.rstrip("\n")))) + _table(keys, entry)
+    if _parsed(appended) is not None:
+        return appended
+    document = tomlkit.parse(text)
+    _update(document, keys, entry)
+    return document.as_string()
+
+
+def _update(table: Any, keys: list[str], value: Any, exact: bool = False) -> None:
+    """Add `value` under `keys`. Where it is `exact`, it also replaces what is there."""
     key, *rest = keys
     if key not in table:
         for inner in reversed(rest):
             value = {inner: value}
         table[key] = tomlkit.value(_inline(value))
     elif rest:
-        _update(table[key], rest, value)
+        _update(table[key], rest, value, exact or (key == "recorded_values" and len(rest) == 1))
     elif isinstance(value, dict):
+        for inner in [inner for inner in table[key] if exact and inner not in value]:
+            del table[key][inner]
         for inner, item in value.items():
-            _update(table[key], [inner], item)
-    elif isinstance(table[key], Array) and key == "signatures":
+            _update(table[key], [inner], item, exact)
+    elif exact:
+        if table[key] != value:
+            table[key] = value
+    elif isinstance(table[key], Array) and key in _GROWING:
         table[key].extend(value[len(table[key]) :])
-    elif key == "signatures":  # it was one string
+    elif key in _GROWING:  # it was one string
         listed = tomlkit.array()
         listed.extend(value)
         table[key] = listed.multiline(not isinstance(table, InlineTable))
 
 
-def _table(header: str, entry: dict[str, Any]) -> str:
-    lines = [f"[{header}]"]
+def _table(keys: list[str], entry: dict[str, Any]) -> str:
+    lines = [f"[{'.'.join(tomlkit.key(key).as_string() for key in keys)}]"]
     for key, value in entry.items():
-        if key == "signatures":  # one to a line, which is how the launcher offers another
+        # One to a line, which is how the launcher offers another.
+        if key == "signatures" and isinstance(value, list):
             lines += ["signatures = [", *(f"    {_inline(item)}," for item in value), "]"]
         else:
-            lines.append(f"{key} = {_inline(value)}")
+            lines.append(f"{tomlkit.key(key).as_string()} = {_inline(value)}")
     return "\n".join(lines) + "\n"
 
 

@@ -20,6 +20,8 @@ class Locations:
     def portable(self, file: str) -> str:
         """Relative to the project, or else to the folder that Python imports it from."""
         path = Path(os.path.abspath(file))
+        if path.name.startswith("<"):  # such as <string>, which is in no folder
+            return path.name
         if self.in_project(file):
             return path.relative_to(self.root).as_posix()
         folders = [folder for folder in sys.path if folder and path.is_relative_to(folder)]

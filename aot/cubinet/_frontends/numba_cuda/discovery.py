@@ -25,7 +25,14 @@ from ..._support.paths import Locations
 from ..sandbox import captured_values
 from ..sandbox.guesses import alternatives, answers
 from ..sandbox.importer import Importer
-from . import frozen_values, kernel_digests, references, signatures, type_descriptions
+from . import (
+    frozen_values,
+    kernel_digests,
+    recorded_values,
+    references,
+    signatures,
+    type_descriptions,
+)
 from .lowering import Request
 from .patches import fake_device
 from .patches.dispatcher import created, globals_as_declared
@@ -267,6 +274,7 @@ def _examine(item: _Candidate, module: ModuleSettings) -> Found:
     if not item.device:  # the JIT finds an unknown option only when it builds the kernel
         with context("cuda.jit"):
             reject_unknown_keys(item.dispatcher.targetoptions, _JIT_OPTIONS)
+    recorded_values.check(item.dispatcher, module.recorded_values.get(item.name, {}))
     arguments = _arguments(function)
     chosen = _signatures(item, declaration)
     for signature in chosen:

@@ -44,14 +44,23 @@ def capabilities() -> list[tuple[int, int]]:
 
 
 def lower_signature(
-    kernel: Any, types: Sequence[Any], capability: tuple[int, int], cache: Cache, root: Path
+    kernel: Any,
+    types: Sequence[Any],
+    capability: tuple[int, int],
+    cache: Cache,
+    root: Path,
+    *,
+    optimize: bool = True,
 ) -> Spec:
     """A spec with one signature, from the cache if nothing that decides its IR has changed."""
     locations, signature = Locations(root), Signature(tuple(types))
     name = re.sub(r"\W|^(?=\d)", "_", kernel.py_func.__name__.strip("<>")) or "kernel"
     with global_compiler_lock:  # so that no other thread is compiling at the moment of the fork
         spec = discovery.outline(name, kernel, locations)
-        where, optimize = spec.where(signature.text), spec.declaration.optimize is not False
+        where, optimize = (
+            spec.where(signature.text),
+            optimize and spec.declaration.optimize is not False,
+        )
         request = lowering.Request(name, where, kernel, signature, optimize)
         kept = LoweredCache(cache, capability, locations)
         if (lowered := kept.get(request)) is None:

@@ -8,9 +8,13 @@ import os
 import subprocess
 import sys
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import replace
+from multiprocessing.connection import Connection
+from typing import Any
 
 from ..._model.program import LoweredModule
+from ..._model.uses import Outcome
 from ..._support.errors import BuildError
 from ..._support.workers import cause_of_death
 from .. import Job, RetryError
@@ -23,12 +27,7 @@ class NumbaProcess:
     tools = staticmethod(tools)
 
     def __init__(self) -> None:
-        self._connection, theirs = multiprocessing.Pipe()
-        handle = theirs.fileno()
-        command = [sys.executable, "-P", "-m", f"{__package__}.worker", str(handle)]
-        # From "/", Numba finds no .numba_config.yaml of the user's.
-        self._process = subprocess.Popen(command, pass_fds=[handle], env=_environment(), cwd="/")
-        theirs.close()
+        self._process, self._connection = _start("worker")
 
     def close(self) -> None:
         self._process.kill()
@@ -52,6 +51,35 @@ class NumbaProcess:
         if isinstance(message, RetryError):
             return NumbaProcess().lower_module(replace(job, answers=message.args[0]), progress)
         raise message
+
+
+def follow(job: Job) -> dict[str, Outcome]:
+    """What the `from` of each kernel leads to, as far as the project can be imported."""
+    silent = dict.fromkeys(["stdin", "stdout", "stderr"], subprocess.DEVNULL)
+    process, connection = _start("recorder.trial", **silent)
+    outcomes: dict[str, Outcome] = {}
+    try:
+        with connection, suppress(EOFError, ConnectionError):
+            connection.send(job)
+            while message := connection.recv():
+                outcomes.update([message])
+    finally:
+        process.kill()
+        process.wait()
+    return outcomes
+
+
+def _start(main: str, **streams: Any) -> tuple[subprocess.Popen[bytes], Connection]:
+    ours, theirs = multiprocessing.Pipe()
+    with theirs:
+        process = subprocess.Popen(
+            [sys.executable, "-P", "-m", f"{__package__}.{main}", str(theirs.fileno())],
+            pass_fds=[theirs.fileno()],
+            env=_environment(),
+            cwd="/",  # where Numba finds no .numba_config.yaml of the user's
+            **streams,
+        )
+    return process, ours
 
 
 def _environment() -> dict[str, str]:

@@ -20,6 +20,27 @@ _NEWEST_IR_TARGET = 90
 _FIRST_WITH_FAST_TANH = 75
 _FAST_TANH = "tanh.approx.f32 "
 _FULL_DEBUG = "FullDebug"
+_FIRST_WITH_DOUBLE_ATOMICS = 60
+_DOUBLE_ATOMIC = "llvm.nvvm.atomic.load.add.f64.p0f64"
+_ADDITION_BY_SWAPS = """
+define internal double @cubinet_atomic_add(double* %address, double %value) alwaysinline {
+start:
+  %cell = bitcast double* %address to i64*
+  %first = load volatile i64, i64* %cell
+  br label %swap
+swap:
+  %expected = phi i64 [ %first, %start ], [ %found, %swap ]
+  %before = bitcast i64 %expected to double
+  %sum = fadd double %before, %value
+  %bits = bitcast double %sum to i64
+  %outcome = cmpxchg volatile i64* %cell, i64 %expected, i64 %bits monotonic monotonic
+  %found = extractvalue { i64, i1 } %outcome, 0
+  %same = icmp eq i64 %found, %expected
+  br i1 %same, label %end, label %swap
+end:
+  ret double %before
+}
+"""
 
 
 def cache_key(program: Program, architecture: Architecture) -> str | None:
@@ -134,6 +155,8 @@ def _modules(
     texts = list(program.modules)
     if architecture.number < _FIRST_WITH_FAST_TANH:
         texts = [str(_with_library_tanh(parse(t))) if _FAST_TANH in t else t for t in texts]
+    if architecture.number < _FIRST_WITH_DOUBLE_ATOMICS:
+        texts = [str(_with_swaps(parse(t))) if _DOUBLE_ATOMIC in t else t for t in texts]
     if not full_debug:
         texts = [str(_with_lines_only(parse(t))) if _FULL_DEBUG in t else t for t in texts]
     return texts
@@ -155,6 +178,18 @@ def _with_library_tanh(module: Module) -> Module:
 
     module = module.rewritten(call_library, "call")
     module.include(parse("declare float @__nv_tanhf(float)"))
+    return module
+
+
+def _with_swaps(module: Module) -> Module:
+    """For GPUs that cannot add a float64 atomically, as a capture from a newer one may ask."""
+
+    def call_loop(_: Function, at: Instruction) -> list[Instruction] | None:
+        atomic = at.callee == f"@{_DOUBLE_ATOMIC}"
+        return [at._replace(callee="@cubinet_atomic_add")] if atomic else None
+
+    module = module.rewritten(call_loop, "call")
+    module.include(parse(_ADDITION_BY_SWAPS))
     return module
 
 

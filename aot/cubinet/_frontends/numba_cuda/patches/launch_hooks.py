@@ -1,78 +1,100 @@
-"""Tell a listener of each launch, with its types. Numba has no event for that."""
+"""Tell `cubinet record` what `cubinet run` does not: of launches, and of Numba's simulator."""
 
 import functools
+import inspect
 from collections.abc import Callable
-from typing import Any
+from contextlib import AbstractContextManager
+from typing import Any, Protocol
 
 import numpy as np
 from numba import cuda
 from numba.cuda import types
 from numba.cuda.typing.typeof import typeof
 
-# Takes a kernel, the types of its arguments, and whether its decorator has fixed those.
-Note = Callable[[Any, tuple[Any, ...], bool], None]
+from cubinet_runtime.jit import content_captures
 
 
-def watch_dispatcher(before: Callable[[], None], note: Note) -> Any:
-    """Hook the JIT's launches, and return the class of its kernels."""
+class Listener(Protocol):
+    def created(self, kernel: Any) -> None: ...
+
+    def compiled(self, kernel: Any, arguments: tuple[Any, ...] | None, declared: bool) -> None: ...
+
+    def launching(self, kernel: Any) -> None:
+        """Called before a kernel's first launch, and before some later ones."""
+
+
+def watch_dispatcher(listener: Listener, busy: Callable[[], AbstractContextManager[None]]) -> None:
+    """Numba compiles inside `busy()`."""
     from numba.cuda.dispatcher import CUDADispatcher
 
-    call, specialize = CUDADispatcher.call, CUDADispatcher.specialize
+    def announced(method: Any) -> Any:
+        @functools.wraps(method)
+        def launching(self: Any, *args: Any) -> Any:
+            listener.launching(self)
+            return method(self, *args)
 
-    def calling(self: Any, *args: Any) -> Any:
-        before()
-        try:
-            return call(self, *args)
-        finally:
-            # A device function's overloads are here too, and have no `launch`.
-            if not vars(self).get("_cubinet_is_copy"):
-                for arguments, overload in list(self.overloads.items()):
-                    if hasattr(overload, "launch"):
-                        note(self, arguments, not self._can_compile)
+        return launching
 
-    def specializing(self: Any, *args: Any) -> Any:
-        """`forall` goes through here, as do libraries that launch by their own means."""
-        before()
-        copy = specialize(self, *args)
-        copy._cubinet_is_copy = True
-        note(self, next(iter(copy.overloads)), not self._can_compile)
-        return copy
+    def enclosed(method: Any) -> Any:
+        @functools.wraps(method)
+        def compiling(*args: Any, **kwargs: Any) -> Any:
+            with busy():
+                return method(*args, **kwargs)
 
-    CUDADispatcher.call, CUDADispatcher.specialize = calling, specializing
-    return CUDADispatcher
+        return compiling
+
+    # `forall` goes through `specialize`, as do libraries that launch by their own means.
+    CUDADispatcher.call = announced(CUDADispatcher.call)
+    CUDADispatcher.specialize = announced(CUDADispatcher.specialize)
+    CUDADispatcher.compile = enclosed(CUDADispatcher.compile)
+    CUDADispatcher.compile_device = enclosed(CUDADispatcher.compile_device)
 
 
-def watch_simulator(before: Callable[[], None], note: Note) -> Any:
-    """Hook the simulator's launches, and return the class of its kernels."""
+def is_eager(kernel: Any) -> bool:
+    """Whether its decorator has fixed its signatures, or is compiling them now."""
+    frame = inspect.currentframe()
+    while frame and frame.f_globals.get("__name__") != "numba.cuda.decorators":
+        frame = frame.f_back
+    return frame is not None or not kernel._can_compile
+
+
+def watch_simulator(listener: Listener) -> None:
     from numba.cuda.simulator import kernel as simulator
 
-    call, jit = simulator.FakeCUDAKernel.__call__, cuda.jit
+    kind, jit = simulator.FakeCUDAKernel, cuda.jit
+    initialize, call = kind.__init__, kind.__call__
+
+    def initializing(self: Any, *args: Any, **kwargs: Any) -> None:
+        initialize(self, *args, **kwargs)
+        listener.created(self)
 
     def calling(self: Any, *args: Any) -> Any:
         if self._device or simulator._kernel_context:
             return call(self, *args)
-        before()
+        listener.launching(self)
         result = call(self, *args)
-        arguments = tuple(map(_simulated_type, args))
-        note(self, arguments, vars(self).get("_cubinet_is_eager", False))
+        eager = vars(self).get("_cubinet_is_eager", False)
+        listener.compiled(self, tuple(map(_simulated_type, args)), eager)
         return result
 
     @functools.wraps(jit)
     def decorating(func_or_sig: Any = None, *args: Any, **kwargs: Any) -> Any:
-        """The simulator forgets a decorator's signatures, which would convert the arguments."""
+        """The simulator forgets a decorator's signatures, and the values at that moment."""
         result = jit(func_or_sig, *args, **kwargs)
-        if func_or_sig is None or isinstance(result, simulator.FakeCUDAKernel):
+        if func_or_sig is None or isinstance(result, kind):
             return result
 
         def decorate(function: Any) -> Any:
             kernel = result(function)
             kernel._cubinet_is_eager = True
+            kernel.frozen = content_captures.freeze(function)
+            if not kernel._device:
+                listener.compiled(kernel, None, True)
             return kernel
 
         return decorate
 
-    simulator.FakeCUDAKernel.__call__, cuda.jit = calling, decorating
-    return simulator.FakeCUDAKernel
+    kind.__init__, kind.__call__, cuda.jit = initializing, calling, decorating
 
 
 def _simulated_type(value: Any) -> Any:

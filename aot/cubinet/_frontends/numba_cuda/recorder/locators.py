@@ -8,75 +8,24 @@ import os
 import re
 import sys
 from collections.abc import Iterator
-from dataclasses import dataclass, field
 from pathlib import Path
-from types import CodeType, FrameType, FunctionType, ModuleType
+from types import CodeType, FunctionType, ModuleType
 from typing import Any
 
 import numpy as np
 from numba import cuda
 from numba.cuda import types
 
+from cubinet_runtime.jit import content_captures
+from cubinet_runtime.jit.content_toolchain import from_toolchain
+
 from ...._model.settings import Settings
 from ...._model.uses import Use
 from ...._support.errors import BuildError
 from ...._support.paths import Locations
-from ...sandbox import captured_values
+from . import births
 
 _TEST_FILES = ("test_*.py", "*_test.py", "conftest.py")
-_MACHINERY = ("numba.", "cubinet._frontends.")
-
-_Call = tuple[CodeType, dict[str, Any], dict[str, Any]]  # code, globals and locals
-
-
-@dataclass
-class _Birth:
-    home: dict[str, Any] | None  # the globals of the module that was being imported
-    factories: list[_Call] = field(default_factory=list)  # that returned it, from the innermost
-
-
-class _Watch:
-    """A profile function that follows new kernels out through the functions that return them."""
-
-    def __init__(self) -> None:
-        self.frames: dict[FrameType, list[Any]] = {}
-
-    def __call__(self, frame: FrameType, event: str, result: Any) -> None:
-        if event != "return" or frame not in self.frames:
-            return
-        if any(kernel is result for kernel in self.frames.pop(frame)):
-            call = frame.f_code, frame.f_globals, dict(frame.f_locals)
-            result._cubinet_birth.factories.append(call)
-            self.follow(frame.f_back, result)
-        if not self.frames:
-            sys.setprofile(None)
-
-    def follow(self, frame: FrameType | None, kernel: Any) -> None:
-        if frame and frame.f_code.co_flags & inspect.CO_OPTIMIZED:  # a function's
-            self.frames.setdefault(frame, []).append(kernel)
-            sys.setprofile(self)
-
-
-def watch_creation(kind: Any) -> None:
-    initialize = kind.__init__
-
-    def initializing(self: Any, *args: Any, **kwargs: Any) -> None:
-        initialize(self, *args, **kwargs)
-        frames = [frame for frame in _stack() if not _module_of(frame).startswith(_MACHINERY)]
-        tops = (frame.f_globals for frame in frames if frame.f_code.co_name == "<module>")
-        self._cubinet_birth = _Birth(next((top for top in tops if "__spec__" in top), None))
-        watch = sys.getprofile() or _Watch()
-        if isinstance(watch, _Watch) and frames:  # a real profiler keeps its place
-            watch.follow(frames[0], self)
-
-    kind.__init__ = initializing
-
-
-def stop_watching() -> None:
-    """Before a compilation, which a profile function would slow down."""
-    watch = sys.getprofile()
-    if isinstance(watch, _Watch):
-        sys.setprofile(None)
 
 
 class Namer:
@@ -84,18 +33,16 @@ class Namer:
         self._settings = settings
         self._locations = Locations(settings.root)
 
-    def where(self, kernel: Any) -> str:
-        code = kernel.py_func.__code__
-        return f"{self._locations.portable(code.co_filename)}:{code.co_firstlineno}"
-
     def fill(self, use: Use, kernel: Any) -> None:
         """Set the name and the module or locator of `use`, or raise with the reason."""
-        if captured_values.from_toolchain(kernel.py_func):
-            raise BuildError("it is Numba's own. Check that the wheel's `cuda` offers its call.")
+        if from_toolchain(kernel.py_func):
+            raise BuildError("it is Numba's own.")
+        if kernel.py_func.__name__.startswith(("__gufunc_", "__vectorized_")):
+            raise BuildError("Numba has written it, for @vectorize or @guvectorize.")
         if getattr(kernel, "extensions", None):
             raise BuildError("extensions= runs Python at each launch, which a wheel cannot do.")
         if listed := self._in_settings(kernel):
-            use.module, use.name = listed
+            use.module, use.name, use.locator = listed
             return
         reasons = []
         for attempt in (self._by_name, self._by_factory, self._by_function):
@@ -106,8 +53,7 @@ class Namer:
             except BuildError as error:
                 reasons.append(error)
         raise next(iter(reasons), None) or BuildError(
-            "no module holds it after its import, and no function of a module returns it. "
-            "Write a factory for it, and name that with 'from' and 'args'."
+            "no module holds it after its import, and no function of a module returns it."
         )
 
     def reference(self, value: Any) -> str:
@@ -122,23 +68,23 @@ class Namer:
             raise BuildError(f"no module holds this {type(value).__name__} under its own name.")
         return f"{self._importable(vars(module))}:{name}"
 
-    def _in_settings(self, kernel: Any) -> tuple[str, str] | None:
-        home = kernel._cubinet_birth.home or {}
+    def _in_settings(self, kernel: Any) -> tuple[str, str, dict[str, Any]] | None:
+        home = births.of(kernel).home or {}
         for module in self._settings.modules.values():
             for name, entry in module.kernels.items():
                 owner, _, path = (entry.origin or "").partition(":")
                 if not entry.factory and owner in sys.modules:
                     held = _loaded(vars(sys.modules[owner]), path)
-                    if held is kernel or held is kernel.py_func:
-                        return module.name, name
+                    if held is kernel or (held is kernel.py_func and _has_no_options(kernel)):
+                        return module.name, name, {"from": entry.origin}
             if any(os.path.samefile(path, _file_of(home)) for path in module.sources):
                 for path in _paths_to(kernel, home):
                     if "." not in path:
-                        return module.name, path
+                        return module.name, path, {}
         return None
 
     def _by_name(self, kernel: Any) -> tuple[str, dict[str, Any]] | None:
-        home = kernel._cubinet_birth.home or {}
+        home = births.of(kernel).home or {}
         for path in _paths_to(kernel, home):
             own = path.rpartition(".")[2] == kernel.py_func.__name__
             name = kernel.py_func.__name__ if own else path.partition(".")[0]
@@ -147,7 +93,7 @@ class Namer:
 
     def _by_factory(self, kernel: Any) -> tuple[str, dict[str, Any]] | None:
         reason = None
-        calls = kernel._cubinet_birth.factories
+        calls = births.of(kernel).factories
         for index in range(_last_to_set_a_global(calls, kernel), len(calls)):
             code, names, _ = calls[index]
             factory = _loaded(names, code.co_qualname)
@@ -177,12 +123,8 @@ class Namer:
     def _by_function(self, kernel: Any) -> tuple[str, dict[str, Any]] | None:
         """A plain function, which its library decorates with no options when it is needed."""
         function = kernel.py_func
-        plain = cuda.jit(function)
-        stop_watching()
-        options = ("targetoptions", "_fastmath", "_debug")
-        if any(vars(plain).get(key) != vars(kernel).get(key) for key in options):
-            return None
-        if function.__closure__ is None and "<locals>" not in function.__qualname__:
+        nested = function.__closure__ or "<locals>" in function.__qualname__
+        if not nested and _has_no_options(kernel):
             for path in _paths_to(function, function.__globals__):
                 origin = f"{self._importable(function.__globals__)}:{path}"
                 return path.partition(".")[0], {"from": origin}
@@ -209,6 +151,9 @@ class Namer:
         """The name under which a build can import the module with these globals."""
         file, name = Path(_file_of(names)), getattr(names.get("__spec__"), "name", "")
         shown = self._locations.portable(str(file))
+        owners = (sys.modules.get(name), sys.modules["__main__"])
+        if name and not any(getattr(owner, "__dict__", None) is names for owner in owners):
+            raise BuildError(f"it was made in a copy of the globals of {name}, as by exec.")
         if any(fnmatch.fnmatch(file.name, pattern) for pattern in _TEST_FILES):
             raise BuildError(f"it belongs to the tests ({shown}).")
         if name and not self._locations.in_project(str(file)):
@@ -219,15 +164,11 @@ class Namer:
         raise BuildError(f"a build cannot import {shown} by name. Add that file to 'sources'.")
 
 
-def _stack() -> Iterator[FrameType]:
-    frame: FrameType | None = sys._getframe(1)
-    while frame:
-        yield frame
-        frame = frame.f_back
-
-
-def _module_of(frame: FrameType) -> str:
-    return str(frame.f_globals.get("__name__"))
+def _has_no_options(kernel: Any) -> bool:
+    with births.unwatched():
+        plain = cuda.jit(kernel.py_func)
+    options = ("targetoptions", "_fastmath", "_debug", "_cubinet_is_eager", "_can_compile")
+    return all(vars(plain).get(key) == vars(kernel).get(key) for key in options)
 
 
 def _file_of(names: dict[str, Any]) -> str:
@@ -252,7 +193,7 @@ def _paths_to(target: Any, names: dict[str, Any]) -> Iterator[str]:
     for name in listed:
         if (
             not isinstance(names[name], ModuleType)
-            and captured_values.python_function(names[name]) is None
+            and content_captures.python_function(names[name]) is None
         ):
             members = inspect.getattr_static(names[name], "__dict__", None) and vars(names[name])
             paths = (f"{name}.{member}" for member in list(members or ()))
@@ -266,10 +207,10 @@ def _layers(factory: Any) -> list[FunctionType]:
     return [layer for layer in (innermost, *wrappers[::-1]) if isinstance(layer, FunctionType)]
 
 
-def _last_to_set_a_global(calls: list[_Call], kernel: Any) -> int:
+def _last_to_set_a_global(calls: list[births.Call], kernel: Any) -> int:
     """The factories inside that call do not make the same kernel without it."""
     captured = (
-        {capture.name for capture in captured_values.transitive(kernel.py_func)} if calls else ()
+        {capture.name for capture in content_captures.transitive(kernel.py_func)} if calls else ()
     )
     setters = (
         index

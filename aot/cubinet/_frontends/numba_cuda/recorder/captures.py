@@ -1,0 +1,58 @@
+"""`cubinet record --capture`: store each kernel as it leaves the front end."""
+
+import os
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+from cubinet_runtime.jit import content
+
+from ...._model import capture
+from ...._model.program import Lowered, Spec
+from ...._support.cache import Cache
+from ...._support.paths import Locations
+from .. import links, live, tools
+from . import log
+
+
+@dataclass(frozen=True)
+class Capturer:
+    root: Path
+    folder: Path
+    optimize: bool  # the module's setting
+
+    def store(self, kernel: Any, arguments: tuple[Any, ...], spec: Spec) -> None:
+        use = log.use_of(kernel, arguments, Locations(self.root))
+        with log.noting_problems(use):
+            if not self.optimize and spec.declaration.optimize is None:
+                spec = live.lower_signature(
+                    kernel, arguments, (7, 5), Cache(), self.root, optimize=False
+                )
+            (lowered,) = spec.signatures
+            try:
+                lowered = replace(lowered, serves=content.serves(kernel, arguments))
+            except content.OpaqueError as error:
+                lowered, use.remark = replace(lowered, serves=None), f"{error}."
+            capture.write(_portable(spec, lowered), self.folder)
+        log.write(use)
+
+
+def _portable(spec: Spec, lowered: Lowered) -> capture.Capture:
+    bare = replace(lowered, program=replace(lowered.program, include_dirs=()), linked_files=[])
+    return capture.Capture(replace(spec, signatures=[bare]), tools(), _headers(lowered))
+
+
+def _headers(lowered: Lowered) -> list[dict[str, bytes]]:
+    """Each goes with the include folder from which the way to it climbs least."""
+    numbas = set(map(str, links.numba_include_dirs()))
+    folders = [folder for folder in lowered.program.include_dirs if folder not in numbas]
+    headers: list[dict[str, bytes]] = [{} for _ in folders]
+    linked = {(item.name, item.data) for item in lowered.program.links if item.kind != "cu"}
+    for path in map(Path, lowered.linked_files if folders else ()):
+        ways = [os.path.relpath(path, folder) for folder in folders]
+        climbs = [Path(way).parts.count("..") for way in ways]
+        contents = path.read_bytes()
+        for files, way, climb in zip(headers, ways, climbs, strict=True):
+            if climb == min(climbs) and (path.name, contents) not in linked:
+                files[way] = contents
+    return headers
