@@ -77,6 +77,9 @@ def describe_status(status: int, /) -> tuple[str | None, str | None]: ...
 def enter_device(device: int, /) -> tuple[Any, int]:
     """Make a context on `device` current (-1: any). Returns it, and how many contexts to pop."""
 
+def device_setting() -> str:
+    """The value of CUBINET_DEVICE, or an empty string."""
+
 def shape_block(threads: int, rank: int, /) -> tuple[int, int, int]: ...
 def copy_elements(
     target: int,

@@ -1,5 +1,7 @@
 """Call the driver from Python, off the path of a launch, and wrap the objects that it holds."""
 
+import sys
+
 from . import _native
 
 TYPE_CHECKING = False
@@ -13,19 +15,38 @@ if TYPE_CHECKING:
     Argument = int | ReadableBuffer | EllipsisType | None
 
 MAX_THREADS, STATIC_SHARED, LOCAL, REGISTERS, DYNAMIC_SHARED, _CARVEOUT = 0, 1, 3, 4, 8, 9
-_INVALID_VALUE = 1
+_INVALID_VALUE, _OUT_OF_MEMORY = 1, 2
+_RESOURCE_SM, _SM_COUNT_OFFSET = 1, 96
+_NO_PARTITIONS = {801, 914, 915}  # a GPU or a mode in which the driver makes no green contexts
 _CAPTURE_MODE_RELAXED = 2
 _CAPTURE_IMPLICIT = 906
 _MULTIPROCESSORS, _MAJOR, _MINOR, _COOPERATIVE, _SHARED_OPT_IN = 16, 75, 76, 95, 97
 
 _retained: dict[int, int] = {}  # device -> the handle of its primary context
+_handles: dict[int, set[int]] = {}  # device -> the handles of all its contexts that were met
 
 
 def call(name: str, *args: "Argument") -> list[int]:
     """Call a function of native/cuda/driver.h. Returns what it wrote for each `...`, unsigned."""
     status, *results = _native.call(name, *args)
-    check(name, status)
+    if status:
+        if status == _OUT_OF_MEMORY and _reclaim():
+            status, *results = _native.call(name, *args)
+        check(name, status)
     return results
+
+
+def _reclaim() -> bool:
+    """Have the pool of every wheel in the process give its memory back. False if there is none."""
+    import gc
+
+    modules = [each for name, each in list(sys.modules.items()) if name.endswith(".host.memory")]
+    hooks = [each.__cubinet_reclaim__ for each in modules if hasattr(each, "__cubinet_reclaim__")]
+    if hooks:
+        gc.collect()  # arrays that only a cycle keeps
+    for hook in hooks:
+        hook()
+    return bool(hooks)
 
 
 def get(name: str, *args: "Argument") -> int:
@@ -73,6 +94,19 @@ class Undoing:
                 raise
 
 
+class Pushed(Undoing):
+    """Inside, the context with this handle is current."""
+
+    def __init__(self, handle: int) -> None:
+        self._handle = handle
+
+    def __enter__(self) -> None:
+        call("cuCtxPushCurrent_v2", self._handle)
+
+    def undo(self) -> None:
+        call("cuCtxPopCurrent_v2", ...)
+
+
 class CaptureRelaxed(Undoing):
     """Inside, loading and allocating do not break a graph capture that is under way."""
 
@@ -94,6 +128,19 @@ class Context:
         self.capability = (self.attribute(_MAJOR), self.attribute(_MINOR))
         self.max_shared = self.attribute(_SHARED_OPT_IN)
         self.cooperative = bool(self.attribute(_COOPERATIVE))
+        self.siblings = _handles.setdefault(self.device, set())
+        self.siblings.add(self.handle)
+
+    def multiprocessors(self) -> int:
+        """How many its kernels run on. A green context has only some of the device's."""
+        if not _native.has("cuCtxGetDevResource"):  # nor has the driver green contexts
+            return self.attribute(_MULTIPROCESSORS)
+        resource = bytearray(1024)
+        status, *_ = _native.call("cuCtxGetDevResource", self.handle, resource, _RESOURCE_SM)
+        if status in _NO_PARTITIONS:
+            return self.attribute(_MULTIPROCESSORS)
+        check("cuCtxGetDevResource", status)
+        return int.from_bytes(resource[_SM_COUNT_OFFSET:][:4], sys.byteorder)
 
     def attribute(self, number: int) -> int:
         return get("cuDeviceGetAttribute", ..., number, self.device)
@@ -146,7 +193,7 @@ class Function:
         parameters = self.signature["parameters"] + self.variant.get("parameters", [])
         expected = [[each["offset"], each["size"]] for each in parameters]
         found: list[list[int]] = []
-        while len(found) <= len(expected):
+        while len(found) < len(expected):  # one more would be an error under compute-sanitizer
             status, *layout = _native.call("cuFuncGetParamInfo", self.handle, len(found), ..., ...)
             if status == _INVALID_VALUE:
                 break
@@ -160,7 +207,7 @@ class Function:
 
 def describe_current(id_: int) -> tuple[Context, int, int, int]:
     context = Context(id_)
-    return context, context.handle, context.device, context.attribute(_MULTIPROCESSORS)
+    return context, context.handle, context.device, context.multiprocessors()
 
 
 def retain_primary(ordinal: int) -> int:

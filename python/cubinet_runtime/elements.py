@@ -57,11 +57,13 @@ def _recipe(cls: type) -> tuple[object, ...]:
         return "view", 0, None
     if hasattr(cls, "__cubinet_array__"):
         return "unwrap", 0, None, _from_other_wheel
+    if ("torch", "ReadOnlyTensorWrapper") in bases:
+        return "constant", 0, None, _plain_tensor
     if ("torch", "Tensor") in bases:
         return "torch", 0, exchange, *_torch_helpers(cls)
     if ("cupy", "ndarray") in bases:
         direct = cls is sys.modules["cupy"].ndarray and hasattr(cls, "_c_contiguous")
-        return "cupy", 0, None, None, sys.modules["cupy"].cuda.get_current_stream, direct
+        return "cupy", 0, None, None, _cupy_current_stream(), direct
     if ("numba", "DeviceNDArrayBase") in bases:
         own = cls.__name__ == "DeviceNDArray" and cls.__module__.startswith("numba.")
         return "numba", 0, None, None, None, own and hasattr(cls, "_strided_memory_view_shim")
@@ -92,9 +94,48 @@ def _other(cls: type, bases: dict[tuple[str, str], type], exchange: object) -> t
         return "stream", 0, None, "ptr"
     if ("numba", "ArgHint") in bases:
         return "input" if ("numba", "In") in bases else "unwrap", 0, None, _value
+    if hint := getattr(cls, "__cubinet_hint__", None):  # see host/hints.py
+        return "input" if hint == "in" else "unwrap", 0, None, _value
     if ("_ctypes", "_SimpleCData") in bases:
         return "unwrap", 0, None, _value
     return "protocols" if exchange is None else "exchange", 0, exchange
+
+
+def stream_handle(given: "Any") -> object:
+    """The handle of another library's stream, or None if `given` is no stream."""
+    if (protocol := getattr(given, "__cuda_stream__", None)) is not None:
+        pair = protocol if isinstance(protocol, tuple) else protocol()
+        return pair[1] if isinstance(pair, tuple) and len(pair) == 2 and not pair[0] else None
+    bases = {(str(cls.__module__).partition(".")[0], cls.__name__) for cls in type(given).__mro__}
+    if ("numba", "Stream") in bases:  # of Numba's own CUDA target, with ctypes or NVIDIA's bindings
+        return int(getattr(given.handle, "value", given.handle) or 0)
+    if ("torch", "Stream") in bases and given.device.type == "cpu":
+        return 0
+    if ("torch", "Stream") in bases and given.device.type == "cuda":
+        names = "stream_id", "device_index", "device_type"
+        typed = sys.modules["torch"].cuda.Stream(**{name: getattr(given, name) for name in names})
+        return typed.cuda_stream
+    return None
+
+
+def _cupy_current_stream() -> "Any":
+    """A function from a device's number to its current stream."""
+    cupy = sys.modules["cupy"]
+    if int(getattr(cupy, "__version__", "13").partition(".")[0]) >= 13:
+        return cupy.cuda.get_current_stream
+
+    def current_stream(device: int) -> object:
+        with cupy.cuda.Device(device):
+            return cupy.cuda.get_current_stream()
+
+    return current_stream
+
+
+def _plain_tensor(wrapper: "Any") -> object:
+    """The same memory and flags, without the subclass that forbids asking for them."""
+    torch = sys.modules["torch"]
+    with torch._C.DisableTorchFunctionSubclass():
+        return torch.Tensor.as_subclass(wrapper, torch.Tensor)
 
 
 def _from_other_wheel(array: "Any") -> View:

@@ -21,6 +21,15 @@ class CudaError(RuntimeError):
     sticky: bool = False
     """Whether all further work in the context fails, until the process is restarted."""
 
+    @property
+    def msg(self) -> str:
+        """The message, under Numba's name for it."""
+        return str(self)
+
+
+class LimitError(ValueError, CudaError):
+    """A launch exceeds what the kernel or the GPU allows. Under Numba, the driver says so."""
+
 
 class UnavailableError(CudaError):
     """This process cannot use a GPU."""
@@ -50,6 +59,7 @@ class FallbackWarning(RuntimeWarning):
     """A kernel runs from PTX because no cubin fits, or on the CPU because there is no GPU."""
 
 
+_NOT_INITIALIZED = 3
 _STICKY = {226, 700, 702, 710, 714, 715, 716, 717, 718, 719, 721, 810, 911}
 _RESTART = (
     "The context is unusable now, so restart the process. The cause may be earlier work, by any "
@@ -97,6 +107,8 @@ def from_status(call: str, code: int) -> CudaError:
     name, text = _native.describe_status(code)
     name = name or f"error {code}"
     cls = UnavailableError if call == "cuInit" else CudaError
+    if code == _NOT_INITIALIZED:  # what a fork's child hears, whichever library started the driver
+        cls = ForkError
     return error(
         {34: DriverNotFoundError, 100: NoDeviceError}.get(code, cls),
         f"{call} failed with {name} ({code}){f': {text}' if text else ''}.",

@@ -20,7 +20,7 @@ if TYPE_CHECKING:
 _SYNONYMS = {"datetime": "time", "timedelta": "time", "real": "value"}
 
 # The driver cannot use this image, but might use another.
-_IMAGE_FAULTS = {200, 209, 218, 221, 222, 223, 300, 500}
+_IMAGE_FAULTS = {200, 209, 218, 221, 222, 223, 300, 302, 303, 500, 801}
 
 # Waiting for it releases the GIL, so racing first launches load once and cannot deadlock.
 _loading = RLock()

@@ -1,8 +1,6 @@
 """Decide whether a launch with no device array runs on the GPU or on the CPU."""
 
-import os
-
-from . import driver
+from . import _native, driver
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -12,7 +10,7 @@ served: "Module"  # whose `cuda` this is: each module carries its own copy of th
 
 
 def forced_device() -> str | None:
-    choice = os.environ.get("CUBINET_DEVICE", "")
+    choice = _native.device_setting()
     device = choice.strip().lower()
     if device not in ("", "cpu", "cuda"):
         raise ValueError(f'CUBINET_DEVICE is {choice!r}, but it must be "cpu" or "cuda".')

@@ -6,6 +6,9 @@
 #include "../../python/cubinet_runtime/native/readers/dlpack.h"
 #include "../../python/cubinet_runtime/native/cuda/driver.h"
 
+/* Their header, cudaProfiler.h, is in another of NVIDIA's packages. */
+CUresult cuProfilerStart(void), cuProfilerStop(void);
+
 #define SAME_FUNCTION(name, parameters) \
     _Static_assert(__builtin_types_compatible_p(__typeof__(name), DriverStatus parameters), #name);
 DRIVER_FUNCTIONS(SAME_FUNCTION)
@@ -14,7 +17,8 @@ DRIVER_FUNCTIONS(SAME_FUNCTION)
 SAME(STATUS_INVALID_CONTEXT, CUDA_ERROR_INVALID_CONTEXT);
 SAME(STATUS_NOT_READY, CUDA_ERROR_NOT_READY);
 SAME(STATUS_CONTEXT_DESTROYED, CUDA_ERROR_CONTEXT_IS_DESTROYED);
-SAME(STATUS_CAPTURE_IMPLICIT, CUDA_ERROR_STREAM_CAPTURE_IMPLICIT);
+SAME(STATUS_NOT_SUPPORTED, CUDA_ERROR_NOT_SUPPORTED);
+SAME(DEVICE_PAGEABLE_ACCESS, CU_DEVICE_ATTRIBUTE_PAGEABLE_MEMORY_ACCESS);
 SAME(STREAM_LEGACY, CU_STREAM_LEGACY);
 SAME(STREAM_PER_THREAD, CU_STREAM_PER_THREAD);
 SAME(STREAM_NON_BLOCKING, CU_STREAM_NON_BLOCKING);
@@ -28,6 +32,10 @@ SAME(MEMORY_TYPE_DEVICE, CU_MEMORYTYPE_DEVICE);
 SAME(LAUNCH_END, CU_LAUNCH_PARAM_END_AS_INT);
 SAME(LAUNCH_BUFFER, CU_LAUNCH_PARAM_BUFFER_POINTER_AS_INT);
 SAME(LAUNCH_BUFFER_SIZE, CU_LAUNCH_PARAM_BUFFER_SIZE_AS_INT);
+
+/* driver.py reads the count of multiprocessors at this offset. */
+SAME(96, offsetof(CUdevResource, sm.smCount));
+_Static_assert(sizeof(CUdevResource) <= 1024, "CUdevResource");
 
 SAME(DL_MAJOR, DLPACK_MAJOR_VERSION);
 SAME(DL_CPU, kDLCPU);

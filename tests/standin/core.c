@@ -51,7 +51,7 @@ void destroy_contents(Object *owner) {
 void destroy(Object *object) {
     if (object->kind == CONTEXT || object->kind == LIBRARY) destroy_contents(object);
     if (object->kind == LIBRARY) free_image(object->image);
-    if (object->kind >= MEMORY) free(object->bytes);
+    if (object->kind >= MEMORY && object->kind != REGISTERED) free(object->bytes);
     Object **link = &live_objects;
     while (*link != object) link = &(*link)->next;
     *link = object->next;
@@ -191,6 +191,16 @@ EXPORTED void standin_adopt(void) { initialised_by = getpid(); }
 CUresult cuDriverGetVersion(int *version) {
     BEGIN(NOTHING);
     *version = standin_machine.driver_version;
+    return end(CUDA_SUCCESS);
+}
+
+EXPORTED CUresult cuProfilerStart(void) {
+    BEGIN(CURRENT_CONTEXT);
+    return end(CUDA_SUCCESS);
+}
+
+EXPORTED CUresult cuProfilerStop(void) {
+    BEGIN(CURRENT_CONTEXT);
     return end(CUDA_SUCCESS);
 }
 

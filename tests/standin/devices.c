@@ -186,6 +186,24 @@ EXPORTED CUresult cuCtxCreate_v2(CUcontext *context, unsigned int flags, CUdevic
     return end(CUDA_SUCCESS);
 }
 
+/* Makes a context that was created above stand for a green one. */
+EXPORTED void standin_partition(Object *context, int multiprocessors) {
+    context->multiprocessors = multiprocessors;
+}
+
+int multiprocessors_of(const Object *context) {
+    return context->multiprocessors ? context->multiprocessors
+                                    : ATTRIBUTE(context->device, MULTIPROCESSOR_COUNT);
+}
+
+CUresult cuCtxGetDevResource(CUcontext handle, CUdevResource *resource, CUdevResourceType type) {
+    BEGIN(DRIVER);
+    FIND(context, handle, CONTEXT);
+    REQUIRE(type == CU_DEV_RESOURCE_TYPE_SM, INVALID_RESOURCE_TYPE);
+    *resource = (CUdevResource){.type = type, .sm.smCount = multiprocessors_of(context)};
+    return end(CUDA_SUCCESS);
+}
+
 CUresult cuCtxDestroy(CUcontext handle) {
     BEGIN(DRIVER);
     FIND(context, handle, CONTEXT);

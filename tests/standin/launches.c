@@ -148,7 +148,8 @@ static CUresult launch(CUfunction handle, const unsigned grid[3], const unsigned
     REQUIRE(shared <= (unsigned)function->max_dynamic, INVALID_VALUE);
     if (cooperative) {
         REQUIRE(OF_CURRENT(COOPERATIVE_LAUNCH), NOT_SUPPORTED);
-        int fitting = resident_blocks(function, threads, shared) * OF_CURRENT(MULTIPROCESSOR_COUNT);
+        int fitting =
+            resident_blocks(function, threads, shared) * multiprocessors_of(function->context);
         REQUIRE((double)grid[0] * grid[1] * grid[2] <= fitting, COOPERATIVE_LAUNCH_TOO_LARGE);
     }
     TRY(note_parameters(function->entry, pointers, extra));

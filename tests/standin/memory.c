@@ -35,6 +35,7 @@ static CUresult give(void *address, Kind kind, size_t size) {
 static CUresult take_back(CUdeviceptr address, Kind kind) {
     if (!address) return end(CUDA_SUCCESS);
     Object *memory = containing(address, 0);
+    if (memory && memory->kind == MANAGED && kind == MEMORY) kind = MANAGED;
     FORBID(!memory || memory->kind != kind || (CUdeviceptr)memory->bytes != address,
            "not the start of a live allocation");
     note(",\"address\":%llu", address);
@@ -69,6 +70,38 @@ CUresult cuMemFreeHost(void *address) {
     return take_back((CUdeviceptr)address, PINNED);
 }
 
+CUresult cuMemAllocManaged(CUdeviceptr *address, size_t size, unsigned int flags) {
+    BEGIN(CURRENT_CONTEXT);
+    REQUIRE(flags == CU_MEM_ATTACH_GLOBAL || flags == CU_MEM_ATTACH_HOST, INVALID_VALUE);
+    TRY(unsafe_in_capture());
+    return give(address, MANAGED, size);
+}
+
+CUresult cuMemHostRegister(void *address, size_t size, unsigned int flags) {
+    BEGIN(CURRENT_CONTEXT);
+    REQUIRE(size && flags < 16, INVALID_VALUE);
+    TRY(unsafe_in_capture());
+    REQUIRE(!containing((CUdeviceptr)address, 0), HOST_MEMORY_ALREADY_REGISTERED);
+    Object *memory = create(REGISTERED, current_context(), NULL);
+    memory->bytes = address;
+    memory->size = size;
+    return end(CUDA_SUCCESS);
+}
+
+CUresult cuMemHostUnregister(void *address) {
+    BEGIN(DRIVER);
+    TRY(unsafe_in_capture());
+    host_waits();
+    return take_back((CUdeviceptr)address, REGISTERED);
+}
+
+CUresult cuMemHostGetDevicePointer(CUdeviceptr *result, void *address, unsigned int flags) {
+    BEGIN(CURRENT_CONTEXT);
+    REQUIRE(!flags && containing((CUdeviceptr)address, 0), INVALID_VALUE);
+    *result = (CUdeviceptr)address;
+    return end(CUDA_SUCCESS);
+}
+
 CUresult cuMemGetInfo(size_t *available, size_t *total) {
     BEGIN(CURRENT_CONTEXT);
     *available = *total = 80ull << 30;
@@ -81,15 +114,15 @@ CUresult cuMemGetInfo(size_t *available, size_t *total) {
 
 static CUresult get_attribute(void *value, CUpointer_attribute attribute, CUdeviceptr address) {
     Object *memory = containing(address, 0);
+    bool on_host = memory && (memory->kind == PINNED || memory->kind == REGISTERED);
 #define ANSWER(name, type, known, unknown) \
     case CU_POINTER_ATTRIBUTE_##name: *(type *)value = memory ? (type)(known) : unknown; break
     switch (attribute) {
         ANSWER(CONTEXT, CUcontext, memory->context, NULL);
-        ANSWER(MEMORY_TYPE, int, memory->kind == PINNED ? CU_MEMORYTYPE_HOST : CU_MEMORYTYPE_DEVICE,
-               0);
+        ANSWER(MEMORY_TYPE, int, on_host ? CU_MEMORYTYPE_HOST : CU_MEMORYTYPE_DEVICE, 0);
         ANSWER(DEVICE_ORDINAL, int, memory->context->device, -2);
         ANSWER(DEVICE_POINTER, CUdeviceptr, address, 0);
-        ANSWER(IS_MANAGED, int, 0, 0);
+        ANSWER(IS_MANAGED, int, memory->kind == MANAGED, 0);
         ANSWER(RANGE_START_ADDR, CUdeviceptr, memory->bytes, 0);
         ANSWER(RANGE_SIZE, size_t, memory->size, 0);
     default: return misuse("this attribute is not imitated");
@@ -163,7 +196,7 @@ COPIES_LATER(cuMemcpyDtoDAsync, CUdeviceptr, DEVICE, CUdeviceptr, DEVICE)
 static Side side_of(CUmemorytype type, const void *host, CUdeviceptr device, size_t x, size_t y,
                     size_t pitch) {
     CUdeviceptr address = (type == CU_MEMORYTYPE_HOST ? (CUdeviceptr)host : device) + y * pitch + x;
-    return (Side){address, type == CU_MEMORYTYPE_DEVICE, pitch};
+    return (Side){address, type != CU_MEMORYTYPE_HOST, pitch};
 }
 
 CUresult cuMemcpy2DAsync(const CUDA_MEMCPY2D *c, CUstream stream) {

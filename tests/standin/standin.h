@@ -68,7 +68,9 @@ typedef enum {
     EVENT,
     MEMORY,
     PINNED,
-    GLOBAL
+    GLOBAL,
+    MANAGED,
+    REGISTERED /* the caller's own memory */
 } Kind;
 
 /* Every handle points at one of these, so a stale or foreign one is noticed and never followed. */
@@ -83,6 +85,7 @@ struct Object {
         struct {
             int device;
             bool active;
+            int multiprocessors; /* of a green one; else 0 */
         };
         /* A library. */
         Image *image;
@@ -96,6 +99,7 @@ struct Object {
             bool blocking;
             int capture, work, joined;
             Object *recorder;
+            double recorded_at; /* milliseconds; 0 before then, and -1 without timing */
         };
         /* Memory of any kind. */
         struct {
@@ -143,6 +147,7 @@ CUresult misuse(const char *what);
 #define ATTRIBUTE(device, name) standin_machine.attributes[device][CU_DEVICE_ATTRIBUTE_##name]
 
 Object *current_context(void);
+int multiprocessors_of(const Object *context);
 CUresult enqueue(CUstream handle, Object **stream);
 void host_waits(void);
 CUresult wait_on_host(CUstream handle);

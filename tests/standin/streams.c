@@ -2,12 +2,23 @@
  */
 #include "standin.h"
 
+#include <stdlib.h>
+#include <time.h>
+
+/* A graph is only the list of user objects that it holds. */
+typedef struct Held {
+    struct Held *next;
+    CUhostFn destructor;
+    void *data;
+} Held;
+
 /* One capture at a time. Each stream that takes part holds its number. */
 static struct {
     Object *origin;
     int number;
     bool invalidated;
     CUstreamCaptureMode mode;
+    Held *graph; /* the head of its list, which holds nothing itself */
 } capture;
 static _Thread_local CUstreamCaptureMode thread_mode = CU_STREAM_CAPTURE_MODE_GLOBAL;
 
@@ -43,6 +54,7 @@ static CUresult find_stream(CUstream handle, Object **stream) {
     *stream = lookup(handle, STREAM);
     if (!*stream && handle > CU_STREAM_PER_THREAD) return misuse("not a live STREAM handle");
     note(",\"stream\":%zu", (size_t)(handle ? handle : CU_STREAM_LEGACY));
+    if (*stream) note(",\"owner\":%llu", (*stream)->context->id);
     if (*stream ? (*stream)->blocking : handle == CU_STREAM_PER_THREAD) note(",\"blocking\":true");
     if (is_captured(*stream)) note(",\"captured\":true");
     return CUDA_SUCCESS;
@@ -112,6 +124,23 @@ CUresult cuStreamGetFlags(CUstream handle, unsigned int *flags) {
     return end(CUDA_SUCCESS);
 }
 
+CUresult cuStreamGetId(CUstream handle, unsigned long long *id) {
+    BEGIN(DRIVER);
+    FIND(stream, handle, STREAM);
+    *id = stream->id;
+    return end(CUDA_SUCCESS);
+}
+
+CUresult cuStreamAddCallback(CUstream handle, CUstreamCallback callback, void *data,
+                             unsigned int flags) {
+    BEGIN(CURRENT_CONTEXT);
+    REQUIRE(!flags, INVALID_VALUE);
+    TRY(enqueue(handle, &(Object *){NULL}));
+    end(CUDA_SUCCESS);
+    callback(handle, CUDA_SUCCESS, data);
+    return CUDA_SUCCESS;
+}
+
 CUresult cuStreamSynchronize(CUstream handle) {
     BEGIN(CURRENT_CONTEXT);
     return end(wait_on_host(handle));
@@ -138,7 +167,9 @@ CUresult cuLaunchHostFunc(CUstream handle, CUhostFn function, void *data) {
 CUresult cuEventCreate(CUevent *event, unsigned int flags) {
     BEGIN(CURRENT_CONTEXT);
     REQUIRE(flags <= (CU_EVENT_BLOCKING_SYNC | CU_EVENT_DISABLE_TIMING), INVALID_VALUE);
-    *event = (CUevent)create(EVENT, current_context(), NULL);
+    Object *made = create(EVENT, current_context(), NULL);
+    made->recorded_at = flags & CU_EVENT_DISABLE_TIMING ? -1 : 0;
+    *event = (CUevent)made;
     return end(CUDA_SUCCESS);
 }
 
@@ -155,6 +186,9 @@ CUresult cuEventRecord(CUevent handle, CUstream queue) {
     Object *stream;
     TRY(use_stream(queue, &stream));
     REQUIRE(event->context == (stream ? stream->context : current_context()), INVALID_HANDLE);
+    struct timespec now;
+    clock_gettime(CLOCK_MONOTONIC, &now);
+    if (event->recorded_at >= 0) event->recorded_at = now.tv_sec * 1e3 + now.tv_nsec / 1e6;
     event->recorder = stream;
     event->capture = is_captured(stream) ? capture.number : 0;
     event->work = stream ? stream->work : 0;
@@ -188,6 +222,26 @@ CUresult cuEventQuery(CUevent handle) {
     return end(busy ? CUDA_ERROR_NOT_READY : CUDA_SUCCESS);
 }
 
+CUresult cuEventSynchronize(CUevent handle) {
+    BEGIN(DRIVER);
+    FIND(event, handle, EVENT);
+    if (is_captured(event)) return end(invalidate(CUDA_ERROR_CAPTURED_EVENT));
+    TRY(unsafe_in_capture());
+    host_waits();
+    return end(CUDA_SUCCESS);
+}
+
+#undef cuEventElapsedTime /* the name that every driver has */
+EXPORTED CUresult cuEventElapsedTime(float *milliseconds, CUevent first, CUevent second) {
+    BEGIN(DRIVER);
+    FIND(start, first, EVENT);
+    FIND(stop, second, EVENT);
+    REQUIRE(start->recorded_at > 0 && stop->recorded_at > 0, INVALID_HANDLE);
+    REQUIRE(!busy, NOT_READY);
+    *milliseconds = (float)(stop->recorded_at - start->recorded_at);
+    return end(CUDA_SUCCESS);
+}
+
 /* ---- Capture. No graph is built: captured work is marked in the record. ---- */
 
 CUresult cuStreamBeginCapture(CUstream handle, CUstreamCaptureMode mode) {
@@ -196,6 +250,7 @@ CUresult cuStreamBeginCapture(CUstream handle, CUstreamCaptureMode mode) {
     REQUIRE(!capture.origin, ILLEGAL_STATE);
     capture.origin = stream;
     capture.mode = mode;
+    capture.graph = calloc(1, sizeof(Held));
     capture.invalidated = false;
     stream->capture = ++capture.number;
     return end(CUDA_SUCCESS);
@@ -212,7 +267,7 @@ CUresult cuStreamEndCapture(CUstream handle, CUgraph *graph) {
         stream->work = stream->joined = 0;
     }
     capture.origin = NULL;
-    *graph = NULL;
+    *graph = (CUgraph)capture.graph;
     REQUIRE(!capture.invalidated, STREAM_CAPTURE_INVALIDATED);
     REQUIRE(joined, STREAM_CAPTURE_UNJOINED);
     return end(CUDA_SUCCESS);
@@ -225,6 +280,47 @@ CUresult cuStreamIsCapturing(CUstream handle, CUstreamCaptureStatus *status) {
     *status = !is_captured(stream)  ? CU_STREAM_CAPTURE_STATUS_NONE
               : capture.invalidated ? CU_STREAM_CAPTURE_STATUS_INVALIDATED
                                     : CU_STREAM_CAPTURE_STATUS_ACTIVE;
+    return end(CUDA_SUCCESS);
+}
+
+CUresult cuStreamGetCaptureInfo_v3(CUstream handle, CUstreamCaptureStatus *status, cuuint64_t *id,
+                                   CUgraph *graph, const CUgraphNode **nodes,
+                                   const CUgraphEdgeData **edges, size_t *count) {
+    BEGIN(CURRENT_CONTEXT);
+    FIND(stream, handle, STREAM);
+    FORBID(!is_captured(stream) || nodes || edges || count, "this use is not imitated");
+    *status = CU_STREAM_CAPTURE_STATUS_ACTIVE;
+    *id = capture.number;
+    *graph = (CUgraph)capture.graph;
+    return end(CUDA_SUCCESS);
+}
+
+CUresult cuUserObjectCreate(CUuserObject *object, void *data, CUhostFn destructor,
+                            unsigned int count, unsigned int flags) {
+    BEGIN(DRIVER);
+    REQUIRE(count == 1 && flags == CU_USER_OBJECT_NO_DESTRUCTOR_SYNC, INVALID_VALUE);
+    Held *held = malloc(sizeof *held);
+    *held = (Held){NULL, destructor, data};
+    *object = (CUuserObject)held;
+    return end(CUDA_SUCCESS);
+}
+
+CUresult cuGraphRetainUserObject(CUgraph graph, CUuserObject object, unsigned int count,
+                                 unsigned int flags) {
+    BEGIN(DRIVER);
+    FORBID(count != 1 || flags != CU_GRAPH_USER_OBJECT_MOVE, "this use is not imitated");
+    ((Held *)object)->next = ((Held *)graph)->next;
+    ((Held *)graph)->next = (Held *)object;
+    return end(CUDA_SUCCESS);
+}
+
+CUresult cuGraphDestroy(CUgraph graph) {
+    BEGIN(DRIVER);
+    for (Held *held = (Held *)graph, *next; held; held = next) {
+        if (held->destructor) held->destructor(held->data);
+        next = held->next;
+        free(held);
+    }
     return end(CUDA_SUCCESS);
 }
 

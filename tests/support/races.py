@@ -23,8 +23,8 @@ def unordered_pairs(calls):
         legacy = (call.context, LEGACY)
         stream = (call.context, call.stream) if call.stream <= 2 else (None, call.stream)
         if call.blocking:
-            blocking.add((call.context, stream))
-            before[stream] |= before[legacy]
+            blocking.add((call.owner or call.context, stream))
+            before[stream] |= before[call.owner or call.context, LEGACY]
         if stream == legacy:
             before[stream].update(
                 *(before[s] for context, s in blocking if context == call.context)

@@ -8,6 +8,7 @@ from types import SimpleNamespace
 from .driver import Driver
 
 KINDS = "dead context library kernel function stream event memory pinned".split()  # noqa: SIM905
+KINDS += ["global", "managed", "registered"]
 LAUNCH_HOOK = ctypes.CFUNCTYPE(None, ctypes.c_char_p)
 
 
@@ -95,6 +96,7 @@ class StandIn(Driver):
     def live(self):
         """How much is held now, by kind. `depth` is that of this thread's stack of contexts."""
         held = {kind: self.library.standin_live(KINDS.index(kind)) for kind in KINDS[1:]}
+        del held["global"]  # it comes and goes with its library
         held["retains"] = sum(map(self.library.standin_retains, range(self.machine.device_count)))
         return held | {"depth": self.library.standin_depth()}
 

@@ -4,6 +4,7 @@ import reprlib
 import string
 from collections.abc import Sequence
 
+from ..errors import LimitError
 from ..interfaces import name_of_place
 from ..kernel import Kernel, extents_of
 
@@ -119,6 +120,15 @@ _REASONS: dict[str, tuple[type[Exception], str]] = {
     "cpu_limit": (ValueError, "{0}."),
     "deadlock": (RuntimeError, "block {0} is stuck at a barrier that can never complete: {1}."),
 }
+# What the driver would have answered. Programs catch that to try a smaller launch.
+_DRIVER_STATUSES = {
+    "block_limit": (701, "CUDA_ERROR_LAUNCH_OUT_OF_RESOURCES"),
+    "cooperative_grid": (720, "CUDA_ERROR_COOPERATIVE_LAUNCH_TOO_LARGE"),
+    **dict.fromkeys(
+        ["block_range", "grid_range", "shared_limit", "nothing_fits"],
+        (1, "CUDA_ERROR_INVALID_VALUE"),
+    ),
+}
 
 
 class _Wording(string.Formatter):
@@ -130,7 +140,10 @@ def refusal(kernel: Kernel, place: list[int], reason: str, details: Sequence[obj
     cls, template = _REASONS[reason]
     argument = f"argument '{name_of_place(kernel, place)}'" if place else ""
     text = _Wording().format(template, *details, argument=argument, kernel=kernel.__name__)
-    return with_reason(cls(f"{kernel.__name__}(): {text}"), reason)
+    error = (LimitError if reason in _DRIVER_STATUSES else cls)(f"{kernel.__name__}(): {text}")
+    if isinstance(error, LimitError):
+        error.code, error.name = _DRIVER_STATUSES[reason]
+    return with_reason(error, reason)
 
 
 def with_reason(error: Exception, reason: str) -> Exception:

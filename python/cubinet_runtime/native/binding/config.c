@@ -96,22 +96,27 @@ static int read_shared(Kernel *kernel, PyObject *object, Config *config) {
     return 0;
 }
 
-/* The handle of a stream object, or NULL: with no exception set if it is not a stream. */
+/* The usual form of __cuda_stream__. elements.py knows the rest, and gives None for no stream. */
+static PyObject *handle_by_protocol(PyObject *object) {
+    PyObject *method, *handle = NULL;
+    if (optional_attribute(object, names.__cuda_stream__, &method) < 0) return NULL;
+    if (!method) return policy("elements", "stream_handle", "(O)", object);
+    PyObject *pair = PyTuple_Check(method) ? Py_NewRef(method) : PyObject_CallNoArgs(method);
+    if (pair && PyTuple_Check(pair) && PyTuple_Size(pair) == 2 &&
+        PyObject_Not(PyTuple_GetItem(pair, 0)) == 1)
+        handle = Py_NewRef(PyTuple_GetItem(pair, 1));
+    Py_XDECREF(pair);
+    Py_DECREF(method);
+    return handle;
+}
+
+/* The handle of a stream object. If it is not a stream: None, or NULL with no exception set. */
 static PyObject *handle_of(PyObject *object) {
     Reader *reader = reader_of(Py_TYPE(object));
     if (!reader) return NULL;
-    PyObject *handle = NULL, *protocol = NULL;
-    if (reader->kind == READ_STREAM) {
-        handle = PyObject_GetAttr(object, reader->helpers[HELP_MAIN]);
-    } else if (optional_attribute(object, names.__cuda_stream__, &protocol) == 0 && protocol) {
-        PyObject *pair =
-            PyTuple_Check(protocol) ? Py_NewRef(protocol) : PyObject_CallNoArgs(protocol);
-        if (pair && PyTuple_Check(pair) && PyTuple_Size(pair) == 2 &&
-            PyObject_Not(PyTuple_GetItem(pair, 0)) == 1)
-            handle = Py_NewRef(PyTuple_GetItem(pair, 1));
-        Py_XDECREF(pair);
-        Py_DECREF(protocol);
-    }
+    PyObject *handle = reader->kind == READ_STREAM
+                           ? PyObject_GetAttr(object, reader->helpers[HELP_MAIN])
+                           : handle_by_protocol(object);
     Py_DECREF((PyObject *)reader);
     return handle;
 }

@@ -62,6 +62,8 @@ typedef enum { NO_MORE, BYTE, INT, UNSIGNED, WORD, CONST_POINTER, POINTER } Para
     _Generic((type *)0, void *: NO_MORE, unsigned char *: BYTE, int *: INT, unsigned *: UNSIGNED,  \
         size_t *: WORD, DriverAddress *: WORD, DriverContext *: WORD, DriverEvent *: WORD,         \
         DriverFunction *: WORD, DriverKernel *: WORD, DriverLibrary *: WORD, DriverStream *: WORD, \
+        DriverGraph *: WORD, DriverUserObject *: WORD, DriverCallback *: WORD,                     \
+        DriverDestructor *: WORD,                                                                  \
         const void **: CONST_POINTER, const char **: CONST_POINTER,                                \
         const DriverRows **: CONST_POINTER, default: POINTER)
 #define FIRST_KINDS(a, b, c, d, e, f, g, h, i, ...)                                                \
@@ -81,16 +83,25 @@ static const struct {
     char kinds[MAX_WORDS + 1]; /* not terminated if it has too many parameters for Python */
 } declared[] = {DRIVER_FUNCTIONS(DESCRIBE)};
 
-/* The kinds of the parameters of `name`, which must be declared with `count` of them. */
-static const char *kinds_of(const char *name, Py_ssize_t count) {
-    for (size_t i = 0; i < sizeof declared / sizeof *declared; i++) {
-        const char *kinds = declared[i].kinds;
-        if (strcmp(declared[i].name, name) == 0 && !kinds[MAX_WORDS] &&
-            strlen(kinds) == (size_t)count)
-            return kinds;
+enum { DECLARED = sizeof declared / sizeof *declared };
+static AnyFunction resolved[DECLARED]; /* each at its first call */
+
+/* Where `name` is in the table, which must declare it with `count` parameters; or -1. */
+static Py_ssize_t find_declared(PyObject *name, Py_ssize_t count) {
+    static PyObject *positions;
+    if (!positions && !(positions = PyDict_New())) return -1;
+    for (Py_ssize_t i = PyDict_Size(positions); i < DECLARED; i++) {
+        PyObject *position = PyLong_FromSsize_t(i);
+        int result = position ? PyDict_SetItemString(positions, declared[i].name, position) : -1;
+        Py_XDECREF(position);
+        if (result < 0) return -1;
     }
-    PyErr_Format(PyExc_TypeError, "driver.h offers no %s with %zd parameters", name, count);
-    return NULL;
+    PyObject *found = PyDict_GetItem(positions, name);
+    Py_ssize_t at = found ? PyLong_AsSsize_t(found) : -1;
+    if (found && !declared[at].kinds[MAX_WORDS] && strlen(declared[at].kinds) == (size_t)count)
+        return at;
+    PyErr_Format(PyExc_TypeError, "driver.h offers no %S with %zd parameters", name, count);
+    return -1;
 }
 
 static int word_of(PyObject *object, ParameterKind kind, uint64_t *word, uint64_t *output,
@@ -128,10 +139,13 @@ static PyObject *results_of(DriverStatus status, PyObject *const *args, const ui
 
 PyObject *call_driver(PyObject *Py_UNUSED(module), PyObject *const *args, Py_ssize_t count) {
     if (count < 1) return PyErr_Format(PyExc_TypeError, "expected a function's name");
-    const char *name = PyUnicode_AsUTF8AndSize(args[0], NULL);
-    const char *kinds = name ? kinds_of(name, count - 1) : NULL;
-    AnyFunction function = NULL;
-    if (!kinds || open_driver() < 0 || resolve(name, &function) < 0) return NULL;
+    Py_ssize_t at = find_declared(args[0], count - 1);
+    if (at < 0 || open_driver() < 0) return NULL;
+    const char *name = declared[at].name, *kinds = declared[at].kinds;
+    if (!resolved[at] && resolve(name, &resolved[at]) < 0) return NULL;
+    AnyFunction function = resolved[at];
+    if (strcmp(name, "cuCtxPopCurrent_v2") == 0 || strcmp(name, "cuCtxSetCurrent") == 0)
+        doubt_context();
 
     uint64_t words[MAX_WORDS] = {0}, outputs[MAX_WORDS] = {0};
     Py_buffer buffers[MAX_WORDS] = {{0}};

@@ -104,6 +104,13 @@ static void *retain_primary(int device) {
     return handle;
 }
 
+static Status note_escape(Launch *launch, bool captured) {
+    for (const Value *value = launch->arrays; value; value = value->next_array)
+        if (value->array.view && note_view_escape(value->array.view, launch->stream, captured) < 0)
+            return FAULT_HOST;
+    return SUCCESS;
+}
+
 const Host python_host = {.pause = release_gil,
                           .resume = take_gil,
                           .interrupted = interrupted,
@@ -111,4 +118,5 @@ const Host python_host = {.pause = release_gil,
                           .convert_time = convert_time,
                           .load = load,
                           .meet_context = meet_context,
-                          .retain_primary = retain_primary};
+                          .retain_primary = retain_primary,
+                          .note_escape = note_escape};

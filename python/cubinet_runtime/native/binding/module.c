@@ -23,6 +23,12 @@ static PyObject *enter_from_python(PyObject *Py_UNUSED(module), PyObject *args) 
     return answer;
 }
 
+/* os.environ takes longer to say that a variable is not set than an allocation may take. */
+static PyObject *device_setting(PyObject *Py_UNUSED(module), PyObject *Py_UNUSED(nothing)) {
+    const char *setting = getenv("CUBINET_DEVICE");
+    return PyUnicode_DecodeFSDefault(setting ? setting : "");
+}
+
 static PyObject *processor_limits(PyObject *Py_UNUSED(module), PyObject *entry) {
     const char *name = PyUnicode_AsUTF8AndSize(entry, NULL);
     if (!name) return NULL;
@@ -53,6 +59,7 @@ static PyMethodDef functions[] = {
     {"has", driver_has, METH_O, NULL},
     {"describe_status", describe_status, METH_O, NULL},
     {"enter_device", enter_from_python, METH_VARARGS, NULL},
+    {"device_setting", device_setting, METH_NOARGS, NULL},
     {"shape_block", shape_from_python, METH_VARARGS, NULL},
     {"copy_elements", copy_elements, METH_VARARGS, NULL},
     {"export_tensor", export_tensor, METH_VARARGS, NULL},

@@ -108,6 +108,9 @@ typedef struct {
     Status (*load)(Launch *launch, const Variant *variant, Function *function);
     struct Context *(*meet_context)(unsigned long long id);
     void *(*retain_primary)(int device);
+    /* Hear that the launch is captured, or that it is on a blocking stream with arrays of the
+     * legacy one. Either way, an array's stream no longer tells when it is free. May be NULL. */
+    Status (*note_escape)(Launch *launch, bool captured);
 } Host;
 
 /* Where kernels run: cuda_target or cpu_target. */
@@ -145,8 +148,8 @@ struct Launch {
     Signature *signature; /* the chosen one, with a slot for each of its nodes */
     Slot *slots;
     const Target *target;
-    Stream stream;  /* the kernel's */
-    Stream *others; /* the arrays' other streams, which are ordered around it */
+    Stream stream;              /* the kernel's */
+    struct OtherStream *others; /* the arrays' other streams, which are ordered around it */
     int other_count;
     Variant *variant; /* the chosen one, and its code in `context` */
     Function *function;

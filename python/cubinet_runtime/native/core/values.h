@@ -29,6 +29,7 @@ typedef struct {
     int64_t *shape;   /* the host's memory, as are the strides */
     int64_t *strides; /* bytes */
     Stream stream;    /* where its owner works on it, if `has_stream` */
+    void *view;       /* for the host alone: its own array that this describes, or NULL */
     int ndim;
     int device; /* an ordinal, or ANY_DEVICE */
     Access access;

@@ -3,6 +3,12 @@
 
 Context *contexts;
 
+/* Whether the thread had a context when we last looked. Asking for the id of none is an error,
+ * which compute-sanitizer would report, so until then a launch first asks whether there is one. */
+static _Thread_local bool had_context;
+
+void doubt_context(void) { had_context = false; }
+
 static inline Status use_context(Launch *launch, unsigned long long id) {
     if ((launch->context = find_context(id))) return SUCCESS;
     return (launch->context = launch->host->meet_context(id)) ? SUCCESS : FAULT_HOST;
@@ -47,9 +53,16 @@ static Status enter_primary(Launch *launch, int device) {
 
 /* The launch's context stays NULL if the thread has none. */
 static inline Status use_current(Launch *launch) {
+    if (UNLIKELY(!had_context)) {
+        DriverContext handle;
+        TRY(DRIVER(cuCtxGetCurrent, &handle));
+        if (!handle) return SUCCESS;
+        had_context = true;
+    }
     unsigned long long id;
     DriverStatus status = driver.cuCtxGetId(NULL, &id);
     if (!UNLIKELY(status)) return use_context(launch, id);
+    doubt_context();
     return is_no_context(status) ? SUCCESS : check_driver(launch, "cuCtxGetId", status);
 }
 
@@ -61,18 +74,29 @@ Status enter_device(Launch *launch, int device) {
     return enter_primary(launch, device == ANY_DEVICE ? 0 : device);
 }
 
+/* Drivers before CUDA 13 may decline to say for a green context's stream. That leaves `owner` as
+ * it is, and the driver refuses whatever then does not suit the stream. */
+Status find_owner(Launch *launch, DriverStream stream, DriverContext *owner) {
+    DriverContext found;
+    DriverStatus status = driver.cuStreamGetCtx(stream, &found);
+    if (!status) *owner = found;
+    return status == STATUS_NOT_SUPPORTED && *owner
+               ? SUCCESS
+               : check_driver(launch, "cuStreamGetCtx", status);
+}
+
 /* Push the stream's context, unless it is current. */
 Status enter_context_of(Launch *launch, DriverStream stream) {
-    DriverContext owner;
-    TRY(DRIVER(cuStreamGetCtx, stream, &owner));
-    TRY(use_current(launch));
-    return launch->context && launch->context->handle == owner ? SUCCESS
-                                                               : enter_context(launch, owner);
+    if (!launch->context) TRY(use_current(launch));
+    DriverContext current = launch->context ? launch->context->handle : NULL, owner = current;
+    TRY(find_owner(launch, stream, &owner));
+    return owner == current ? SUCCESS : enter_context(launch, owner);
 }
 
 Status leave_contexts(Launch *launch) {
     Status status = SUCCESS;
     DriverContext popped;
+    doubt_context();
     for (; launch->entered > 0; launch->entered--) ATTEMPT(cuCtxPopCurrent_v2, &popped);
     return status;
 }

@@ -3,27 +3,34 @@
 
 Driver driver;
 
-static Status ask_driver_for_device(Launch *launch, Value *value) {
+/* Under HMM or ATS, as on Grace Hopper, a GPU reaches memory that CUDA has never heard of. */
+static COLD Status check_pageable(Launch *launch, const Value *value) {
+    int reaches = 0;
+    TRY(DRIVER(cuDeviceGetAttribute, &reaches, DEVICE_PAGEABLE_ACCESS, launch->context->device));
+    return reaches ? SUCCESS
+                   : FAIL(launch, FAULT_NOT_DEVICE_MEMORY, .value = value,
+                          .numbers = {value->array.data});
+}
+
+static Status ask_driver_for_device(Launch *launch, Value *value, const Value **pageable) {
     unsigned attributes[] = {POINTER_MEMORY_TYPE, POINTER_IS_MANAGED, POINTER_DEVICE_ORDINAL};
     unsigned memory_type = 0, managed = 0;
     int ordinal = 0;
     void *results[] = {&memory_type, &managed, &ordinal};
     TRY(DRIVER(cuPointerGetAttributes, 3, attributes, results, value->array.data));
-    if (!memory_type)
-        return FAIL(launch, FAULT_NOT_DEVICE_MEMORY, .value = value,
-                    .numbers = {value->array.data});
+    if (!memory_type && !*pageable) *pageable = value;
     if (memory_type == MEMORY_TYPE_DEVICE && !managed) value->array.device = ordinal;
     return SUCCESS;
 }
 
 /* The device that holds the arrays, or ANY_DEVICE if none is tied to one. */
-static Status find_device(Launch *launch, int *device) {
+static Status find_device(Launch *launch, int *device, const Value **pageable) {
     const Value *first = NULL;
     for (Value *value = launch->arrays; value; value = value->next_array) {
         const Array *array = &value->array;
         if (UNLIKELY(array->on_host && array->never_moved))
             return FAIL(launch, FAULT_CPU_TENSOR, .value = value);
-        if (array->unlocated && array->count) TRY(ask_driver_for_device(launch, value));
+        if (array->unlocated && array->count) TRY(ask_driver_for_device(launch, value, pageable));
         if (array->device == ANY_DEVICE) continue;
         if (!first) first = value;
         if (UNLIKELY(array->device != first->array.device))
@@ -33,16 +40,36 @@ static Status find_device(Launch *launch, int *device) {
     return SUCCESS;
 }
 
-/* A kernel runs in its stream's context, so an explicit stream has the last word. */
+/* Enter the context of the arrays' one stream. It is nearly always the current one, so the driver
+ * is asked only about a new stream. If a known handle has since passed to another context, the
+ * driver refuses the launch, and start() forgets them all. */
+static Status follow_stream(Launch *launch) {
+    Context *context = launch->context;
+    for (int i = 0; i < KNOWN_STREAMS && !launch->signature->cooperative; i++)
+        if (context->known[i] == launch->stream) return SUCCESS;
+    TRY(enter_context_of(launch, launch->stream));
+    if (launch->context == context)
+        context->known[context->known_turn++ % KNOWN_STREAMS] = launch->stream;
+    return SUCCESS;
+}
+
+/* A kernel runs in its stream's context. */
 static Status enter(Launch *launch) {
     int device = ANY_DEVICE;
-    TRY(find_device(launch, &device));
-    DriverStream stream = launch->config.stream;
-    TRY((uintptr_t)stream > STREAM_PER_THREAD ? enter_context_of(launch, stream)
-                                              : enter_device(launch, device));
-    if (device != ANY_DEVICE && device != launch->context->device)
+    const Value *pageable = NULL;
+    TRY(find_device(launch, &device, &pageable));
+    TRY(list_streams(launch));
+    if (UNLIKELY(launch->other_count)) {
+        TRY(settle_streams(launch, device));
+    } else if (!is_default(launch->config.stream)) {
+        TRY(enter_context_of(launch, launch->stream));
+    } else {
+        TRY(enter_device(launch, device));
+        if (!is_default(launch->stream)) TRY(follow_stream(launch));
+    }
+    if (UNLIKELY(device != launch->context->device) && device != ANY_DEVICE)
         return FAIL(launch, FAULT_FOREIGN_STREAM, .numbers = {launch->context->device, device});
-    return choose_streams(launch);
+    return UNLIKELY(pageable) ? check_pageable(launch, pageable) : SUCCESS;
 }
 
 static Status load(Launch *launch, const Variant *variant, Function *function) {
@@ -93,7 +120,10 @@ static Status start(Launch *launch, char *buffer, void **addresses) {
             DRIVER(cuLaunchKernel, handle_of(launch), grid[0], grid[1], grid[2], block[0], block[1],
                    block[2], launch->config.shared, launch->stream, NULL, size ? extra : NULL);
     launch->host->resume(paused);
-    TRY(status);
+    if (UNLIKELY(status)) {
+        memset(launch->context->known, 0, sizeof launch->context->known);
+        return status;
+    }
 
     launch->variant->launches++;
     if (launch->other_count && (status = order_streams(launch, false))) wait_for_kernel(launch);

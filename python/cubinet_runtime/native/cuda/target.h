@@ -5,6 +5,8 @@
 #include "core/launch.h"
 #include "driver.h"
 
+enum { KNOWN_STREAMS = 8 };
+
 /* A context that a launch has run in. Never freed: once destroyed, it never matches again. */
 typedef struct Context {
     struct Context *next;  /* an older one */
@@ -13,9 +15,17 @@ typedef struct Context {
     int device; /* an ordinal */
     int multiprocessors;
     bool primary; /* it is its device's primary context, and the host holds a reference */
+    Stream known[KNOWN_STREAMS]; /* the last streams that were found to be its own */
+    unsigned known_turn;
     void *object; /* the host's */
     struct Retained *oldest, *newest; /* the host's: memory that running kernels still use */
 } Context;
+
+/* A stream to order around a launch. The handle of a default stream is the same in every context. */
+typedef struct OtherStream {
+    DriverStream stream;
+    DriverContext context;
+} OtherStream;
 
 extern const Target cuda_target;
 extern Driver driver; /* written once, under the host's lock, before any launch reads it */
@@ -35,6 +45,8 @@ static inline Stream stream_from_handle(uint64_t handle) {
     return (Stream)(uintptr_t)(handle == STREAM_LEGACY ? 0 : handle);
 }
 
+static inline bool is_default(Stream stream) { return (uintptr_t)stream <= STREAM_PER_THREAD; }
+
 static inline Status check_driver(Launch *launch, const char *name, DriverStatus status) {
     return UNLIKELY(status) ? FAIL(launch, FAULT_DRIVER, .text = name, .numbers = {status})
                             : SUCCESS;
@@ -51,11 +63,14 @@ static inline bool attempt(Launch *launch, Status *status, const char *name, Dri
 /* contexts.c. Entering sets the launch's `context`, and `entered` also after a failure. */
 Status enter_device(Launch *launch, int device);
 Status enter_context_of(Launch *launch, DriverStream stream);
+Status find_owner(Launch *launch, DriverStream stream, DriverContext *owner);
 Status leave_contexts(Launch *launch);
+void doubt_context(void); /* after anything that may have left the thread without one */
 
 /* streams.c */
 Status is_capturing(Launch *launch, DriverStream stream, bool *capturing);
-Status choose_streams(Launch *launch);
+Status list_streams(Launch *launch);
+Status settle_streams(Launch *launch, int device);
 Status order_streams(Launch *launch, bool before);
 void wait_for_kernel(Launch *launch);
 

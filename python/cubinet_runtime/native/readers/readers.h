@@ -20,6 +20,7 @@ NAMED_ENUM(ReaderKind, READ_BOOL, READ_INT, READ_FLOAT, READ_COMPLEX, READ_TIME,
            READ_IMMUTABLE, /* none: through __dlpack__, and never written */
            READ_UNWRAP,    /* a function that gives the object to read instead */
            READ_INPUT,     /* the same, and a host array is not copied back */
+           READ_CONSTANT,  /* the same, and the array is read-only */
            READ_STREAM,    /* the attribute that holds the handle */
            READ_PROTOCOLS  /* none: the CUDA Array Interface, __dlpack__, a buffer or __index__ */
 );
@@ -68,6 +69,7 @@ int read_torch(Call *call, Value *value, PyObject *object, Reader *reader);
 int read_cupy(Call *call, Value *value, PyObject *object, const Reader *reader);
 extern PyType_Spec view_spec;
 int read_view(Call *call, Value *value, PyObject *object);
+int note_view_escape(PyObject *object, Stream stream, bool captured);
 
 /* dlpack.c */
 int read_tensor(Call *call, Value *value, const Tensor *tensor);

@@ -153,10 +153,13 @@ static int read_with(Call *call, Value *value, PyObject *object, Reader *reader,
         return read_wrapped(call, value, value->enum_value, wrappers);
     case READ_UNWRAP:
     case READ_INPUT:
+    case READ_CONSTANT:
         if (read_wrapped(call, value, PyObject_CallFunctionObjArgs(helper, object, NULL), wrappers))
             return -1;
         if (reader->kind == READ_INPUT && value->kind == VALUE_ARRAY)
             value->array.input_only = true;
+        if (reader->kind == READ_CONSTANT && value->kind == VALUE_ARRAY)
+            value->array.access = READ_ONLY;
         return 0;
     case READ_STREAM: break;
     }

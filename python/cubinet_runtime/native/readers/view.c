@@ -12,6 +12,7 @@ typedef struct {
     int device;       /* -1 for host memory */
     int ndim;
     char read_only;
+    char escaped;        /* its pool need not hear again that it is used on another stream */
     int64_t *dimensions; /* the shape, then the strides */
     Array measured;      /* by its first launch; until then its `shape` is NULL */
 } View;
@@ -23,6 +24,7 @@ static COLD int measure_view(Call *call, Value *value, View *view) {
         .itemsize = view->itemsize,
         .shape = view->dimensions,
         .strides = view->dimensions + view->ndim,
+        .view = view,
         .ndim = view->ndim,
         .device = view->device < 0 ? ANY_DEVICE : view->device,
         .access = view->read_only ? READ_ONLY : WRITABLE,
@@ -44,6 +46,20 @@ int read_view(Call *call, Value *value, PyObject *object) {
     value->array.stream = stream_from_handle((uint64_t)view->stream);
     *(view->device < 0 ? &call->launch.any_on_host : &call->launch.any_on_device) = true;
     return 0;
+}
+
+/* Tell the array's pool, through Region._escape, of a use that its own stream does not wait for. */
+int note_view_escape(PyObject *object, Stream stream, bool captured) {
+    View *view = (View *)object;
+    if (!captured && (view->escaped || stream_from_handle((uint64_t)view->stream))) return 0;
+    PyObject *method;
+    if (optional_attribute(object, names._escape, &method) < 0) return -1;
+    if (!method) return 0;
+    PyObject *done = PyObject_CallFunction(method, "N", PyLong_FromVoidPtr(captured ? stream : 0));
+    Py_DECREF(method);
+    Py_XDECREF(done);
+    view->escaped = done != NULL;
+    return done ? 0 : -1;
 }
 
 static int view_init(PyObject *self, PyObject *args, PyObject *kwargs) {
