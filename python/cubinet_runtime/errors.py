@@ -85,8 +85,10 @@ _ADVICE = {
     222: "Update the driver, or build a cubin for this GPU.",
     223: "Unset CUDA_DISABLE_PTX_JIT, or build a cubin for this GPU.",
     400: "Check that the stream still exists and belongs to the arrays' device and context.",
+    600: "That work is not done yet. Synchronize the event or the stream first.",
     701: "Use a smaller block, or less shared memory.",
     709: "The context was reset or destroyed, and its arrays and streams with it. Make them again.",
+    712: "That memory, or a page of it, is pinned already.",
     720: "Use fewer blocks, or let forall() size the grid.",
     803: "The driver's library and its kernel module differ. Reboot, or reinstall the driver.",
     804: "This GPU does not support the forward-compatibility package. Take it out of "

@@ -58,6 +58,21 @@ class Driver:
         with self.on(device):
             return self.get("cuStreamCreate", int(not blocking))
 
+    def green_context(self, multiprocessors):
+        """A context with some of device 0's multiprocessors, and a stream of it."""
+        if hasattr(self.library, "standin_partition"):
+            context = self.get("cuCtxCreate_v2", 0, 0)
+            self.status("standin_partition", context, multiprocessors)
+            stream = self.get("cuStreamCreate", 1)
+            self.get("cuCtxPopCurrent_v2")
+            return context, stream
+        whole, part = ctypes.create_string_buffer(1024), ctypes.create_string_buffer(1024)
+        groups = ctypes.byref(ctypes.c_uint(1))
+        self.call("cuDeviceGetDevResource", 0, whole, 1)
+        self.call("cuDevSmResourceSplitByCount", part, groups, whole, None, 0, multiprocessors)
+        green = self.get("cuGreenCtxCreate", self.get("cuDevResourceGenerateDesc", part, 1), 0, 1)
+        return self.get("cuCtxFromGreenCtx", green), self.get("cuGreenCtxStreamCreate", green, 1, 0)
+
     def stall(self, stream, seconds=0.25):
         """Hold up the stream's later work, without holding up the host."""
         self.call("cuLaunchHostFunc", stream, ctypes.CDLL(None).usleep, int(seconds * 1e6))

@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
+from .. import absent
 from ..contexts import Context, OnDevice
 from . import copies, foreign, protocols, streams
 from .dtypes import ElementType
 from .layout import Layout, integers
 from .memory import Block
 from .places import HOST
+from .pool import Lease
 from .region import Region
 
 TYPE_CHECKING = False
@@ -36,9 +38,14 @@ class DeviceNDArray(Region):
         cls, context: Context | None, layout: Layout, type_: ElementType, stream: object
     ) -> DeviceNDArray:
         low, high = layout.bounds()
-        block = Block(context, high - low)
-        placed = layout.at(block.address + layout.address - low)
-        return cls(placed, type_, context.device if context else HOST, block, stream)
+        if context is None:
+            block = Block(None, high - low)
+            return cls(layout.at(block.address + layout.address - low), type_, HOST, block, stream)
+        if high == low:
+            return cls(layout.at(0), type_, context.device, None, stream)
+        lease = Lease(context, high - low, stream, streams.handle_of(stream) if stream else 0)
+        placed = layout.at(lease.address + layout.address - low)
+        return cls(placed, type_, context.device, lease, stream)
 
     @property
     def shape(self) -> tuple[int, ...]:
@@ -76,7 +83,26 @@ class DeviceNDArray(Region):
 
     @stream.setter
     def stream(self, stream: object) -> None:
-        self._stream, self._stream_object = streams.handle_of(stream), stream or 0
+        handle = streams.handle_of(stream)
+        if isinstance(self._owner, Lease):
+            self._owner.move_to(handle)
+        self._stream, self._stream_object = handle, stream or 0
+
+    @property
+    def alloc_size(self) -> int:
+        """The bytes from its lowest address to its highest."""
+        low, high = self._layout.bounds()
+        return high - low
+
+    @property
+    def device_ctypes_pointer(self) -> Any:
+        import ctypes
+
+        self._expose()
+        return ctypes.c_void_p(self._address)
+
+    gpu_data = absent.member("gpu_data", "For the address, use device_ctypes_pointer.value.")
+    get_ipc_handle = absent.member("get_ipc_handle", absent.IPC)
 
     def is_c_contiguous(self) -> bool:
         return self._layout.is_contiguous("C")
@@ -90,8 +116,13 @@ class DeviceNDArray(Region):
         if fresh:
             import numpy
 
-            memory, strides = numpy.empty(self.nbytes, "u1"), self._layout.repacked().strides
-            ary = numpy.ndarray(self.shape, self.dtype, memory, 0, strides)
+            if (order := self._layout.order) and self._type.size:
+                ary = numpy.empty(self._layout.shape, self._type.dtype, order)  # type: ignore[call-overload]
+            else:
+                memory, strides = numpy.empty(self.nbytes, "u1"), self._layout.repacked().strides
+                ary = numpy.ndarray(self.shape, self.dtype, memory, 0, strides)
+        if copies.whole(self, ary, handle, upload=False, wait=fresh):
+            return ary
         target = foreign.existing(ary)
         if target is None:
             raise TypeError(f"cannot copy into {type(ary).__name__}: it is not an array.")
@@ -100,13 +131,24 @@ class DeviceNDArray(Region):
 
     def copy_to_device(self, ary: object, stream: object = 0) -> None:
         """Fill this array from a host or device array of the same dtype and shape."""
-        copies.copy(self, foreign.converted(ary), self._handle(stream), broadcast=False)
+        handle = self._handle(stream)
+        if not copies.whole(self, ary, handle, upload=True):
+            copies.copy(self, foreign.converted(ary), handle, broadcast=False)
 
     def bind(self, stream: object = 0) -> DeviceNDArray:
         """A view with another stream."""
         view = self._view(self._layout)
         view.stream = stream
         return view
+
+    def split(self, section: int, stream: object = 0) -> Iterator[DeviceNDArray]:
+        """Views of `section` elements each. The last may be shorter."""
+        if self.ndim != 1:
+            raise ValueError(f"split() needs one dimension, not shape {self.shape}.")
+        if section < 1:
+            raise ValueError(f"a section has at least one element, not {section}.")
+        starts = range(0, self.size, section)
+        return (self.getitem(slice(start, start + section), stream) for start in starts)
 
     def reshape(self, *shape: Any, order: str = "C") -> DeviceNDArray:
         extents = integers(shape[0] if len(shape) == 1 else shape, "shape")
@@ -214,6 +256,7 @@ class DeviceNDArray(Region):
 
     def __cubinet_array__(self) -> dict[str, Any]:
         """For the runtime of another wheel, perhaps of another release: only ever add keys."""
+        self._escape()
         return {
             "address": self._address,
             "shape": self.shape,
@@ -240,10 +283,11 @@ class DeviceNDArray(Region):
     def _view(
         self, layout: Layout, type_: ElementType | None = None, stream: object = 0
     ) -> DeviceNDArray:
-        stream = stream if streams.handle_of(stream) else self._stream_object
-        return DeviceNDArray(
-            layout, type_ or self._type, self._device, self._owner, stream, self._read_only
-        )
+        layout_type = layout, type_ or self._type
+        view = DeviceNDArray(*layout_type, self._device, self._owner, self.stream, self._read_only)
+        if streams.handle_of(stream):
+            view.stream = stream
+        return view
 
     def _select(self, key: object) -> DeviceNDArray:
         if not (isinstance(key, str) and self._type.is_record):

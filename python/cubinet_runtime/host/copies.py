@@ -7,6 +7,7 @@ the host, in a staging buffer.
 import itertools
 import math
 import struct
+import sys
 
 from .. import _native, driver
 from ..contexts import OnDevice
@@ -18,7 +19,8 @@ from .region import Region
 
 _MAX_PITCH = 2**31 - 1
 _BYTES_PER_CALL = 1 << 16  # a round trip of these over the bus takes as long as a driver call
-_HOST_MEMORY, _DEVICE_MEMORY = 1, 2
+_HOST_MEMORY, _DEVICE_MEMORY = 1, 4  # the second is "unified", which covers mapped and managed too
+_INVALID_VALUE = 1
 # CUDA_MEMCPY2D: x, y, kind, host, device, array, pitch of source and target; width; height.
 _ROWS = struct.Struct("@" + "NNiPQPN" * 2 + "NN")
 
@@ -56,13 +58,45 @@ class _Plan:
         for index in itertools.product(*(range(axis[0]) for axis in others)):
             to = self.to + sum(i * axis[1] for i, axis in zip(index, others, strict=True))
             from_ = self.from_ + sum(i * axis[2] for i, axis in zip(index, others, strict=True))
-            if height == 1:
-                driver.call("cuMemcpyAsync", to, from_, self.run, stream)
-            else:
+            if height > 1:
                 source = 0, 0, from_kind, from_, from_, 0, from_pitch
                 target = 0, 0, to_kind, to, to, 0, to_pitch
                 rows = _ROWS.pack(*source, *target, self.run, height)
-                driver.call("cuMemcpy2DAsync_v2", rows, stream)
+                (status,) = _native.call("cuMemcpy2DAsync_v2", rows, stream)
+                if status != _INVALID_VALUE:  # the driver may decline a pitch not its own
+                    driver.check("cuMemcpy2DAsync_v2", status)
+                    continue
+            for row in range(height):
+                pair = to + row * to_pitch, from_ + row * from_pitch
+                driver.call("cuMemcpyAsync", pair[0], pair[1], self.run, stream)
+
+
+def whole(array: Region, host: object, stream: int, upload: bool, wait: bool = False) -> bool:
+    """`copy` for the usual case, at least cost: a packed array and a NumPy array just like it.
+
+    Returns False, having done nothing, in any other case.
+    """
+    layout, numpy = array._layout, sys.modules.get("numpy")
+    if not (
+        layout.order
+        and array._device != HOST
+        and stream == array._stream
+        and numpy
+        and type(host) is numpy.ndarray
+        and host.shape == layout.shape
+        and host.strides == layout.strides
+        and host.dtype == array._type.dtype
+        and (not array._read_only if upload else host.flags.writeable)
+        and (size := host.nbytes)
+    ):
+        return False
+    address = _native.address_of(host)
+    to, from_ = (layout.address, address) if upload else (address, layout.address)
+    with OnDevice(array._device):
+        driver.call("cuMemcpyAsync", to, from_, size, stream)
+        if wait or not stream:
+            driver.call("cuStreamSynchronize", stream)
+    return True
 
 
 def copy(
@@ -91,9 +125,13 @@ def copy(
     else:
         others = {array._stream for array in (target, source) if array._device != HOST} - {stream}
         with OnDevice(*devices):
+            captured_on = stream if others and streams.is_captured(stream) else 0
+            for array in target, source:
+                if captured_on or (stream and array._stream <= streams.LEGACY):
+                    array._escape(captured_on)
             for other in others:
                 streams.order(other, stream)
-            if alike and HOST in (target._device, source._device):  # the usual case, at least cost
+            if alike and HOST in (target._device, source._device):
                 size = to.size * to.itemsize
                 driver.call("cuMemcpyAsync", to.address, from_.address, size, stream)
             elif source._device == HOST:

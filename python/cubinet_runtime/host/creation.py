@@ -1,18 +1,22 @@
-"""Make device arrays and pinned arrays."""
+"""Make device arrays."""
 
 from __future__ import annotations
 
-from . import copies, foreign, places, streams
+import sys
+
+from . import copies, foreign, places
 from .array import DeviceNDArray
 from .dtypes import ElementType
 from .layout import Layout, requested
-from .memory import Block
-from .region import Region
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Mapping
     from typing import Any
+
+# What recent arguments came to. Working that out takes longer than allocating does.
+_forms: dict[tuple[object, ...], tuple[Layout, ElementType]] = {}
+_MAX_FORMS = 1024
 
 
 def device_array(
@@ -23,14 +27,14 @@ def device_array(
     stream: object = 0,
 ) -> DeviceNDArray:
     """An array on the current device, whose elements are not set."""
-    type_ = ElementType(dtype)
-    layout = requested(shape, strides, type_.size, order)
+    layout, type_ = _form(shape, dtype, strides, order)
     return DeviceNDArray._allocate(places.current(), layout, type_, stream)
 
 
 def device_array_like(ary: object, stream: object = 0) -> DeviceNDArray:
     """`device_array` with the shape, dtype and order of axes of `ary`."""
-    return DeviceNDArray._allocate(places.current(), *_like(ary), stream)
+    form = _form_of_packed(ary) or foreign.likeness(ary)
+    return DeviceNDArray._allocate(places.current(), *form, stream)
 
 
 def to_device(
@@ -41,6 +45,11 @@ def to_device(
         if copy:
             to.copy_to_device(obj, stream=stream)
         return to
+    if not isinstance(obj, DeviceNDArray) and (form := _form_of_packed(obj)):
+        result = DeviceNDArray._allocate(places.current(), *form, stream)
+        if copy:
+            result.copy_to_device(obj)
+        return result
     if (found := foreign.on_device(obj)) is not None:
         return DeviceNDArray._of(found)
     source = foreign.converted(obj)
@@ -64,45 +73,44 @@ def as_cuda_array(obj: object, sync: bool = True) -> DeviceNDArray:
 
     With `sync`, wait for the array's stream first. On the CPU, a host array serves too.
     """
-    found = foreign.existing(obj) if places.uses_cpu() else foreign.on_device(obj, sync)
+    found = foreign.existing(obj) if places.uses_cpu() else foreign.on_device(obj, sync, sync)
     if found is None:
         raise TypeError(f"{type(obj).__name__} does not implement the CUDA Array Interface.")
-    return _synchronized(found, sync)
+    return DeviceNDArray._of(found)
 
 
 def from_cuda_array_interface(
     desc: Mapping[str, Any], owner: object = None, sync: bool = True
 ) -> DeviceNDArray:
     """`as_cuda_array` for the interface itself. The result keeps `owner` alive."""
-    return _synchronized(foreign.from_interface(desc, owner), sync)
+    return DeviceNDArray._of(foreign.from_interface(desc, owner, sync))
 
 
-def pinned_array(
-    shape: object, dtype: object = "float64", strides: object = None, order: str = "C"
-) -> Any:
-    """A NumPy array in page-locked memory, which a stream copies while the host goes on."""
+def _form(shape: Any, dtype: object, strides: object, order: str) -> tuple[Layout, ElementType]:
+    key = shape, dtype, order
+    try:
+        # 2.0 equals 2, and is no extent.
+        plain = strides is None and type(sum(shape) if type(shape) is tuple else shape) is int
+        if plain:
+            return _forms[key]
+    except KeyError:
+        pass
+    except TypeError:
+        plain = False
     type_ = ElementType(dtype)
-    return _pinned(requested(shape, strides, type_.size, order), type_)
+    form = requested(shape, strides, type_.size, order), type_
+    if plain and not type_.is_record:  # equal records may still differ in their alignment
+        if len(_forms) >= _MAX_FORMS:
+            _forms.clear()
+        _forms[key] = form
+    return form
 
 
-def pinned_array_like(ary: object) -> Any:
-    return _pinned(*_like(ary))
-
-
-def _pinned(layout: Layout, type_: ElementType) -> Any:
-    import numpy
-
-    low, high = layout.bounds()
-    block = Block(places.current(), max(high - low, 1), pinned=True)
-    return numpy.ndarray(layout.shape, type_.dtype, numpy.asarray(block), -low, layout.strides)
-
-
-def _like(given: object) -> tuple[Layout, ElementType]:
-    model = foreign.converted(given)
-    return model._layout.repacked(), model._type
-
-
-def _synchronized(array: Region, sync: bool) -> DeviceNDArray:
-    if sync and array._device != places.HOST and array._stream:
-        streams.external_stream(array._stream).synchronize()
-    return DeviceNDArray._of(array)
+def _form_of_packed(given: Any) -> tuple[Layout, ElementType] | None:
+    """`foreign.likeness` at least cost, for NumPy's arrays and ours in C order."""
+    numpy = sys.modules.get("numpy")
+    if numpy and type(given) is numpy.ndarray and given.flags.c_contiguous:
+        return _form(given.shape, given.dtype, None, "C")
+    if type(given) is DeviceNDArray and given._layout.order == "C":
+        return given._layout, given._type
+    return None

@@ -5,15 +5,18 @@ from __future__ import annotations
 import operator
 import os
 from collections import namedtuple
+from contextlib import contextmanager
+from functools import wraps
 
 from .. import driver
 from ..contexts import OnDevice
-from . import memory, places, streams
+from . import events, memory, places, streams
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Iterator
-    from typing import Self, SupportsIndex
+    from collections.abc import Callable, Iterator
+    from contextlib import AbstractContextManager
+    from typing import Any, Self, SupportsIndex
 
 # The driver's number for each, and its value on the `cpu` architecture.
 ATTRIBUTES = {
@@ -27,6 +30,7 @@ ATTRIBUTES = {
     "MAX_SHARED_MEMORY_PER_BLOCK": (8, 48 << 10),
     "TOTAL_CONSTANT_MEMORY": (9, 64 << 10),
     "WARP_SIZE": (10, 32),
+    "MAX_PITCH": (11, 2**31 - 1),
     "MAX_REGISTERS_PER_BLOCK": (12, 65536),
     "CLOCK_RATE": (13, 0),
     "MULTIPROCESSOR_COUNT": (16, len(os.sched_getaffinity(0))),
@@ -50,8 +54,10 @@ ATTRIBUTES = {
     "COMPUTE_CAPABILITY_MINOR": (76, 5),
     "MAX_SHARED_MEMORY_PER_MULTIPROCESSOR": (81, 48 << 10),
     "MAX_REGISTERS_PER_MULTIPROCESSOR": (82, 65536),
-    "MANAGED_MEMORY": (83, 0),
+    "MANAGED_MEMORY": (83, 1),
     "SINGLE_TO_DOUBLE_PRECISION_PERF_RATIO": (87, 2),
+    "PAGEABLE_MEMORY_ACCESS": (88, 1),
+    "CONCURRENT_MANAGED_ACCESS": (89, 1),
     "COOPERATIVE_LAUNCH": (95, 1),
     "MAX_SHARED_MEMORY_PER_BLOCK_OPTIN": (97, 48 << 10),
     "MAX_BLOCKS_PER_MULTIPROCESSOR": (106, 1),
@@ -94,6 +100,14 @@ class Device:
     def supports_bfloat16(self) -> bool:
         return self._cpu or self.compute_capability >= (8, 0)
 
+    @property
+    def supports_fp8(self) -> bool:
+        return self.compute_capability >= (8, 9)
+
+    def reset(self) -> None:
+        """Wait for the device and free what no array uses. See `close`."""
+        Context(self).reset()
+
     def __getattr__(self, name: str) -> int:
         if name not in ATTRIBUTES:
             raise AttributeError(f"a device has no attribute {name!r}", name=name, obj=self)
@@ -101,7 +115,8 @@ class Device:
         return on_cpu if self._cpu else driver.get("cuDeviceGetAttribute", ..., number, self.id)
 
     def __dir__(self) -> list[str]:
-        return [*super().__dir__(), *ATTRIBUTES]
+        """What describes it."""
+        return [name for name in (*super().__dir__(), *ATTRIBUTES) if name != "reset"]
 
     def __enter__(self) -> Self:
         if not self._cpu:
@@ -147,6 +162,10 @@ class DeviceList:
         return Device(ordinal % count, cpu=places.uses_cpu())
 
     @property
+    def lst(self) -> list[Device]:
+        return list(self)
+
+    @property
     def current(self) -> Device | None:
         """The current device, or None if the thread has none yet."""
         if places.uses_cpu() or driver.get("cuCtxGetCurrent", ...):
@@ -168,6 +187,31 @@ class Context:
     def synchronize(self) -> None:
         with self.device:
             streams.synchronize()
+
+    def reset(self) -> None:
+        """Wait for the device and free what no array uses. See `close`."""
+        self.synchronize()
+        self.deallocations.clear()
+
+    def defer_cleanup(self) -> AbstractContextManager[None]:
+        return defer_cleanup()
+
+    def create_stream(self) -> streams.Stream:
+        with self.device:
+            return streams.stream()
+
+    def create_event(self, timing: bool = True) -> events.Event:
+        with self.device:
+            return events.event(timing)
+
+    def get_default_stream(self) -> streams.Stream:
+        return streams.default_stream()
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Context) and self.device == other.device
+
+    def __hash__(self) -> int:
+        return hash(self.device)
 
     def get_memory_info(self) -> MemoryInfo:
         """The device's free and total memory, in bytes."""
@@ -200,3 +244,80 @@ def select_device(device_id: SupportsIndex) -> Device:
 
 def current_context(devnum: SupportsIndex | None = None) -> Context:
     return Context(get_current_device() if devnum is None else select_device(devnum))
+
+
+def require_context(function: Callable[..., Any]) -> Callable[..., Any]:
+    """A decorator: the thread gets a context, if it has none, before each call."""
+
+    @wraps(function)
+    def with_context(*args: Any, **kwargs: Any) -> Any:
+        places.current()
+        return function(*args, **kwargs)
+
+    return with_context
+
+
+def close() -> None:
+    """Wait for the current device, free what no array uses, and leave the thread no context.
+
+    Numba also destroys the context, and with it every library's arrays. Here they stay valid.
+    """
+    if device := gpus.current:
+        device.reset()
+    while not places.uses_cpu() and driver.get("cuCtxGetCurrent", ...):
+        driver.call("cuCtxPopCurrent_v2", ...)
+
+
+def defer_cleanup() -> AbstractContextManager[None]:
+    """For a `with` block in which no memory is freed, since freeing waits for the device."""
+    return memory.deallocations.disable()
+
+
+def detect() -> bool:
+    """Print a summary of the devices. Returns whether there is one."""
+    print(f"Found {len(gpus)} CUDA devices")
+    for device in gpus:
+        print(f"id {device.id}    {device.name}    [SUPPORTED]")
+        facts = {
+            "Compute Capability": "{}.{}".format(*device.compute_capability),
+            "PCI Device ID": device.PCI_DEVICE_ID,
+            "PCI Bus ID": device.PCI_BUS_ID,
+            "UUID": device.uuid,
+            "Watchdog": "Enabled" if device.KERNEL_EXEC_TIMEOUT else "Disabled",
+            "FP32/FP64 Performance Ratio": device.SINGLE_TO_DOUBLE_PRECISION_PERF_RATIO,
+        }
+        print(*(f"{name:>32}: {fact}" for name, fact in facts.items()), sep="\n")
+    print(f"Summary:\n\t{len(gpus)}/{len(gpus)} devices are supported")
+    return len(gpus) > 0
+
+
+def is_float16_supported() -> bool:
+    return True
+
+
+def is_bfloat16_supported() -> bool:
+    return get_current_device().supports_bfloat16
+
+
+def is_fp8_supported() -> bool:
+    return get_current_device().supports_fp8
+
+
+def profile_start() -> None:
+    """Tell a profiler, such as `nsys --capture-range=cudaProfilerApi`, to start collecting."""
+    if places.current():
+        driver.call("cuProfilerStart")
+
+
+def profile_stop() -> None:
+    if places.current():
+        driver.call("cuProfilerStop")
+
+
+@contextmanager
+def profiling() -> Iterator[None]:
+    profile_start()
+    try:
+        yield
+    finally:
+        profile_stop()

@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+import struct
 import sys
 
 from .. import _native, driver
+from ..contexts import Context, OnDevice
 from . import places, streams
 from .dtypes import ElementType
 from .layout import Layout, requested
@@ -15,34 +17,37 @@ if TYPE_CHECKING:
     from collections.abc import Mapping
     from typing import Any
 
-_POINTER_DEVICE = 9
-_INVALID_VALUE = 1
+_POINTER_MEMORY_TYPE, _POINTER_DEVICE = 2, 9
+_PAGEABLE_ACCESS = 88
 
 
-def on_device(given: Any, wait: bool = True) -> Region | None:
-    """`given`, if it is an array of this wheel or another, or has the CUDA Array Interface."""
+def on_device(given: Any, wait: bool = True, sync: bool = False) -> Region | None:
+    """`given`, if it is an array of this wheel or another, or has the CUDA Array Interface.
+
+    With `sync`, the host waits for the stream that it names.
+    """
     if isinstance(given, Region):
-        return given
+        return _synchronized(given, sync)
     if hasattr(given, "__cubinet_array__"):
-        return _from_other_wheel(given)
+        return _synchronized(_from_other_wheel(given), sync)
     interface = getattr(given, "__cuda_array_interface__", None)
     if interface is None:
         return None
     if wait and hasattr(given, "block_until_ready"):  # JAX names no stream, and computes ahead
         given.block_until_ready()
-    return from_interface(interface, given)
+    return from_interface(interface, given, sync)
 
 
 def existing(given: Any) -> Region | None:
     """`given`, if it is an array anywhere."""
     found = on_device(given)
-    return _in_host_memory(given) if found is None else found
+    return in_host_memory(given) if found is None else found
 
 
-def _in_host_memory(given: Any) -> Region | None:
+def in_host_memory(given: Any) -> Region | None:
     numpy = sys.modules.get("numpy")
     if numpy and isinstance(given, numpy.ndarray | numpy.generic):
-        return _from_numpy(numpy.asarray(given))
+        return from_numpy(numpy.asarray(given))
     try:
         buffer = memoryview(given)
     except TypeError:
@@ -51,19 +56,19 @@ def _in_host_memory(given: Any) -> Region | None:
         return _on_host(buffer, type_, buffer.readonly)
     import numpy as needed
 
-    return _from_numpy(needed.asarray(buffer))
+    return from_numpy(needed.asarray(buffer))
 
 
 def converted(given: Any, type_: ElementType | None = None) -> Region:
     """`given`, or what NumPy makes of it. Host memory is converted to `type_`."""
     if (found := on_device(given)) is not None:
         return found
-    found = None if type_ and isinstance(given, bytes) else _in_host_memory(given)
+    found = None if type_ and isinstance(given, bytes) else in_host_memory(given)
     if found is not None and (type_ is None or found._type.number == type_.number):
         return found
     import numpy
 
-    return _from_numpy(numpy.asarray(given, type_ and type_.dtype))
+    return from_numpy(numpy.asarray(given, type_ and type_.dtype))
 
 
 def _from_other_wheel(given: Any) -> Region:
@@ -73,7 +78,7 @@ def _from_other_wheel(given: Any) -> Region:
     return Region(layout, type_, facts["device"], given, facts["stream"], facts["read_only"])
 
 
-def from_interface(interface: Mapping[str, Any], owner: Any) -> Region:
+def from_interface(interface: Mapping[str, Any], owner: Any, sync: bool) -> Region:
     if missing := {"shape", "typestr", "data"} - interface.keys():
         raise TypeError(f"the CUDA Array Interface lacks {', '.join(map(repr, sorted(missing)))}.")
     if interface.get("mask") is not None:
@@ -92,10 +97,25 @@ def from_interface(interface: Mapping[str, Any], owner: Any) -> Region:
     context = places.current()
     if context is None:
         raise ValueError("the array is on a GPU, but this module runs on the CPU.")
-    device = _device_of(address) if layout.size else context.device
+    device = _device_of(address, context) if layout.size else context.device
     handle = interface.get("stream")
     stream = 0 if handle in (None, 0, streams.LEGACY) else streams.external_stream(handle)
-    return Region(layout, type_, device, owner, stream, read_only)
+    region = Region(layout, type_, device, owner, stream, read_only)
+    return _synchronized(region, sync and handle is not None)
+
+
+def likeness(given: object) -> tuple[Layout, ElementType]:
+    """The shape, order of axes and type of a new array like `given`."""
+    model = converted(given)
+    return model._layout.repacked(), model._type
+
+
+def _synchronized(array: Region, sync: bool) -> Region:
+    if sync and array._device != places.HOST:
+        with OnDevice(array._device):
+            if not driver.is_capturing(array._stream):  # its work runs later, with the graph
+                driver.call("cuStreamSynchronize", array._stream)
+    return array
 
 
 def _interface_type(interface: Mapping[str, Any], owner: Any) -> ElementType:
@@ -115,15 +135,22 @@ def _interface_type(interface: Mapping[str, Any], owner: Any) -> ElementType:
     return plain
 
 
-def _device_of(address: int) -> int:
-    status, device = _native.call("cuPointerGetAttribute", ..., _POINTER_DEVICE, address)
-    if status == _INVALID_VALUE:
-        raise ValueError(f"the array's address, {address:#x}, is not memory that CUDA knows.")
-    driver.check("cuPointerGetAttribute", status)
-    return device
+def _device_of(address: int, current: Context) -> int:
+    # The call that asks for several attributes is the one that does not fail on unknown memory.
+    answers = bytearray(8)
+    first = _native.address_of(answers)
+    asked = struct.pack("2I", _POINTER_MEMORY_TYPE, _POINTER_DEVICE)
+    slots = struct.pack("2P", first, first + 4)
+    driver.call("cuPointerGetAttributes", 2, bytearray(asked), bytearray(slots), address)
+    known, device = struct.unpack("Ii", answers)
+    if known:
+        return int(device)
+    if address and current.attribute(_PAGEABLE_ACCESS):  # under HMM or ATS
+        return current.device
+    raise ValueError(f"the array's address, {address:#x}, is not memory that CUDA knows.")
 
 
-def _from_numpy(given: Any) -> Region:
+def from_numpy(given: Any) -> Region:
     return _on_host(given, ElementType(given.dtype), not given.flags.writeable)
 
 

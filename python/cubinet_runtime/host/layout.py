@@ -16,19 +16,27 @@ MAX_BYTES = 2**63 - 1
 class Layout:
     """The address of the first element, and extents and strides in bytes. Never changed."""
 
-    __slots__ = ("address", "itemsize", "shape", "strides")
+    __slots__ = ("_bounds", "address", "itemsize", "order", "shape", "strides")
 
     def __init__(
-        self, address: int, shape: Iterable[int], strides: Iterable[int], itemsize: int
+        self,
+        address: int,
+        shape: Iterable[int],
+        strides: Iterable[int],
+        itemsize: int,
+        order: str = "",
     ) -> None:
         self.address = address
         self.shape = tuple(shape)
         self.strides = tuple(strides)
         self.itemsize = itemsize
+        self.order = order  # "C" or "F" if it was packed in that order, which spares finding out
+        self._bounds: tuple[int, int] | None = None
 
     @classmethod
     def packed(cls, shape: Sequence[int], itemsize: int, order: Iterable[int] | str) -> Layout:
         """Without gaps. `order` is "C", "F", or the axes from the fastest to the slowest."""
+        name = order if isinstance(order, str) else ""
         if isinstance(order, str):
             if order not in ("C", "F"):
                 raise ValueError(f"order must be 'C' or 'F', not {order!r}.")
@@ -37,7 +45,7 @@ class Layout:
         for axis in order:
             strides[axis] = step
             step *= shape[axis] or 1
-        return cls(0, shape, strides, itemsize)
+        return cls(0, shape, strides, itemsize, name)
 
     def repacked(self) -> Layout:
         """The same order of axes, without gaps."""
@@ -48,7 +56,7 @@ class Layout:
         return self.packed(self.shape, self.itemsize, axes)
 
     def at(self, address: int) -> Layout:
-        return Layout(address, self.shape, self.strides, self.itemsize)
+        return Layout(address, self.shape, self.strides, self.itemsize, self.order)
 
     @property
     def size(self) -> int:
@@ -56,8 +64,13 @@ class Layout:
 
     def bounds(self) -> tuple[int, int]:
         """Its lowest address, and one past its highest."""
-        if 0 in self.shape:
-            return self.address, self.address
+        if self._bounds is None:
+            self._bounds = self._find_bounds()
+        return self._bounds
+
+    def _find_bounds(self) -> tuple[int, int]:
+        if self.order or 0 in self.shape:
+            return self.address, self.address + math.prod(self.shape) * self.itemsize
         reaches = [(extent - 1) * stride for extent, stride in self.axes()]
         return (
             self.address + sum(reach for reach in reaches if reach < 0),
@@ -68,6 +81,8 @@ class Layout:
         return list(zip(self.shape, self.strides, strict=True))
 
     def is_contiguous(self, order: str) -> bool:
+        if order == self.order:
+            return True
         step = self.itemsize
         for extent, stride in self.axes()[:: -1 if order == "C" else 1]:
             if extent != 1 and stride != step:

@@ -1,7 +1,8 @@
 """Own blocks of memory, and free them when no queued work can be using them.
 
 The driver's free waits for all work on the device, whichever library queued it on whichever
-stream. That is what makes it safe, and also slow, so small blocks are freed in batches.
+stream. That is what makes it safe, and also slow, so small blocks are freed in batches, and pool.py
+reuses what it can.
 """
 
 from __future__ import annotations
@@ -10,57 +11,132 @@ import sys
 
 from .. import _native, driver
 from ..driver import Context
+from . import graphs
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Callable
+    from collections.abc import Callable, Iterator
+    from typing import TypeVar
 
-MAX_PENDING_BLOCKS = 32
+    Item = TypeVar("Item")
+    Shelf = tuple[Context, int, int]  # a context, a stream's id, and a size
+
+MAX_PENDING_BLOCKS = 30
 MAX_PENDING_BYTES = 64 << 20
+FIRST_BUDGET = 64 << 20  # of the bytes that are kept for reuse
+_LARGEST_SHARE = 4  # the budget grows to a quarter of the device's memory
+_MAX_REMEMBERED = 4096
 
-_OUT_OF_MEMORY = 2
-_PORTABLE = 1  # pinned for every context
 _HOST_ALIGNMENT = 256  # as on a GPU
 
 
 def destroy(context: Context, function: str, handle: int) -> None:
     """Give something back to the driver, unless it has gone with its context."""
-    if _native.call("cuCtxGetId", context.handle, ...) != [0, context.id]:
-        return
-    driver.call("cuCtxPushCurrent_v2", context.handle)
-    try:
-        with driver.CaptureRelaxed():
+    if is_alive(context):
+        with driver.Pushed(context.handle), driver.CaptureRelaxed():
             driver.call(function, handle)
-    finally:
-        driver.call("cuCtxPopCurrent_v2", ...)
+
+
+def is_alive(context: Context) -> bool:
+    return _native.call("cuCtxGetId", context.handle, ...) == [0, context.id]
 
 
 class Deallocations:
-    """The blocks that no array uses any more. Safe from any thread, and from a destructor."""
+    """The blocks that no array uses any more. Safe from any thread, and from a destructor.
+
+    Those on `shelves` wait to be reused, and all go back to the driver once they exceed a budget.
+    The budget grows only when a program asks again for what was given back, so memory that it
+    needed once stays available to other libraries.
+    """
 
     def __init__(self) -> None:
+        self.shelves: dict[Shelf, list[int]] = {}  # the addresses on each
+        self.shelved = 0  # bytes
+        self.budget = FIRST_BUDGET
         self._pending: list[tuple[Context, str, int, int]] = []
+        self._given_back: set[Shelf] = set()
+        self._deferrals = 0
 
     def add(self, context: Context, function: str, address: int, size: int) -> None:
         self._pending.append((context, function, address, size))
+        if self._deferrals:
+            return
         total = sum(block[3] for block in self._pending)
-        if len(self) > MAX_PENDING_BLOCKS or total > MAX_PENDING_BYTES:
-            self.clear()
+        if len(self._pending) > MAX_PENDING_BLOCKS or total > MAX_PENDING_BYTES:
+            self._free_pending()
+
+    def note_miss(self, shelf: Shelf) -> None:
+        """Hear that `shelf` was empty. Its context is current."""
+        if shelf in self._given_back:
+            with driver.CaptureRelaxed():
+                total = driver.call("cuMemGetInfo_v2", ..., ...)[1]
+            self.budget = max(self.budget, min(self.budget + shelf[2], total // _LARGEST_SHARE))
+
+    def overflow(self) -> None:
+        """Hear that the shelves hold more than the budget."""
+        if not self._deferrals:
+            if len(self._given_back) > _MAX_REMEMBERED:
+                self._given_back.clear()
+            self._given_back.update(list(self.shelves))
+            self._free_all()
 
     def clear(self) -> None:
-        """Free them now."""
-        while True:
-            try:
-                context, function, address, _ = self._pending.pop()
-            except IndexError:
-                return
-            destroy(context, function, address)
+        """Free them now, unless that is deferred."""
+        if not self._deferrals:
+            self.reclaim()
+
+    def reclaim(self) -> None:
+        self.budget = FIRST_BUDGET
+        self._given_back.clear()
+        graphs.collect()
+        self._free_all()
+
+    def disable(self) -> _Deferral:
+        """For a `with` block in which nothing is freed, unless an allocation fails."""
+        return _Deferral(self)
+
+    @property
+    def is_disabled(self) -> bool:
+        return self._deferrals > 0
 
     def __len__(self) -> int:
-        return len(self._pending)
+        return len(self._pending) + sum(map(len, list(self.shelves.values())))
+
+    def _free_all(self) -> None:
+        for shelf in list(self.shelves):
+            context, _, size = shelf
+            for address in _drained(self.shelves.pop(shelf, [])):
+                self.shelved -= size
+                self._pending.append((context, "cuMemFree_v2", address, size))
+        self._free_pending()
+
+    def _free_pending(self) -> None:
+        for context, function, address, _ in _drained(self._pending):
+            destroy(context, function, address)
+
+
+def _drained(items: list[Item]) -> Iterator[Item]:
+    """Each item goes to one taker, though other threads take from the list too."""
+    while True:
+        try:
+            yield items.pop()
+        except IndexError:
+            return
+
+
+class _Deferral:
+    def __init__(self, deferred: Deallocations) -> None:
+        self._deferred = deferred
+
+    def __enter__(self) -> None:
+        self._deferred._deferrals += 1
+
+    def __exit__(self, *_: object) -> None:
+        self._deferred._deferrals -= 1
 
 
 deallocations = Deallocations()
+__cubinet_reclaim__ = deallocations.reclaim  # for driver.py, of any wheel and any release
 
 
 class Resource:
@@ -78,23 +154,27 @@ class Resource:
 
 
 class Block(Resource):
-    """Device memory, pinned host memory, or without a context ordinary host memory."""
+    """Memory that the host can address. Without a context it is ordinary memory.
+
+    With one, it is page-locked or `managed`, and `flags` are those of the driver's allocation.
+    """
 
     address = 0
     _free: tuple[Context, str] | None = None
 
-    def __init__(self, context: Context | None, size: int, *, pinned: bool = False) -> None:
+    def __init__(
+        self, context: Context | None, size: int, flags: int = 0, *, managed: bool = False
+    ) -> None:
         self.size = size
         if context is None:
             self._storage = bytearray(size + _HOST_ALIGNMENT)
             start = _native.address_of(self._storage)
             self.address = start + -start % _HOST_ALIGNMENT
-        elif pinned:
-            self.address = _allocate("cuMemHostAlloc", size, _PORTABLE)
-            self._free = context, "cuMemFreeHost"
-        elif size:
-            self.address = _allocate("cuMemAlloc_v2", size)
-            self._free = context, "cuMemFree_v2"
+        else:
+            self.address = allocate(
+                "cuMemAllocManaged" if managed else "cuMemHostAlloc", size, flags
+            )
+            self._free = context, "cuMemFree_v2" if managed else "cuMemFreeHost"
 
     @property
     def __array_interface__(self) -> dict[str, object]:
@@ -110,11 +190,8 @@ class Block(Resource):
             deallocations.add(*self._free, self.address, self.size)
 
 
-def _allocate(function: str, size: int, *flags: int) -> int:
+def allocate(function: str, size: int, *flags: int) -> int:
+    """If memory is short, `driver.call` has the pools give theirs back, and tries again."""
+    graphs.collect()
     with driver.CaptureRelaxed():
-        status, address = _native.call(function, ..., size, *flags)
-        if status == _OUT_OF_MEMORY and deallocations:
-            deallocations.clear()
-            status, address = _native.call(function, ..., size, *flags)
-    driver.check(function, status)
-    return address
+        return driver.get(function, ..., size, *flags)

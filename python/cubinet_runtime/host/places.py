@@ -5,6 +5,8 @@ from ..driver import Context
 
 HOST = -1  # as a device number
 
+_means_gpu: str | None = None  # a value of CUBINET_DEVICE under which the GPU was chosen
+
 
 def uses_cpu() -> bool:
     return routing.uses_cpu(routing.served)
@@ -15,7 +17,10 @@ def current() -> Context | None:
 
     A thread without one gets the primary context of device 0 and keeps it, as under Numba.
     """
-    if uses_cpu():
-        return None
+    global _means_gpu
+    if (setting := _native.device_setting()) != _means_gpu:
+        if uses_cpu():
+            return None
+        _means_gpu = setting
     context: Context = _native.enter_device(-1)[0]
     return context

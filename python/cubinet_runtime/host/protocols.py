@@ -14,6 +14,7 @@ _NO_ORDERING = -1
 def interface(array: Region) -> dict[str, object]:
     if array._device == HOST:
         raise AttributeError("an array on the CPU has no __cuda_array_interface__.")
+    array._expose()
     layout = array._layout
     described = {
         "version": 3,
@@ -46,7 +47,10 @@ def capsule(array: Region, stream: int | None, versioned: bool, copied: bool) ->
     if array._read_only and not versioned:
         raise BufferError("only DLPack 1.0 and later can say that an array is read-only.")
 
-    if array._device != HOST and stream != _NO_ORDERING:
+    array._escape()
+    if stream == _NO_ORDERING:
+        array._expose()
+    elif array._device != HOST:
         # The standard forbids 0, but some consumers pass it for the default stream.
         with OnDevice(array._device):
             streams.order(array._stream, streams.handle_of(stream))

@@ -4,17 +4,22 @@ from __future__ import annotations
 
 import operator
 
-from .. import driver
+from .. import _native, driver, elements
 from ..contexts import Context, OnDevice
 from . import memory, places
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
+    from asyncio import Future
+    from collections.abc import Callable
     from typing import Any, Self
 
-LEGACY, _PER_THREAD = 1, 2
+LEGACY, PER_THREAD = 1, 2
+NOT_READY = 600
+_DEFAULT_NAMES = "Default", "Legacy default", "Per-thread default"
 _NON_BLOCKING = 1
-_WITHOUT_TIMING = 2
+WITHOUT_TIMING = 2
+_NOT_SUPPORTED = 801
 
 
 class Stream(memory.Resource):
@@ -28,8 +33,47 @@ class Stream(memory.Resource):
     def synchronize(self) -> None:
         """Wait for all work on the stream."""
         if self._context:
-            with OnDevice(self._context.device if self.handle > _PER_THREAD else None):
+            with self._entered():
                 driver.call("cuStreamSynchronize", self.handle)
+
+    def query(self) -> bool:
+        """Whether all work on the stream is done."""
+        if not self._context:
+            return True
+        with self._entered():
+            return is_done("cuStreamQuery", self.handle)
+
+    def add_callback(self, callback: Callable[[Stream, int, Any], object], arg: Any = None) -> None:
+        """Call `callback(stream, status, arg)` after the work so far, and before later work.
+
+        On a GPU it runs in a thread of the driver's, and must make no CUDA call.
+        """
+        from . import callbacks
+
+        if not self._context:
+            return callbacks.run(callback, self, 0, arg)
+        with self._entered():
+            return callbacks.enqueue(self.handle, callback, self, arg)
+
+    def async_done(self) -> Future[Stream]:
+        """A future that gives the stream once its work so far is done."""
+        import asyncio
+
+        loop = asyncio.get_running_loop()
+        future: Future[Stream] = loop.create_future()
+
+        def resolve(status: int) -> None:
+            if future.done():
+                return
+            try:
+                driver.check("cuStreamAddCallback", status)
+            except RuntimeError as error:
+                future.set_exception(error)
+            else:
+                future.set_result(self)
+
+        self.add_callback(lambda _, status, __: loop.call_soon_threadsafe(resolve, status))
+        return future
 
     def auto_synchronize(self) -> _Synchronizing:
         """For a `with` block that ends by waiting for the stream."""
@@ -38,6 +82,15 @@ class Stream(memory.Resource):
     def release(self) -> None:
         if self._context and not self.external:  # the driver lets its queued work finish
             memory.destroy(self._context, "cuStreamDestroy_v2", self.handle)
+
+    def is_alive(self) -> bool:
+        """Whether the handle is ours, and known to be valid."""
+        return self._context is not None and not self.external and memory.is_alive(self._context)
+
+    def _entered(self) -> OnDevice:
+        """A default stream is that of whichever device is current."""
+        assert self._context
+        return OnDevice(self._context.device if self.handle > PER_THREAD else None)
 
     def __cuda_stream__(self) -> tuple[int, int]:
         return 0, self.handle
@@ -52,6 +105,8 @@ class Stream(memory.Resource):
         raise TypeError("a stream cannot be copied or pickled.")
 
     def __repr__(self) -> str:
+        if self.external and self.handle <= PER_THREAD:
+            return f"<{_DEFAULT_NAMES[self.handle]} CUDA stream>"
         return f"<{'External ' * self.external}CUDA stream {self.handle}>"
 
 
@@ -84,6 +139,15 @@ def default_stream() -> Stream:
     return external_stream(0)
 
 
+def legacy_default_stream() -> Stream:
+    return external_stream(LEGACY)
+
+
+def per_thread_default_stream() -> Stream:
+    """The default stream of whichever thread uses it."""
+    return external_stream(PER_THREAD)
+
+
 def synchronize() -> None:
     """Wait for all work on the current device."""
     if places.current():
@@ -92,11 +156,12 @@ def synchronize() -> None:
 
 def handle_of(given: Any) -> int:
     """The handle of anything that a launch takes as its stream. 0 stands for none."""
+    handle: Any
     if type(given) is int:
         handle = given
-    elif hasattr(given, "__cuda_stream__"):
-        handle = given.__cuda_stream__()[1]
-    else:
+    elif type(given) is Stream:
+        return given.handle
+    elif (handle := elements.stream_handle(given)) is None:
         handle = getattr(given, "cuda_stream", getattr(given, "ptr", 0 if given is None else given))
     if isinstance(handle, bool) or not hasattr(handle, "__index__"):
         raise TypeError(f"expected a stream or its handle, not {given!r}.")
@@ -105,17 +170,47 @@ def handle_of(given: Any) -> int:
     return operator.index(handle)
 
 
+def is_done(query: str, handle: int) -> bool:
+    (status,) = _native.call(query, handle)
+    if status != NOT_READY:
+        driver.check(query, status)
+    return not status
+
+
+def is_blocking(handle: int) -> bool:
+    """Whether the driver orders the stream with the legacy one of its context."""
+    return not driver.get("cuStreamGetFlags", handle, ...) & _NON_BLOCKING
+
+
+def is_captured(handle: int) -> bool:
+    """The legacy stream never is, and asking is an error while a blocking stream is."""
+    return handle > LEGACY and driver.is_capturing(handle)
+
+
+def context_of(handle: int) -> int:
+    """The handle of a stream's context. For a default stream, that is the current one."""
+    if handle > PER_THREAD:
+        status, context = _native.call("cuStreamGetCtx", handle, ...)
+        if status != _NOT_SUPPORTED:  # see find_owner in native/cuda/contexts.c
+            driver.check("cuStreamGetCtx", status)
+            return context
+    return driver.get("cuCtxGetCurrent", ...)
+
+
 def order(first: int, then: int) -> None:
     """Make later work on `then` wait for the work so far on `first`. The host does not wait."""
     low, high = sorted((first or LEGACY, then or LEGACY))
     # A graph runs later, so it has no order with streams outside its capture.
-    if low == high or driver.is_capturing(first) or driver.is_capturing(then):
+    if low == high or is_captured(first) or is_captured(then):
         return
-    if low == LEGACY and not driver.get("cuStreamGetFlags", high, ...) & _NON_BLOCKING:
+    context = context_of(first)
+    if low == LEGACY and is_blocking(high) and context == context_of(then):
         return  # the driver orders these, and an event would hold up every other such stream
-    event = driver.get("cuEventCreate", ..., _WITHOUT_TIMING)
+    with driver.Pushed(context):  # an event is recorded in its own context, but any can wait for it
+        event = driver.get("cuEventCreate", ..., WITHOUT_TIMING)
     try:
-        driver.call("cuEventRecord", event, first)
+        with driver.Pushed(context):
+            driver.call("cuEventRecord", event, first)
         driver.call("cuStreamWaitEvent", then, event, 0)
     finally:
         driver.call("cuEventDestroy_v2", event)

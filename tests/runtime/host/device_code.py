@@ -34,3 +34,10 @@ def slowly_count(steps, out):
     for _ in range(steps):
         cuda.nanosleep(1_000_000)
         out[0] += 1
+
+
+@cuda.jit("(f4[::1],)")
+def count_blocks(out):
+    cuda.cg.this_grid().sync()
+    if cuda.grid(1) == 0:
+        out[0] = cuda.gridDim.x

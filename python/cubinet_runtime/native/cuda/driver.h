@@ -117,7 +117,6 @@ enum {
     X(cuMemHostRegister_v2, (void *, size_t, unsigned))                                            \
     X(cuMemHostUnregister, (void *))                                                               \
     X(cuMemsetD8Async, (DriverAddress, unsigned char, size_t, DriverStream))                       \
-    X(cuPointerGetAttribute, (void *, unsigned, DriverAddress))                                    \
     X(cuProfilerStart, (void))                                                                     \
     X(cuProfilerStop, (void))                                                                      \
     X(cuStreamAddCallback, (DriverStream, DriverCallback, void *, unsigned))                       \
