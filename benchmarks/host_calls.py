@@ -13,8 +13,6 @@ import cupy
 import numpy as np
 from launching import building
 
-from cubinet._frontends.numba_cuda.patches import restore_row_stack
-
 ROUNDS, LIMIT, LARGE = 21, 2, 16 << 20
 
 # Each call as the host API and as CuPy spell it, and the calls in a batch. Results are dropped at
@@ -64,7 +62,7 @@ def main():
     building.install(work, "launch_kernels", building.KERNELS.read_text())
     from launch_kernels import cuda
 
-    restore_row_stack()
+    vars(np).setdefault("row_stack", np.vstack)  # numba-cuda needs it, and NumPy 2.5 has none
     from numba import cuda as numba
 
     scenes = [scene_of(cuda, cuda.to_device), scene_of(None, cupy.asarray)]

@@ -38,7 +38,6 @@ def enqueue(handle: int, callback: Callback, stream: object, arg: object) -> Non
 _finished: list[object] = []
 
 
-@ctypes.CFUNCTYPE(None, ctypes.c_void_p, ctypes.c_int, ctypes.c_size_t)
 def _called(_: int, status: int, number: int) -> None:
     callback, stream, arg = entry = _waiting.pop(number)
     run(callback, stream, status, arg)
@@ -46,4 +45,5 @@ def _called(_: int, status: int, number: int) -> None:
     _finished.append(entry)
 
 
-_ENTRY = ctypes.cast(_called, ctypes.c_void_p).value
+_IN_C = ctypes.CFUNCTYPE(None, ctypes.c_void_p, ctypes.c_int, ctypes.c_size_t)(_called)
+_ENTRY = ctypes.cast(_IN_C, ctypes.c_void_p).value

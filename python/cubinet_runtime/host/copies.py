@@ -17,6 +17,10 @@ from .memory import Block
 from .places import HOST
 from .region import Region
 
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from typing import Any
+
 _MAX_PITCH = 2**31 - 1
 _BYTES_PER_CALL = 1 << 16  # a round trip of these over the bus takes as long as a driver call
 _HOST_MEMORY, _DEVICE_MEMORY = 1, 4  # the second is "unified", which covers mapped and managed too
@@ -71,7 +75,7 @@ class _Plan:
                 driver.call("cuMemcpyAsync", pair[0], pair[1], self.run, stream)
 
 
-def whole(array: Region, host: object, stream: int, upload: bool, wait: bool = False) -> bool:
+def whole(array: Region, host: "Any", stream: int, upload: bool, wait: bool = False) -> bool:
     """`copy` for the usual case, at least cost: a packed array and a NumPy array just like it.
 
     Returns False, having done nothing, in any other case.

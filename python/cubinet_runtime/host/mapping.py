@@ -27,7 +27,7 @@ class _SharedArray(np.ndarray[Any, Any]):
     _device = places.HOST
     stream: Any = 0
 
-    def __array_finalize__(self, source: object) -> None:
+    def __array_finalize__(self: Any, source: object) -> None:
         block = getattr(source, "_block", None)
         if block and 0 <= _native.address_of(self) - block.address <= block.size:
             vars(self).update(vars(source))

@@ -125,7 +125,7 @@ _DRIVER_STATUSES = {
     "block_limit": (701, "CUDA_ERROR_LAUNCH_OUT_OF_RESOURCES"),
     "cooperative_grid": (720, "CUDA_ERROR_COOPERATIVE_LAUNCH_TOO_LARGE"),
     **dict.fromkeys(
-        ["block_range", "grid_range", "shared_limit", "nothing_fits"],
+        ["block_range", "grid_range", "shared_range", "shared_limit", "nothing_fits", "cpu_limit"],
         (1, "CUDA_ERROR_INVALID_VALUE"),
     ),
 }
