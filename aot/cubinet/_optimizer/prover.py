@@ -11,7 +11,7 @@ from functools import cache
 
 import llvmlite.binding as llvm
 
-from .._ir.module import FAST_MATH, Function, Instruction, Module, Value, derived
+from .._ir.module import FAST_MATH, Function, Instruction, Module, Value
 from .._ir.parser import code, parse
 from .._ir.workarounds import for_llvm, hide_intrinsics, to_llvm
 from .facts import Key, Proofs
@@ -78,17 +78,13 @@ class Prover:
         return proofs
 
     def _probed(self, function: Function, at: Instruction) -> list[Instruction]:
-        """The copy must not lean on what is undefined on paper but works under the JIT.
+        """The copy must hold no poison, from which LLVM would conclude whatever suits it.
 
-        That is signed overflow, an infinity with fastmath, and a shift by 64 or more.
+        `edge_cases` has defined all but a counter's overflow and an infinity with fastmath.
         """
         if at.flags or at.metadata:
             at = at.without({"nsw", *FAST_MATH})._replace(metadata=())
-        steps = [at]
-        if at.opcode in ("shl", "lshr", "ashr") and at.operands[1].is_local:
-            shifted = at._replace(result=derived(at.result, "shifted"))
-            steps = [shifted, Instruction(at.result, "freeze", at.type, (shifted.value,))]
-        return steps if at.opcode == "phi" else steps + self._probe(function, at.value)
+        return [at] if at.opcode == "phi" else [at, *self._probe(function, at.value)]
 
     def _probe(self, function: Function, value: Value) -> list[Instruction]:
         if (function.name, value.name) not in self._wanted:

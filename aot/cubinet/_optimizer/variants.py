@@ -29,10 +29,13 @@ def variants_of(
     A program holds markers exactly if `optimize` is true. `device` says that it is no kernel, so
     that its callers promise nothing.
     """
-    module, entry = linking.link(map(parse, program.modules)), tokens.spell("@", program.entry)
+    parts = [parse(text) for text in program.modules]
+    module, entry = linking.link(parts), tokens.spell("@", program.entry)
     if not optimize:
         types = writes.marked(types, parameters, aggregates.simplified(module), entry)
-        return types, [Specialization("general", [], program)]
+        # They stay apart, since NVVM takes full debug information one module at a time.
+        texts = tuple(str(run(passes.UNOPTIMISED, part, Facts(entry))) for part in parts)
+        return types, [Specialization("general", [], replace(program, modules=texts))]
 
     module = run(passes.BEFORE_PROOFS, module, Facts(entry))
     foreign = any(not link.builtin for link in program.links)

@@ -60,9 +60,62 @@ def parameters(step, body, given):
     return [str(each) for each in run(step, body, given).function("@k").parameters]
 
 
-def test_overflow():
-    body = '%p = mul nsw i64 %a, 2\n%q = add nsw i64 %a, 1\n%"cubinet:keep" = sub nsw i64 %a, %n'
-    assert lines(passes.overflow, body, facts()) == body.replace("mul nsw", "mul").split("\n")
+def test_every_promise_against_overflow_is_withdrawn():
+    body = '%p = mul nsw i64 %a, 2\n%q = add nsw i32 7, 1\n%"cubinet:keep" = sub nsw i64 %a, %n'
+    assert lines(passes.edge_cases, body, facts()) == body.replace(" nsw", "", 2).split("\n")
+
+
+def test_overflow_is_ruled_out_by_proofs_alone():
+    def promised(step, signs="", fitting=""):
+        proofs = Proofs(
+            *(frozenset(("@k", x) for x in names.split()) for names in (signs, fitting))
+        )
+        (line,) = lines(passes.overflow, f"%p = {step}", replace(facts(), proofs=proofs))
+        return "nsw" in line
+
+    assert promised("add i64 %a, 1", fitting="%a")
+    assert promised("add i64 %a, 1", signs="%a %p")
+    assert promised("sub i64 %a, 1", signs="%a")
+    assert not promised("add i64 %a, 1", signs="%a")
+    assert not promised("sub i64 %a, -1", signs="%a")
+    assert not promised("sub i64 %a, 1", signs="%p")
+    assert not promised(f"add i64 %a, {2**63 - 1}", fitting="%a")
+
+
+@pytest.mark.parametrize(
+    ("before", "step", "settled"),
+    [
+        ("%v = and i64 %a, 63", "shl i64 %n, %v", "true"),
+        ("%v = and i64 %a, 64", "ashr i64 %n, %v", None),
+        ("%v = or i64 %a, 1", "udiv i64 %n, %v", "true"),
+        ("%v = or i64 %a, 1", "sdiv i64 %n, %v", None),
+        ("%v = fdiv double 7.0, 2.0", "fptosi double %v to i8", "true"),
+        ("%v = fdiv double 700.0, 2.0", "fptosi double %v to i8", "false"),
+    ],
+)
+def test_a_guard_goes_only_where_it_is_proved_needless(before, step, settled):
+    module = passes.edge_cases.run(kernel(f"{before}\n%p = {step}"), facts())
+    prover = Prover(module, "@k", passes.questions(module), passes.MEANINGS, closed=True)
+    result = passes.guards.run(module, replace(facts(), proofs=prover.prove([])))
+    to_llvm(result).verify()
+    copies = [at.operands[0].name for _, at in result.instructions("bitcast") if at.type == "i1"]
+    assert copies == ([settled] if settled else [])
+
+
+@pytest.mark.parametrize(
+    "step",
+    [
+        "%p = ashr i64 %a, 64",
+        "%v = add i64 60, 4\n%p = ashr i64 %a, %v",
+        "%p = fptosi double -1.0e30 to i64",
+        f"%p = sdiv i64 {-(2**63)}, -1",
+        f"%p = add nsw i64 {2**63 - 1}, 1",
+    ],
+)
+def test_the_prover_concludes_nothing_from_poison(step):
+    module = passes.edge_cases.run(kernel(step), facts())
+    proofs = Prover(module, "@k", [("@k", "%p")], passes.MEANINGS, closed=True).prove([])
+    assert not proofs.non_negative
 
 
 def test_signs():

@@ -14,6 +14,8 @@ from . import (
     contiguity,
     counter,
     dynamic_shared,
+    edge_cases,
+    guards,
     indexing,
     narrowing,
     overflow,
@@ -26,10 +28,14 @@ from . import (
 Pass = Callable[[Module, Facts], Module]
 
 # These mend the code, so they come before the prover reads it.
-BEFORE_PROOFS: tuple[Pass, ...] = (dynamic_shared.run,)
+BEFORE_PROOFS: tuple[Pass, ...] = (dynamic_shared.run, edge_cases.run)
+
+# With the optimiser off, a program still gets the one meaning of its arithmetic.
+UNOPTIMISED: tuple[Pass, ...] = (edge_cases.run, guards.run)
 
 AFTER_PROOFS: tuple[Pass, ...] = (
-    overflow.run,  # first: later passes make promises that are true
+    guards.run,
+    overflow.run,
     signs.run,
     narrowing.run,
     variables.run,
@@ -53,5 +59,5 @@ def decisive_questions(module: Module) -> Iterator[Key]:
 
 def questions(module: Module) -> Iterator[Key]:
     """All values that the passes will ask `Proofs` about."""
-    for asker in (decisive_questions, narrowing.questions, variables.questions):
+    for asker in (decisive_questions, guards.questions, narrowing.questions, variables.questions):
         yield from asker(module)

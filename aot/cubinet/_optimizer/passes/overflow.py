@@ -1,27 +1,32 @@
-"""Let int64 arithmetic wrap around, as hashes and random number generators count on.
+"""Promise NVVM that a constant step does not overflow, where that is proved.
 
-Numba promises NVVM that it never overflows. Under the JIT, NVVM seldom knows enough to use that.
-Once told that two numbers are not negative, it would conclude the same of their product.
+int64 arithmetic wraps around, so `edge_cases` has withdrawn all of Numba's promises. By this one
+NVVM sees that a counter stays positive, and that `x[i + 1]` lies next to `x[i]`.
 
-    %product = mul nsw i64 %a, %b
+    %next = add i64 %i, 1
 
-becomes
+becomes, if %i fits 32 bits, or if neither %i nor %next is negative,
 
-    %product = mul i64 %a, %b
+    %next = add nsw i64 %i, 1
 """
 
 from ..._ir.module import Function, Instruction, Module
 from ..edits import is_wide
 from ..facts import Facts
 
-# A step below this keeps the promise, by which NVVM sees that a counter stays positive.
-_SMALL_STEP = 10**6
-
 
 def run(module: Module, facts: Facts) -> Module:
-    def let_wrap(_: Function, at: Instruction) -> list[Instruction] | None:
-        step = at.operands[1].integer
-        small = at.opcode != "mul" and step is not None and abs(step) < _SMALL_STEP
-        return [at.without({"nsw"})] if is_wide(at) and not small else None
+    proofs = facts.proofs
 
-    return module.rewritten(let_wrap, "add", "sub", "mul")
+    def promise(function: Function, at: Instruction) -> list[Instruction] | None:
+        value, step = at.operands
+        if not is_wide(at) or step.integer is None or not proofs.fits(function, step):
+            return None
+        falls = (step.integer < 0) == (at.opcode == "add")
+        stays_positive = proofs.not_negative(function, value) and (
+            falls or proofs.not_negative(function, at.value)
+        )
+        safe = stays_positive or proofs.fits(function, value)
+        return [at._replace(flags=("nsw",))] if safe else None
+
+    return module.rewritten(promise, "add", "sub")

@@ -2,20 +2,17 @@
 
 import re
 
-from ..._ir import types
 from ..._ir.cloning import is_fixed_variable
 from ..._ir.module import FAST_MATH, Function, Instruction, Module, Value
 from ..._support.errors import BuildError
 
-_SHIFTS = ("shl", "lshr", "ashr")
-_DIVISIONS = ("sdiv", "udiv", "srem", "urem", "frem")
 _MATH_INTRINSICS = {
     f"@llvm.{name}.{kind}": f"__nv_{name}{suffix}"
     for name in ("pow", "exp", "exp2", "log", "log2", "log10", "sin", "cos")
     for kind, suffix in (("f32", "f"), ("f64", ""))
 }
 
-# The inline PTX that Numba itself writes, and the built-in that each becomes.
+# The inline PTX that Numba and cubinet write, and the built-in that each becomes.
 _KNOWN_PTX = {
     r"activemask\.b32 \$0;": "ptx.activemask",
     r"mov\.u32 \$0, %(lanemask_\w\w|dynamic_smem_size);": r"nvvm.read.ptx.sreg.\1",
@@ -24,7 +21,9 @@ _KNOWN_PTX = {
     r"tanh\.approx\.f32 \$0, \$1;": "__nv_tanhf",
     r"ld\.global\.\w\w\.b\d+ \$0, \[\$1\];": "ptx.load.{types}",
     r"st\.global\.\w\w\.b\d+ \[\$0\], \$1;": "ptx.store.{types}",
-    r"cvt\.(?:rn\.f16\.[fsu]\d+|rni\.[su]\d+\.f16|f\d+\.f16) \$0, \$1;": "ptx.{opcode}",
+    r"cvt\.(?:rn\.f16\.[fsu]\d+|f\d+\.f16) \$0, \$1;": "ptx.{opcode}",
+    r"cvt\.r[nzmp]i\.[su](?:16|32|64)\.f(?:32|64) \$0, \$1;": "ptx.{opcode}",
+    r"atom\.(?:cas\.b16 \$0, \[\$1\], \$2, \$3|add\.noftz\.f16 \$0, \[\$1\], \$2);": "ptx.{opcode}",
 }
 
 
@@ -59,19 +58,9 @@ def _hoist_variables(function: Function) -> None:
 def _builtin_for(at: Instruction) -> str | None:
     if assembly := at.assembly:
         return _builtin_for_ptx(assembly[0], at)
-    if at.opcode in _SHIFTS + _DIVISIONS and at.type[0] != "<" and not _is_safe(at):
-        return f"op.{at.opcode}.{at.type}"
-    if at.opcode in ("fptosi", "fptoui") and at.type[0] != "<":
-        return f"op.{at.opcode}.{at.operands[0].type}.{at.type}"
+    if at.opcode == "frem" and at.type[0] != "<":
+        return f"op.frem.{at.type}"
     return _MATH_INTRINSICS.get(at.callee)
-
-
-def _is_safe(at: Instruction) -> bool:
-    """Whether a constant right operand makes the instruction the same on both."""
-    right = at.operands[1].integer
-    if right is None:
-        return False
-    return 0 <= right < (types.width(at.type) or 0) if at.opcode in _SHIFTS else right > 0
 
 
 def _builtin_for_ptx(ptx: str, at: Instruction) -> str:

@@ -146,6 +146,13 @@ def _to_integer(b: Body, unsigned: str, mode: str, value: Value) -> Value:
     return to_integer(b, to_whole(b, value, mode), b.result_type, signed=not unsigned)
 
 
+@builtin(r"ptx\.cvt\.(r[nzmp])i\.([su])\d+\.f(?:32|64)")
+def _convert(b: Body, rounding: str, sign: str, value: Value) -> Value:
+    mode = {"rm": "rd", "rp": "ru"}.get(rounding, rounding)
+    whole = value if mode == "rz" else to_whole(b, value, mode)
+    return to_integer(b, whole, b.result_type, signed=sign == "s")
+
+
 @builtin(rf"__nv_(u?)(?:int|ll)2(?:float|double)_{MODE}")
 def _from_integer(b: Body, unsigned: str, mode: str, value: Value) -> Value:
     if mode == "rn":

@@ -86,14 +86,14 @@ def _cast_from_float(b: Body, value: Value) -> Value:
     return HALF.narrow(b, value)
 
 
-@builtin(r"ptx\.cvt\.rni\.([su])\d+\.f16")
-def _cast_to_integer(b: Body, sign: str, bits: Value) -> Value:
-    return to_integer(b, floats.to_whole(b, HALF.widen(b, bits), "rn"), b.result_type, sign == "s")
-
-
 @builtin(r"ptx\.cvt\.rn\.f16\.([su])\d+")
 def _cast_from_integer(b: Body, sign: str, value: Value) -> Value:
     return HALF.narrow(b, floats.integer_to_double(b, value, sign == "s", "rn"))
+
+
+@builtin(r"ptx\.atom\.add\.noftz\.f16")
+def _add_in_place(b: Body, address: Value, bits: Value) -> Value:
+    return _atomic_add(b, HALF, address, bits)
 
 
 def shims(links: Iterable[LinkInput]) -> dict[str, Writer]:

@@ -1,42 +1,12 @@
-"""Integer operations, with the results that a GPU gives where LLVM defines none."""
+"""The integer functions of libdevice."""
 
 from typing import Any
 
 from llvmlite import ir
 
-from .body import F64, I1, I16, I32, I64, Body, Table, Value
+from .body import F64, I1, I32, I64, Body, Table, Value
 
 builtin = Table()
-
-
-@builtin(r"op\.(shl|lshr|ashr)\.i\d+")
-def _shift(b: Body, opcode: str, value: Value, amount: Value) -> Value:
-    """PTX reads the amount as 32 unsigned bits, and a long shift moves every bit out."""
-    kind = value.type
-    amount = b.resize(amount, I32, signed=False)
-    limited = b.resize(b.intrinsic("umin", amount, I32(kind.width - 1)), kind, signed=False)
-    shifted = getattr(b, opcode)(value, limited)
-    if opcode == "ashr":
-        return shifted
-    return b.select(b.icmp_unsigned("<", amount, I32(kind.width)), shifted, kind(0))
-
-
-@builtin(r"op\.([su](?:div|rem))\.i\d+")
-def _divide(b: Body, opcode: str, left: Value, right: Value) -> Value:
-    """Neither a zero divisor nor overflow traps."""
-    kind = left.type
-    by_zero = unsafe = b.icmp_signed("==", right, kind(0))
-    if opcode.startswith("s"):
-        lowest = b.icmp_signed("==", left, kind(-(1 << kind.width - 1)))
-        unsafe = b.or_(by_zero, b.and_(lowest, b.icmp_signed("==", right, kind(-1))))
-    return b.select(by_zero, kind(-1), getattr(b, opcode)(left, b.select(unsafe, kind(1), right)))
-
-
-@builtin(r"op\.fpto([su])i\.\w+\.i\d+")
-def _truncate(b: Body, sign: str, value: Value) -> Value:
-    # PTX has no 8-bit registers: NVVM converts to 16 bits and drops the rest.
-    kind = b.result_type if b.result_type.width >= 16 else I16
-    return b.resize(to_integer(b, value, kind, signed=sign == "s"), b.result_type)
 
 
 def to_integer(b: Body, value: Value, kind: Any, signed: bool) -> Value:

@@ -11,6 +11,11 @@ def _atomic(b: Body, operation: str, address: Value, value: Value) -> Value:
     return b.atomic_rmw(name, address, value, "monotonic")
 
 
+@builtin(r"ptx\.atom\.cas\.b16")
+def _swap(b: Body, address: Value, expected: Value, value: Value) -> Value:
+    return b.extract_value(b.cmpxchg(address, expected, value, "monotonic"), 0)
+
+
 # A load with a cache hint is how kernels poll, so none may be optimised away.
 @builtin(r"ptx\.load\..*")
 def _load(b: Body, address: Value) -> Value:

@@ -62,7 +62,7 @@ class Counter:
             "value": builder.add(value, step, KEEP),
             "left": builder.sub(self["left"], kind(1), KEEP, flags=["nsw"]),
             "left32": builder.sub(self["left32"], I32(1)),
-            "value32": builder.add(value32, builder.trunc(step, I32), flags=["nsw"]),
+            "value32": builder.add(value32, builder.trunc(step, I32), KEEP, flags=["nsw"]),
         }
         for field, new in following.items():
             builder.store(new, self.place(field))
