@@ -20,7 +20,7 @@ from . import advice, c_abi, ir_modules, parameter_layout, type_descriptions
 from .compile_errors import compile_failure
 from .exceptions import describe, keep_position
 from .links import gather
-from .patches import long_functions, markers, observers
+from .patches import long_functions, markers, numbers, observers
 from .patches.dispatcher import globals_as_declared
 from .signatures import Signature
 
@@ -71,6 +71,7 @@ def lower(request: Request, locations: Locations) -> Lowered:
     options = _options(request)
     optimizing = request.optimizing
     long_functions.install()
+    numbers.install()
     if optimizing:
         markers.install()
     findings = advice.Findings()

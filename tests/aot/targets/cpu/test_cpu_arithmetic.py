@@ -107,10 +107,10 @@ def test_casts_to_integers_saturate_as_ptx_defines(results, cast):
 
 U32, U64 = 2**32, 2**64
 MODELS = {
-    "p << q": lambda p, q: p << min(q % U32, 64),
-    "p >> q": lambda p, q: p >> q % U32,
-    "uint64(p) >> uint64(q)": lambda p, q: p % U64 >> q % U32,
-    "p // q": lambda p, q: p // q if q and p // q < 2**63 else 0,
+    "p << q": lambda p, q: p << min(q % U64, 64),
+    "p >> q": lambda p, q: p >> min(q % U64, 64),
+    "uint64(p) >> uint64(q)": lambda p, q: p % U64 >> min(q % U64, 64),
+    "p // q": lambda p, q: q and p // q,
     "p % q": lambda p, q: q and p % q,
     "uint64(p) // uint64(q)": lambda p, q: q and p % U64 // (q % U64),
     "cuda.popc(i)": lambda i: (i % U32).bit_count(),
@@ -227,8 +227,6 @@ def test_bfloat16_rounds_to_nearest_even(results):
 
 def agreement(expression, ours, theirs):
     """Which values are equal, or as close as NVIDIA documents the GPU's own function to be."""
-    if expression in CASTS and "int8" in expression:
-        return (ours - theirs) % 256 == 0  # NVVM may leave a value out of range in a wider register
     relative, absolute = ROUNDED_REALS.get(expression, 0), 0
     if "float" in LIBDEVICE.get(expression, "") and not re.search(r"_r[nzdu]\(", expression):
         limits = np.finfo(LIBDEVICE[expression])
