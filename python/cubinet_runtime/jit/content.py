@@ -90,10 +90,13 @@ def declare(dispatcher: Any, types: Sequence[Any], returns: Any, *, live: bool =
     members["declared"].append((types, returns))
 
 
-def walked(dispatcher: Any, *, portable: bool = False) -> Walk:
+def walked(dispatcher: Any, extra: object = None, *, portable: bool = False) -> Walk:
+    """The whole walk, which goes on past what is opaque. `extra` becomes one more part."""
     walk = Walk(portable)
     try:
         walk.value(dispatcher)
+        if extra is not None:
+            walk.nodes[0].parts["the request"] = walk.value(extra)
         walk.finish()
     except RecursionError:
         walk.unknown.append("its code or values are nested too deeply")

@@ -47,16 +47,19 @@ def name_of(value: object) -> str | None:
     return None
 
 
+def folders_of(package: str) -> tuple[str, ...]:
+    """Each ends in a slash. A package that has not been imported has none."""
+    if package not in _folders and package in sys.modules:
+        paths = vars(sys.modules[package]).get("__path__", ())
+        _folders[package] = tuple(os.path.join(path, "") for path in paths)
+    return _folders.get(package, ())
+
+
 def _is_theirs(file: object) -> bool:
     if not isinstance(file, str):
         return False
-    for name in _PACKAGES:
-        if name not in _folders and name in sys.modules:
-            paths = vars(sys.modules[name]).get("__path__", ())
-            _folders[name] = tuple(os.path.join(path, "") for path in paths)
-            _files.clear()
-    if file not in _files:
-        folders = tuple(folder for each in _folders.values() for folder in each)
+    if file not in _files:  # a package is imported before any of its files
+        folders = tuple(folder for package in _PACKAGES for folder in folders_of(package))
         tests = tuple(os.path.join(folder, "tests", "") for folder in folders)
         _files[file] = file.startswith(folders) and not file.startswith(tests)
     return _files[file]

@@ -16,6 +16,7 @@ from .content_toolchain import from_toolchain, name_of
 
 # With these, an extension's own Python could read anything.
 _UNBOUNDED = ("__import__", "eval", "exec", "globals", "id", "input", "open", "vars")
+_READERS = ("numpy.load", "numpy.fromfile", "numpy.genfromtxt", "numpy.memmap", "numpy.random.")
 _SHORT = 44
 
 
@@ -160,7 +161,7 @@ class Walk:
         if any(value is vars(builtins)[name] for name in _UNBOUNDED):
             return self.opaque(value)
         if name := name_of(value):
-            return ["toolchain", name]
+            return self.opaque(value) if name.startswith(_READERS) else ["toolchain", name]
         if function or any(each.subject is value for each in extensions()):
             return self._node(value)
         return self.opaque(value)

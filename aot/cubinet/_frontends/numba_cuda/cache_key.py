@@ -6,21 +6,33 @@ and images still come from the cache, under the digest of the IR itself.
 """
 
 import os
+from contextlib import suppress
 from dataclasses import replace
 from importlib import metadata
+from types import CodeType, FunctionType
 
 from numba import config as numba_config
 from numba.cuda import config as cuda_config
+
+from cubinet_runtime.jit import content
+from cubinet_runtime.jit.content_captures import python_function
 
 from ..._model.program import Lowered
 from ..._support.cache import Cache, digest
 from ..._support.paths import Locations
 from . import links
 from .lowering import Request
-from .registries import authors_extensions
-from .value_walk import OpaqueError, Walk
 
 _SETTINGS_OF_THE_MACHINE = ("NUMBA_NUM_THREADS", "NUMBA_DEFAULT_NUM_THREADS", "ENABLE_AVX")
+
+
+def with_content(request: Request, lowered: Lowered) -> Lowered:
+    """Add which of Numba's dispatchers the code can stand in for."""
+    if not request.device:
+        with suppress(content.OpaqueError):
+            serves = content.serves(request.dispatcher, request.signature.arguments, live=False)
+            return replace(lowered, serves=serves)
+    return lowered
 
 
 class LoweredCache:
@@ -31,15 +43,21 @@ class LoweredCache:
         self._keys: dict[int, tuple[str, str]] = {}
 
     def get(self, request: Request) -> Lowered | None:
-        try:
-            walk = Walk()
-            what = walk.value(request.dispatcher), walk.value(request.signature.arguments)
-            returns = walk.value(request.signature.returns)
-        except OpaqueError:
+        dispatcher, signature = request.dispatcher, request.signature
+        own = dispatcher.targetoptions.get("lto"), vars(dispatcher).get("declared")
+        walk = content.walked(
+            dispatcher, [signature.arguments, signature.returns, own if request.device else own[0]]
+        )
+        # An extension of Numba is Python that runs in the compiler, and could do anything there.
+        if walk.unknown or any(type(node.target) is FunctionType for node in walk.nodes):
             return None
-        described = request.name, request.optimize, what, returns, walk.names
-        key = digest("lowered", self._state, described)
-        positions = [(self._locations.portable(file), *lines) for file, *lines in walk.positions]
+        functions = [python_function(node.target) for node in walk.nodes]
+        names = [
+            (function or node.target).__qualname__
+            for node, function in zip(walk.nodes, functions, strict=True)
+        ]
+        key = digest("lowered", self._state, request.name, request.optimize, walk.parts(), names)
+        positions = [self._position(function.__code__) for function in functions if function]
         keys = self._keys[id(request)] = key, digest(key, positions)
         lowered: Lowered | None = self._cache.get(keys[0]) or self._cache.get(keys[1])
         return lowered and _with_include_dirs(lowered)
@@ -52,6 +70,11 @@ class LoweredCache:
                 "DIFile" in module for module in lowered.program.modules
             )
             self._cache.put(self._keys[id(request)][lines_matter], lowered)
+
+    def _position(self, code: CodeType) -> object:
+        inner = [self._position(item) for item in code.co_consts if isinstance(item, CodeType)]
+        file = self._locations.portable(code.co_filename)
+        return file, code.co_name, code.co_firstlineno, code.co_linetable, inner
 
 
 def _with_include_dirs(lowered: Lowered) -> Lowered:
@@ -75,5 +98,5 @@ def _numba_settings() -> list[object]:
 
 
 def _numba_is_extended() -> bool:
-    """Whether other code has taught Numba something, which any kernel might then use unnamed."""
-    return bool(metadata.entry_points(group="numba_extensions") or authors_extensions())
+    """Whether an installed package may teach Numba something in the middle of a compilation."""
+    return bool(metadata.entry_points(group="numba_extensions"))

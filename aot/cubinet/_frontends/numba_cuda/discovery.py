@@ -14,6 +14,8 @@ from typing import Any
 from numba.cuda import types
 from numba.cuda.dispatcher import _Kernel
 
+from cubinet_runtime.jit import content_captures
+
 from ..._model import extents
 from ..._model.declaration import Declaration, reject_unknown_keys
 from ..._model.export import declaration_of
@@ -22,7 +24,6 @@ from ..._model.program import Advice, Lowered, Spec
 from ..._model.settings import KernelSettings, ModuleSettings
 from ..._support.errors import BuildError, context, suggestion
 from ..._support.paths import Locations
-from ..sandbox import captured_values
 from ..sandbox.guesses import alternatives, answers
 from ..sandbox.importer import Importer
 from . import (
@@ -263,7 +264,7 @@ def _uncalled(others: list[_Candidate], wanted: list[_Candidate]) -> list[_Candi
     used = {id(item.dispatcher) for item in wanted}
     for item in wanted if others else ():
         used |= {
-            id(capture.value) for capture in captured_values.transitive(item.dispatcher.py_func)
+            id(capture.value) for capture in content_captures.transitive(item.dispatcher.py_func)
         }
     return [item for item in others if id(item.dispatcher) not in used]
 

@@ -6,21 +6,24 @@ from typing import Any
 
 import numpy as np
 
+from cubinet_runtime.jit import content_captures
+from cubinet_runtime.jit.content_toolchain import from_toolchain
+
 from ..._model.program import Advice
 from ..._support.errors import BuildError
 from ..._support.paths import Locations
-from ..sandbox import captured_values, stubs
+from ..sandbox import stubs
 from ..sandbox.guesses import answers
 from .patches.dispatcher import globals_as_declared
 
 
 def refuse_stubs(dispatcher: Any) -> None:
     with globals_as_declared(dispatcher):
-        reached = captured_values.transitive(dispatcher.py_func)
+        reached = content_captures.transitive(dispatcher.py_func)
     parts = [(f"it captures {capture.label!r}, which", capture.value) for capture in reached]
     for holder in (dispatcher, *(capture.value for capture in reached)):
-        function = captured_values.python_function(holder)
-        if function is not None and not captured_values.from_toolchain(function):
+        function = content_captures.python_function(holder)
+        if function is not None and not from_toolchain(function):
             name = function.__name__
             parts.append((f"a default value of {name}", function.__defaults__))
             parts.append((f"an option of {name}", vars(holder).get("targetoptions")))
@@ -42,7 +45,7 @@ def changed_by_stubs(name: str, dispatcher: Any, locations: Locations) -> list[A
             locations.portable(handed[1][0]),
             handed[1][1],
         )
-        for capture in captured_values.transitive(dispatcher.py_func)
+        for capture in content_captures.transitive(dispatcher.py_func)
         if _abridge(capture.value) is not None
         for key in (capture.value, capture.holder, getattr(capture.value, "base", None))
         if (handed := answers.handed_over.get(id(key)))
@@ -52,7 +55,7 @@ def changed_by_stubs(name: str, dispatcher: Any, locations: Locations) -> list[A
 def listing(function: FunctionType) -> dict[str, str]:
     """For the manifest. A name that means something else in a callee gets the callee in front."""
     values: dict[str, str] = {}
-    for capture in captured_values.transitive(function):
+    for capture in content_captures.transitive(function):
         if hasattr(type(capture.value), "__cuda_array_interface__") or (
             "__cuda_array_interface__" in getattr(capture.value, "__dict__", ())
         ):

@@ -92,4 +92,5 @@ def _environment() -> dict[str, str]:
     }
     if search_path := kept.get("PYTHONPATH"):
         kept["PYTHONPATH"] = os.pathsep.join(map(os.path.abspath, search_path.split(os.pathsep)))
+    kept["CUBINET_REPLACE_JIT"] = "0"  # an installed wheel must not answer for the sources
     return kept | {"PYTHONHASHSEED": "0", "PYTHONUTF8": "1", "CUDA_VISIBLE_DEVICES": ""}

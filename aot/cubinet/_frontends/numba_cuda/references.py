@@ -4,16 +4,16 @@ import dis
 import functools
 import itertools
 import sys
-from dataclasses import replace
 from types import FunctionType
 from typing import Any
 
 from numba import cuda
 from numba.cuda.dispatcher import CUDADispatcher
 
+from cubinet_runtime.jit import content_captures
+
 from ..._model.settings import KernelSettings
 from ..._support.errors import BuildError
-from ..sandbox import captured_values
 from ..sandbox.importer import Importer
 from ..sandbox.stubs import Stub, explain
 from .patches.dispatcher import created
@@ -44,12 +44,12 @@ def load(settings: KernelSettings, importer: Importer) -> Any:
 
 
 @functools.cache
-def _captures_of(kernel: Any) -> list[captured_values.Capture]:
-    return [] if kernel.targetoptions.get("device") else captured_values.transitive(kernel.py_func)
+def _captures_of(kernel: Any) -> list[content_captures.Capture]:
+    return [] if kernel.targetoptions.get("device") else content_captures.transitive(kernel.py_func)
 
 
 def _spare_other_kernels(
-    product: Any, before: list[tuple[Any, captured_values.Capture, Any]]
+    product: Any, before: list[tuple[Any, content_captures.Capture, Any]]
 ) -> None:
     """A factory may hand a value to its kernel in a global, which other kernels read too."""
     own = {id(product), *(id(capture.value) for capture in _captures_of(product))}
@@ -57,7 +57,7 @@ def _spare_other_kernels(
         if capture.current() is value or id(kernel) in own:
             continue
         if not any(c.holder is capture.holder and c.name == capture.name for c in kernel.frozen):
-            kernel.frozen.append(replace(capture, value=value))
+            kernel.frozen.append(capture._replace(value=value))
 
 
 def undo_swap(importer: Importer) -> None:

@@ -65,7 +65,7 @@ def _receive(connection: Connection) -> Job:
 def _run(job: Job, progress: Callable[[int, int], None]) -> LoweredModule:
     from ..sandbox.importer import Importer
     from . import discovery, lowering
-    from .cache_key import LoweredCache
+    from .cache_key import LoweredCache, with_content
 
     os.chdir(job.project.root)
     importer = Importer(job)
@@ -91,7 +91,7 @@ def _run(job: Job, progress: Callable[[int, int], None]) -> LoweredModule:
         lowered[missing[index]] = result
         progress(len(requests) - len(missing) + done, len(requests))
 
-    results = (result for result in lowered if result is not None)
+    results = map(with_content, requests, filter(None, lowered))
     specs = [function.spec([next(results) for _ in function.requests]) for function in found]
     linked = {path for spec in specs for result in spec.signatures for path in result.linked_files}
     return LoweredModule(specs, advice, *importer.inputs(linked))

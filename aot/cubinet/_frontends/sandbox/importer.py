@@ -12,11 +12,12 @@ from pathlib import Path
 from types import CodeType, ModuleType
 from typing import Any
 
+from cubinet_runtime.jit.content_toolchain import from_toolchain
+
 from ..._support.errors import BuildError
 from ..._support.paths import Locations
 from .. import Job
 from . import diagnostics
-from .captured_values import from_toolchain
 from .guesses import answers
 from .import_hooks import Finder
 from .stubs import Stub, explain

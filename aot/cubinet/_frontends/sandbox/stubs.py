@@ -13,7 +13,7 @@ from typing import Any
 
 import numpy as np
 
-from . import captured_values
+from . import machinery
 from .guesses import answers, bytecode
 
 _NUMBERS = (64, 1, 4096)
@@ -47,7 +47,7 @@ class Stub:
     def __class__(self) -> type:
         """`isinstance` asks this after the real type has failed."""
         frame = sys._getframe(1)
-        if frame is answers.caller() and not captured_values.is_machinery(frame):
+        if frame is answers.caller() and not machinery.is_machinery(frame):
             _guess(self, "the type of {}", [None], complete=False)
         return type(self)
 
@@ -60,7 +60,7 @@ class Stub:
         if frame.f_code.co_name == "_handle_fromlist":  # from stub import name
             return member(self, name)
         by_name = bytecode.instruction(frame).opname not in _ATTRIBUTE_READS
-        if by_name and (captured_values.is_machinery(frame) or not _has(self, name)):
+        if by_name and (machinery.is_machinery(frame) or not _has(self, name)):
             raise AttributeError(f"{name!r} of the stub {self._label}")
         return str(self) if name == "__name__" else _or_none(member(self, name))
 
@@ -107,7 +107,7 @@ class Stub:
     def __hash__(self) -> int:
         frame = answers.caller()
         stored = bytecode.instruction(frame).opname.startswith(_KEY_STORES)
-        if not stored and not captured_values.is_machinery(frame):
+        if not stored and not machinery.is_machinery(frame):
             # A real value might have been found in this dict or set, and a stub is not.
             _guess(self, "a look-up of {}", [None], complete=False)
         return id(self)
@@ -158,11 +158,7 @@ class _Text(str):
     stub: Stub
 
     def __getattribute__(self, name: str) -> Any:
-        own = (
-            name == "stub"
-            or name.startswith("__")
-            or captured_values.is_machinery(answers.caller())
-        )
+        own = name == "stub" or name.startswith("__") or machinery.is_machinery(answers.caller())
         return super().__getattribute__(name) if own else getattr(self.stub, name)
 
     def __contains__(self, item: object) -> bool:

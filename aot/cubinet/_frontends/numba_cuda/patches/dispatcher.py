@@ -5,20 +5,18 @@ compilation. Otherwise a global that is assigned again further down would change
 """
 
 import sys
-from collections.abc import Iterator
-from contextlib import contextmanager
-from dataclasses import replace
+from contextlib import AbstractContextManager
 from types import FrameType
 from typing import Any
 
-import numpy as np
 from numba.cuda import decorators
 from numba.cuda.core import targetconfig, typeinfer
 from numba.cuda.descriptor import cuda_target
 from numba.cuda.dispatcher import CUDADispatcher
 from numba.cuda.typing.templates import AbstractTemplate
 
-from ...sandbox import captured_values
+from cubinet_runtime.jit import content, content_captures
+
 from ...sandbox.stubs import Stub, explain
 
 created: list["DeferredDispatcher"] = []
@@ -30,7 +28,7 @@ class DeferredDispatcher(CUDADispatcher):  # type: ignore[misc]
             raise TypeError(f"the function for @cuda.jit comes from {explain(args[0])}")
         super().__init__(*args, **kwargs)
         self.declared: list[tuple[tuple[Any, ...], Any]] = []  # argument types, return type
-        self.frozen: list[captured_values.Capture] = []
+        self.frozen: list[content_captures.Capture] = []
         self.home = _running_module()
         self._pending = False
         created.append(self)
@@ -61,13 +59,7 @@ class DeferredDispatcher(CUDADispatcher):  # type: ignore[misc]
         return super().get_call_template(args, kws)
 
     def _declare(self, argument_types: tuple[Any, ...], return_type: Any) -> None:
-        if not self.declared:
-            self.frozen = [
-                replace(c, value=c.value.copy("K")) if isinstance(c.value, np.ndarray) else c
-                for c in captured_values.transitive(self.py_func)
-                if not (callable(c.value) and captured_values.from_toolchain(c.value))
-            ]
-        self.declared.append((argument_types, return_type))
+        content.declare(self, argument_types, return_type, live=isinstance(self, LiveDispatcher))
 
 
 class LiveDispatcher(DeferredDispatcher):
@@ -118,17 +110,8 @@ def forget_compiled_helpers() -> None:
             vars(template).get(name, {}).clear()
 
 
-@contextmanager
-def globals_as_declared(dispatcher: object) -> Iterator[None]:
-    frozen: list[captured_values.Capture] = getattr(dispatcher, "frozen", [])
-    now = [capture.current() for capture in frozen]
-    for capture in frozen:
-        capture.rebind(capture.value)
-    try:
-        yield
-    finally:
-        for capture, value in zip(frozen, now, strict=True):
-            capture.rebind(value)
+def globals_as_declared(dispatcher: object) -> AbstractContextManager[None]:
+    return content_captures.restored(content_captures.frozen_of(dispatcher))
 
 
 def _running_module() -> dict[str, Any] | None:

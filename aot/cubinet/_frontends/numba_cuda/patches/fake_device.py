@@ -6,7 +6,7 @@ from numba import cuda
 from numba.cuda.cudadrv.error import CudaSupportError
 
 from ...._model.architectures import CPU, Architecture
-from ...sandbox import captured_values
+from ...sandbox import machinery
 from ...sandbox.guesses import answers
 from ...sandbox.stubs import Stub
 
@@ -44,13 +44,9 @@ def _note_driver_errors() -> None:
     def initialize(error: CudaSupportError, *args: object) -> None:
         ImportError.__init__(error, *args)
         frame = answers.caller()
-        while (
-            frame.f_back
-            and captured_values.is_machinery(frame)
-            and frame.f_code.co_name != "<module>"
-        ):
+        while frame.f_back and machinery.is_machinery(frame) and frame.f_code.co_name != "<module>":
             frame = frame.f_back
-        if not captured_values.is_machinery(frame):
+        if not machinery.is_machinery(frame):
             answers.note_failure("an error of the driver", _NO_GPU, frame)
 
     CudaSupportError.__init__ = initialize
