@@ -60,12 +60,15 @@ function(cubinet_add_module name)
   _cubinet_link_launcher(${target})
 
   # A module's name is absolute, whatever wheel.install-dir says.
-  set(destination "${folder}")
+  set(top ".")
   if(DEFINED SKBUILD_PLATLIB_DIR)
-    set(destination "${SKBUILD_PLATLIB_DIR}/${folder}")
+    set(top "${SKBUILD_PLATLIB_DIR}")
   endif()
+  set(destination "${top}/${folder}")
+  install(DIRECTORY "${package}/_startup/" DESTINATION "${top}" OPTIONAL)  # with replace_jit
   install(DIRECTORY "${package}/" DESTINATION "${destination}" FILES_MATCHING
-          PATTERN "*.py" PATTERN "*.pyi" PATTERN "py.typed" PATTERN "__pycache__" EXCLUDE)
+          PATTERN "*.py" PATTERN "*.pyi" PATTERN "py.typed" PATTERN "__pycache__" EXCLUDE
+          REGEX "/_startup$" EXCLUDE)
   install(TARGETS ${target} LIBRARY DESTINATION "${destination}/_runtime")
 endfunction()
 

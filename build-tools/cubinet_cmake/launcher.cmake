@@ -11,11 +11,11 @@ function(_cubinet_link_launcher target)
   target_link_options(${target} PRIVATE -Wl,--gc-sections -Wl,-z,noexecstack
     "SHELL:-Xlinker \"--version-script=${CMAKE_CURRENT_FUNCTION_LIST_DIR}/exports.map\"")
   target_link_libraries(${target} PRIVATE
-    -Wl,--whole-archive cubinet_launcher -Wl,--no-whole-archive m)
+    -Wl,--whole-archive cubinet_launcher -Wl,--no-whole-archive -lm)  # "m" may be a target
   if(TARGET cubinet_old_dl)
     target_link_libraries(${target} PRIVATE cubinet_old_dl cubinet_old_pthread)
   else()
-    target_link_libraries(${target} PRIVATE ${CMAKE_DL_LIBS} -pthread)
+    target_link_libraries(${target} PRIVATE -ldl -pthread)
   endif()
 endfunction()
 

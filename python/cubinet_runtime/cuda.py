@@ -143,6 +143,7 @@ __all__ = [
     "profile_stop",
     "profiling",
     "random",
+    "replace_jit",
     "require_context",
     "select_device",
     "stream",
@@ -175,6 +176,14 @@ def cuda_error() -> str | None:
     except CudaError as error:
         return str(error)
     return "There is no device that this module can run on."
+
+
+def replace_jit() -> None:
+    """From now on, give `numba.cuda` this module's kernels wherever it would compile the same."""
+    from . import routing
+    from .jit import serving
+
+    serving.start(routing.served)
 
 
 def preload(*kernels: _Kernel, device: int | None = None) -> None:

@@ -30,6 +30,7 @@ class ModuleSettings:
     setup: str | None = None
     optimize: bool = True
     kernels: dict[str, KernelSettings] = field(default_factory=dict)
+    replace_jit: bool = False
     captures: tuple[Path, ...] = ()  # folders, which need not exist until the build
     # Kernel -> name that it captures -> that value, or its digest, as `cubinet record` saw it.
     recorded_values: dict[str, dict[str, str]] = field(default_factory=dict)
@@ -124,7 +125,7 @@ def find_sources(root: Path, patterns: Sequence[str]) -> tuple[Path, ...]:
 
 def _module(root: Path, name: str, table: Mapping[str, Any]) -> ModuleSettings:
     check_module_name(name)
-    known = ("sources", "stub", "setup", "optimize", "kernels", "captures", "recorded_values")
+    known = ("sources", "stub", "setup", "optimize", "kernels", "captures", "recorded_values", "replace_jit")
     for key, value in table.items():
         if key not in known and isinstance(value, Mapping) and {"sources", "captures"} & {*value}:
             raise BuildError(f'put the whole name in quotes: modules."{name}.{key}".')
@@ -144,6 +145,7 @@ def _module(root: Path, name: str, table: Mapping[str, Any]) -> ModuleSettings:
             dict.fromkeys(folder_of(root, text) for text in _strings(table, "captures"))
         ),
         recorded_values=_recorded_values(mapping(table, "recorded_values")),
+        replace_jit=bool(flag(table, "replace_jit")),
     )
 
 

@@ -3,6 +3,7 @@
 import hashlib
 import os
 import re
+import shutil
 from collections.abc import Iterable, Mapping
 from pathlib import Path
 
@@ -10,7 +11,7 @@ from .._model.bundle import SECTION, images_of, pack
 from .._model.manifest import Manifest
 from .._pipeline.compilation import Module
 from .._targets.cpu import table_source
-from . import pyi
+from . import pyi, startup
 from .cmake import package_directory
 
 _INIT = '''\
@@ -69,6 +70,10 @@ def write_package(manifest: Manifest, package: Path) -> None:
     for left_over in {*(package / "_runtime").rglob("*.py*")} - {*files}:
         if left_over.suffix in (".py", ".pyi"):
             left_over.unlink()
+    shutil.rmtree(package / startup.FOLDER, ignore_errors=True)
+    if manifest["options"].get("replace_jit"):
+        starting = startup.files(manifest["module"], runtime)
+        files |= {package / name: contents for name, contents in starting.items()}
     files[package / "__init__.py"] = _INIT.encode()
     files[package / "__init__.pyi"] = pyi.render(manifest).encode()
     files[package / "py.typed"] = b""

@@ -34,12 +34,13 @@ def manifest_of(
         else:
             kernel = kernels.setdefault(spec.name, _kernel(spec))
             kernel["signatures"].append(_signature(signature, by_entry))
+    options = {"optimize": module.optimize, "setup": module.setup, "stub": list(module.stub)}
     return {
         "format": FORMAT,
         "module": module.name,
         "architectures": list(map(str, build.architectures)),
         "tools": build.tools,
-        "options": {"optimize": module.optimize, "setup": module.setup, "stub": list(module.stub)},
+        "options": options | ({"replace_jit": True} if module.replace_jit else {}),
         "sources": sources,
         "kernels": kernels,
         "functions": functions,

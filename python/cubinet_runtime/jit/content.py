@@ -28,6 +28,15 @@ class OpaqueError(Exception):
     """The kernel depends on something that no description would show. The message says what."""
 
 
+class ChangedError(OpaqueError):
+    """Numba keeps a compiled helper, so which values it has depends on what was compiled before."""
+
+    def __init__(self, helpers: list[Any]) -> None:
+        name = helpers[0].__name__
+        super().__init__(f"the values that {name} uses have changed since a kernel first called it")
+        self.helpers = helpers
+
+
 class Content(NamedTuple):
     parts: dict[str, str]
     digest: str
@@ -43,8 +52,8 @@ def describe(dispatcher: Any, *, portable: bool = True, live: bool = True) -> Co
             helper's values, and refuse one whose values have changed since. A build starts afresh.
     """
     walk = walked(dispatcher, portable=portable)
-    if live:
-        _note_helpers(walk)
+    if live and (changed := _note_helpers(walk)):
+        raise ChangedError(changed)
     if walk.unknown:
         raise OpaqueError(walk.unknown[0])
     parts = walk.parts()
@@ -103,7 +112,9 @@ def walked(dispatcher: Any, extra: object = None, *, portable: bool = False) -> 
     return walk
 
 
-def _note_helpers(walk: Walk) -> None:
+def _note_helpers(walk: Walk) -> list[Any]:
+    """Returns those whose values are not the ones that were noted first."""
+    changed = []
     for node in walk.nodes:
         if not node.called or captures.python_function(node.target) is None:
             continue
@@ -116,10 +127,8 @@ def _note_helpers(walk: Walk) -> None:
         if _NOTE not in members and getattr(compiled, "overloads", None):
             walk.unknown.append(f"{node.name} was compiled before its values could be noted")
         elif members.setdefault(_NOTE, values) != values:
-            walk.unknown.append(
-                f"the values that {node.name} uses have changed since its first call, "
-                "and Numba may keep the old ones"
-            )
+            changed.append(node.target)
+    return changed
 
 
 def _own_values(node: Node) -> str:

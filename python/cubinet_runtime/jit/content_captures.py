@@ -133,6 +133,11 @@ def restored(frozen: list[Capture]) -> Iterator[None]:
             capture.rebind(value)
 
 
+def dispatchers_among(captures: list[Capture]) -> list[Any]:
+    members = (member for capture in captures for member in _members(capture.value))
+    return [m for m in members if type(m) is not FunctionType and python_function(m)]
+
+
 def frozen_of(dispatcher: object) -> list[Capture]:
     frozen: list[Capture] = getattr(dispatcher, "__dict__", {}).get("frozen", [])
     return frozen
