@@ -34,7 +34,8 @@ class Deferred:
 
 def attach() -> None:
     """Once for the process, however many wheels ask."""
-    numba = sys.modules["numba.cuda.dispatcher"]
+    numba: Any = sys.modules["numba.cuda.dispatcher"]
+    decorators: Any
     decorators, dispatcher = sys.modules["numba.cuda.decorators"], numba.CUDADispatcher
     if hasattr(numba, "_cubinet_deferral"):
         return
@@ -63,6 +64,16 @@ def attach() -> None:
     def compile_kernel(self: Any, *args: Any, **options: Any) -> None:
         make_kernel(self, *args, **options | {"lto": options.get("lto", False) and have_linker()})
 
+    def current_device() -> Any:
+        """`specialize` asks, if only for a key. A kernel may be served on `cpu`, with no GPU."""
+        try:
+            return get_device()
+        except sys.modules["numba.cuda.cudadrv.error"].CudaSupportError:
+            if sys._getframe(1).f_code.co_name != "specialize":
+                raise
+            return SimpleNamespace(compute_capability=None)
+
+    get_device, numba.get_current_device = numba.get_current_device, current_device
     dispatcher.compile_device, dispatcher.get_call_template = defer, call
     numba._Kernel.__init__ = compile_kernel
     # Every decorator would load nvJitLink for its default of `lto`, and `is_available` NVVM.

@@ -162,7 +162,7 @@ def test_code_from_a_file_has_one_digest_on_every_python(define):
     """)["k"]
     described = content.describe(kernel)
     assert "bytecode" not in json.dumps(described.parts)
-    assert described.digest == ""
+    assert described.digest == "7dd40b912d53a6c16a167e5374927b7e"
 
 
 @pytest.mark.parametrize("edit", ["x[0] = 2", "x[0] = ", None])

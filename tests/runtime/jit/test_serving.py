@@ -84,7 +84,7 @@ def sites(build_once):
 def run(sites):
     def run(script, sites=sites, **variables):
         env = os.environ | {"CUBINET_DEVICE": "cpu", "CUBINET_NO_JIT": "1"} | variables
-        command = [sys.executable, "-c", PRELUDE + textwrap.dedent(script), *sites]
+        command = [sys.executable, "-Xfaulthandler", "-c", PRELUDE + textwrap.dedent(script), *sites]
         done = subprocess.run(command, env=env, capture_output=True, text=True)
         assert done.returncode == 0, done.stderr
         return done.stdout
@@ -139,16 +139,18 @@ def test_a_miss_warns_once_and_gets_helpers_as_the_jit_would_have_left_them(run)
     script = """
         from cubinet._frontends.numba_cuda.patches import compiling_for
         import one_source as lib
-        from numba.cuda import dispatcher
+        from numba.cuda import codegen, dispatcher
+        codegen.CUDACodeLibrary._ensure_cc = lambda self, cc: (9, 0)
         dispatcher._Kernel.bind = lambda self: None
         lib.lazy[1, 1](x)
         lib.SCALE = 7.0
         with compiling_for((9, 0)), warnings.catch_warnings(record=True) as caught:
             warnings.simplefilter("always")
             later = [lib.later.compile("(f8[::1],)") for _ in range(2)][0].inspect_asm((9, 0))
-            other = lib.cuda.jit("(f8[::1],)")(lambda x: x.fill(lib.shifted(0))).inspect_llvm()
+            other = lib.cuda.jit("(f8[::1],)")(lambda x: x.fill(lib.shifted(0))).inspect_asm()
         assert str(np.float64(2).view("i8")) in later and str(np.float64(7).view("i8")) not in later
-        print(*(warning.message for warning in caught), sep="\\n")
+        assert str(np.float64(10).view("i8")) in str(other)
+        print(*(w.message for w in caught if "compiled by" in str(w.message)), sep="\\n")
     """
     first, _ = run(script, CUBINET_NO_JIT="0").splitlines()
     assert "later" in first and "the values that scaled uses have changed" in first
@@ -212,11 +214,7 @@ def test_on_a_gpu_hits_and_misses_give_the_jits_results(run, tmp_path):
             lib.later[1, 1](x[1:])
         print(x, sum("compiled by Numba" in str(warning.message) for warning in caught))
     """
-    served, jit = (
-        run(
-            script, [site], CUBINET_DEVICE="", CUBINET_NO_JIT="", CUBINET_REPLACE_JIT=choice
-        ).split()
-        for choice in "10"
-    )
+    unset = {"CUBINET_DEVICE": "", "CUBINET_NO_JIT": ""}
+    served, jit = (run(script, [site], **unset, CUBINET_REPLACE_JIT=on).split() for on in "10")
     assert served[:-1] == jit[:-1]
     assert (served[-1], jit[-1]) == ("2", "0")
