@@ -101,7 +101,7 @@ def test_installing_is_enough_and_no_compiler_is_loaded(run):
         assert x.tolist() == [12, 12]
         lib.eager[1, 1](x, 5)
         assert x[0] == 25
-        lib.lazy.forall(1)(x)
+        lib.lazy.forall(1, 1)(x)
         assert x[0] == 60
         cuda.is_available()
         loaded = open("/proc/self/maps").read()
