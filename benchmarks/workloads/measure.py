@@ -1,0 +1,79 @@
+"""Run one of programs.py in this process, and write what it took: measure.py NAME OUT [SITE].
+
+SITE is a folder into which a wheel is installed. Nothing here knows whether there is one.
+"""
+
+import functools
+import json
+import site
+import statistics
+import sys
+import time
+import warnings
+from pathlib import Path
+
+import numpy as np
+from programs import PROGRAMS
+
+REPEATS = 7
+
+
+class Stopwatch:
+    """Adds up the time inside some functions, without counting nested calls twice."""
+
+    def __init__(self):
+        self.seconds, self.calls, self._depth = 0.0, 0, 0
+
+    def watch(self, owner, name):
+        function = getattr(owner, name)
+
+        @functools.wraps(function)
+        def timed(*args, **kwargs):
+            start = time.perf_counter()
+            self._depth += 1
+            try:
+                return function(*args, **kwargs)
+            finally:
+                self._depth -= 1
+                self.calls += 1
+                self.seconds += 0 if self._depth else time.perf_counter() - start
+
+        setattr(owner, name, timed)
+
+
+def main():
+    name, out, *sites = sys.argv[1:]
+    start = time.perf_counter()
+    for folder in sites:
+        site.addsitedir(folder)
+    vars(np).setdefault("row_stack", np.vstack)  # numba-cuda needs it, and NumPy 2.5 has none
+    from numba import cuda
+    from numba.core.errors import NumbaPerformanceWarning
+    from numba.cuda import dispatcher
+
+    warnings.simplefilter("ignore", NumbaPerformanceWarning)
+    cuda.current_context()
+    # What a signature costs: to be compiled or matched, and to be loaded.
+    compiling, by_numba = Stopwatch(), Stopwatch()
+    compiling.watch(dispatcher.CUDADispatcher, "compile")
+    by_numba.watch(dispatcher, "compile_cuda")
+    for module in [module for key, module in sys.modules.items() if key.endswith(".jit.serving")]:
+        runtime = module.__name__.removesuffix(".jit.serving")
+        compiling.watch(__import__(f"{runtime}.kernel", fromlist=["_"]), "load")
+    compiling.watch(dispatcher, "compile_cuda")
+
+    np.random.seed(0)
+    work, tolerance = PROGRAMS[name]()
+    np.save(f"{out}.npy", work())
+    figures = {"first": time.perf_counter() - start, "compiling": compiling.seconds}
+    seconds = []
+    for _ in range(REPEATS):
+        start = time.perf_counter()
+        work()
+        seconds.append(time.perf_counter() - start)
+    figures |= {"steady": statistics.median(seconds), "by_numba": by_numba.calls}
+    Path(f"{out}.json").write_text(json.dumps(figures | {"tolerance": tolerance}))
+
+
+if __name__ == "__main__":
+    main()
