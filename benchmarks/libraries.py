@@ -69,9 +69,10 @@ def compare(name, project):
     jit, ours = (json.loads((project / f"{side}.json").read_text()) for side in ("jit", "wheel"))
     expected, found = (np.load(project / f"{side}.npy") for side in ("jit", "wheel"))
     error = np.abs(found - expected).max() / np.abs(expected).max()
+    ratio = jit["compiling"] / ours["compiling"]
     row = (
         f"{name:11}{jit['by_numba']:6}{ours['by_numba']:6}"
-        f"{jit['compiling']:9.2f}{ours['compiling']:7.3f}{jit['compiling'] / ours['compiling']:6.0f}"
+        f"{jit['compiling']:9.2f}{ours['compiling']:7.3f}{ratio:6.0f}"
         f"{jit['first']:9.2f}{ours['first']:7.2f}{jit['steady']:9.4f}{ours['steady']:8.4f}"
         f"{error:11.1e}"
     )

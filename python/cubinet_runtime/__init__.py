@@ -102,6 +102,10 @@ class Bundle:
         entry: manifest.Kernel = self._parse(*self.index["kernels"][name])
         return entry
 
+    def kernel_text(self, name: str) -> bytes:
+        """The entry's JSON, which is quicker to search than to parse."""
+        return bytes(self._slice(*self.index["kernels"][name]))
+
     def function(self, name: str) -> "manifest.DeviceFunction":
         entry: manifest.DeviceFunction = self._parse(*self.index["functions"][name])
         return entry
@@ -181,3 +185,11 @@ def bind(namespace: "dict[str, Any]", bundle: bytes | memoryview | None = None) 
 
     module = Module(namespace, Bundle(_native.bundle if bundle is None else bundle))
     namespace.update(__getattr__=module.find, __dir__=lambda: sorted({*namespace, *module.names()}))
+
+
+def replace_jit(name: str) -> None:
+    """Give `numba.cuda` the kernels of the module `name`, which need not have been imported."""
+    from . import _native
+    from .jit import serving
+
+    serving.start(Module({"__name__": name}, Bundle(_native.bundle)))

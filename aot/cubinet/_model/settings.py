@@ -125,7 +125,16 @@ def find_sources(root: Path, patterns: Sequence[str]) -> tuple[Path, ...]:
 
 def _module(root: Path, name: str, table: Mapping[str, Any]) -> ModuleSettings:
     check_module_name(name)
-    known = ("sources", "stub", "setup", "optimize", "kernels", "captures", "recorded_values", "replace_jit")
+    known = (
+        "sources",
+        "stub",
+        "setup",
+        "optimize",
+        "kernels",
+        "captures",
+        "recorded_values",
+        "replace_jit",
+    )
     for key, value in table.items():
         if key not in known and isinstance(value, Mapping) and {"sources", "captures"} & {*value}:
             raise BuildError(f'put the whole name in quotes: modules."{name}.{key}".')

@@ -15,15 +15,15 @@ _SERVING = """
 
 def _serve():
     import os
-    from importlib import import_module, util
+    from importlib import util
 
-    name = {runtime!a}
+    name = {module!a} + "._runtime"
     if name not in sys.modules:
         path = os.path.join(os.path.dirname(__file__), *name.split("."), "__init__.py")
         spec = util.spec_from_file_location(name, path)
         sys.modules[name] = util.module_from_spec(spec)
         spec.loader.exec_module(sys.modules[name])
-    import_module(name + ".jit.serving").start()
+    sys.modules[name].replace_jit({module!a})
 
 
 when_imported("numba.cuda", _serve)
@@ -37,5 +37,5 @@ def files(module: str, runtime: Path) -> dict[str, bytes]:
     waiting = (runtime / "jit" / "imports.py").read_bytes()
     return {
         f"{FOLDER}/{name}.pth": f"import {name}\n".encode(),
-        f"{FOLDER}/{name}.py": waiting + _SERVING.format(runtime=f"{module}._runtime").encode(),
+        f"{FOLDER}/{name}.py": waiting + _SERVING.format(module=module).encode(),
     }

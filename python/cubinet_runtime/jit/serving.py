@@ -4,7 +4,6 @@ import json
 import os
 from typing import Any
 
-from .. import Bundle, Module
 from . import hook
 from .imports import when_imported
 
@@ -12,19 +11,15 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Iterator
 
+    from ..interfaces import Module
     from ..manifest import Kernel, Signature
 
 _started: set[str] = set()
 
 
-def start(module: Module | None = None) -> None:
-    """Serve `module`, by default the one that this copy of the run time belongs to."""
+def start(module: "Module") -> None:
     if os.environ.get("CUBINET_REPLACE_JIT", "").strip().lower() in ("0", "false", "no", "off"):
         return
-    if module is None:
-        from .. import _native
-
-        module = Module({"__name__": __name__.rpartition("._runtime.")[0]}, Bundle(_native.bundle))
     if module.name not in _started:
         _started.add(module.name)
         hook.add(Wheel(module))
@@ -41,7 +36,7 @@ def _spare_compilers() -> None:
 class Wheel:
     """A provider for the hook."""
 
-    def __init__(self, module: Module) -> None:
+    def __init__(self, module: "Module") -> None:
         self._module = module
         self._texts: dict[str, bytes] = {}  # each kernel's manifest entry, not yet parsed
         self._kernels: dict[tuple[str, int], object] = {}
@@ -85,8 +80,7 @@ class Wheel:
         """The signatures whose `serves` has this value. Only entries that hold it are parsed."""
         bundle, wanted = self._module.bundle, json.dumps(value).encode()
         if not self._texts:
-            directory = bundle.index["kernels"]
-            self._texts = {name: bytes(bundle._slice(*directory[name])) for name in directory}
+            self._texts = {name: bundle.kernel_text(name) for name in bundle.index["kernels"]}
         for name, text in self._texts.items():
             if wanted in text:
                 entry = bundle.kernel(name)

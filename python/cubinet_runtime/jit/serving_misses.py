@@ -4,7 +4,7 @@ from .. import driver, images, routing
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from .. import Module
+    from ..interfaces import Module
     from ..manifest import Serves, Signature
 
 _SHOWN = 3

@@ -84,7 +84,7 @@ def sites(build_once):
 def run(sites):
     def run(script, sites=sites, **variables):
         env = os.environ | {"CUBINET_DEVICE": "cpu", "CUBINET_NO_JIT": "1"} | variables
-        command = [sys.executable, "-Xfaulthandler", "-c", PRELUDE + textwrap.dedent(script), *sites]
+        command = [sys.executable, "-c", PRELUDE + textwrap.dedent(script), *sites]
         done = subprocess.run(command, env=env, capture_output=True, text=True)
         assert done.returncode == 0, done.stderr
         return done.stdout
