@@ -39,6 +39,7 @@ REAL = [
     ("round(p)", -1e30, 0, LOWEST),
     ("int64(libdevice.double2int_ru(p))", -1e30, 0, -(2**31)),
     ("int64(libdevice.float2int_rz(float32(p)))", 1e30, 0, 2**31 - 1),
+    ("int(p % q)", 1e30, 7.0, int(1e30) % 7),
     ("int(p / q)", -7.0, 2.0, -3),
 ]
 TABLES = {"i8": WHOLE, "f8": REAL}

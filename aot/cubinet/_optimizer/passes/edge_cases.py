@@ -20,7 +20,7 @@ import struct
 
 from ..._ir import types
 from ..._ir.module import Function, Instruction, Module, Value, derived
-from ..._ir.parser import code
+from ..._ir.parser import code, parse
 from ..._model.markers import KEEP
 from ..edits import copy
 from ..facts import Facts
@@ -32,7 +32,10 @@ INSIDE = "inside"  # of a conversion, whose other form is right for all operands
 _PROMISES = ("nsw", "nuw", "exact")
 _SHIFTS = ("shl", "lshr", "ashr")
 _DIVISIONS = ("sdiv", "udiv", "srem", "urem")
-_OPCODES = ("add", "sub", "mul", *_SHIFTS, *_DIVISIONS, "fptosi", "fptoui", "call")
+_OPCODES = ("add", "sub", "mul", *_SHIFTS, *_DIVISIONS, "fptosi", "fptoui", "frem", "call")
+
+# NVVM computes `frem` from a rounded quotient, but folds it exactly for constants.
+_REMAINDERS = {"float": "@__nv_fmodf", "double": "@__nv_fmod"}
 
 _FLOATS = {"float": ("f32", "f"), "double": ("f64", "d")}  # PTX's type, and its register
 _REGISTERS = {16: "h", 32: "r", 64: "l"}
@@ -53,10 +56,17 @@ _CONVERSIONS = {
 
 
 def run(module: Module, facts: Facts) -> Module:
-    return module.rewritten(_define, *_OPCODES)
+    module = module.rewritten(_define, *_OPCODES)
+    called = {at.callee for _, at in module.instructions("call")}
+    for kind, name in _REMAINDERS.items():
+        if name in called:
+            module.include(parse(f"declare {kind} {name}({kind}, {kind})"))
+    return module
 
 
 def _define(_: Function, at: Instruction) -> list[Instruction] | None:
+    if at.opcode == "frem" and at.type in _REMAINDERS and not at.flags:  # fastmath may be inexact
+        return [at._replace(opcode="call", callee=_REMAINDERS[at.type])]
     width = types.width(at.type)
     if width is None or KEEP in at.result:
         return None
