@@ -37,6 +37,7 @@ def record(project, *jobs, **environment):
     if not project.exists():
         shutil.copytree(HERE / "nameless", project)
     command = ["record", "--capture", "kept/", "--", sys.executable, "workload.py", *jobs]
+    environment.setdefault("CUBINET_DEVICE", "cpu")  # CUDA does not survive a fork
     return run(project, "-m", "cubinet", *command, **environment)
 
 
@@ -236,3 +237,9 @@ def test_an_sdist_holds_captures_that_git_ignores(small):
     run(project, "-c", "from cubinet import backend; backend.build_sdist('dist')")
     with tarfile.open(next((project / "dist").iterdir())) as sdist:
         assert f"campus-1/kept/{path.name}" in sdist.getnames()
+
+
+@pytest.mark.gpu
+def test_a_gpu_gives_the_same_captures(recorded, tmp_path):
+    record(tmp_path / "project", *JOBS, CUBINET_DEVICE="cuda")
+    assert contents(tmp_path / "project" / "kept") == contents(recorded[0] / "kept")

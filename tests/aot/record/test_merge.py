@@ -6,7 +6,7 @@ import tomllib
 import pytest
 
 from cubinet._model.uses import Use
-from cubinet._record.merge import merge
+from cubinet._record.merge import add_captures, merge
 
 OLD, NEW = "(f4[::1],)", "(float64[::1])"
 HEAD = '# Größe\n[project]\nname = "my-lib"  # the name\n'
@@ -27,9 +27,13 @@ def use(name, origin, signature=NEW, **arguments):
     return Use(name, "gpu.py:1", locator={"from": origin, **arguments}, signature=signature)
 
 
-def kernels(path, module="mylib._kernels"):
+def table(path, module="mylib._kernels"):
     document = tomllib.loads(path.read_text(encoding="utf-8-sig"))
-    return document["tool"]["cubinet"]["modules"][module]["kernels"]
+    return document["tool"]["cubinet"]["modules"][module]
+
+
+def kernels(path, module="mylib._kernels"):
+    return table(path, module)["kernels"]
 
 
 def is_within(part, whole):
@@ -87,3 +91,25 @@ def test_a_link_and_the_files_mode_stay(tmp_path):
     assert list(kernels(real, "chosen.name")) == ["k"]
     assert real.stat().st_mode & 0o777 == 0o640
     assert sorted(path.name for path in tmp_path.iterdir()) == ["pyproject.toml", "real.toml"]
+
+
+@pytest.mark.parametrize("layout", LAYOUTS.values(), ids=LAYOUTS)
+def test_captures_are_added_once(tmp_path, layout):
+    path = tmp_path / "pyproject.toml"
+    path.write_bytes(before := (HEAD + layout + TAIL).encode())
+    folders = [tmp_path / name for name in ("größe 1", "b/c", "größe 1")]
+    assert [add_captures(tmp_path, each, "mylib._kernels") for each in folders] == [1, 1, 0]
+    assert is_within(before, path.read_bytes())
+    assert table(path)["captures"] == ["größe 1", "b/c"]
+
+
+@pytest.mark.parametrize("layout", LAYOUTS.values(), ids=LAYOUTS)
+def test_new_values_take_the_place_of_old_ones(tmp_path, layout):
+    path = tmp_path / "pyproject.toml"
+    path.write_text(HEAD + layout + TAIL)
+    seen = use("fill", "mylib.gpu:fill")
+    for values in {"G": "1.62", "config.N": "3"}, {"G": "9.81", "signatures": "1"}:
+        seen.values = values
+        lines = merge(tmp_path, [seen], None)
+        assert table(path)["recorded_values"] == {"fill": values}
+    assert lines == ["mylib._kernels.fill freezes G = 9.81, in place of 1.62"]

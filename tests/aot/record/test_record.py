@@ -1,4 +1,4 @@
-"""From a run under the JIT to a module that gives the same results."""
+"""From a recorded run to a module that gives the same results."""
 
 import os
 import re
@@ -70,7 +70,7 @@ def record_library(directory, *arguments, **environment):
 
 @pytest.fixture(scope="module")
 def recorded(tmp_path_factory):
-    return record_library(tmp_path_factory.mktemp("recorded"), "dispatcher")
+    return record_library(tmp_path_factory.mktemp("recorded"), CUBINET_DEVICE="cpu")
 
 
 def test_what_a_failing_command_and_its_children_used_is_written(recorded):
@@ -91,7 +91,7 @@ def test_the_simulator_records_the_same(tmp_path):
 
 
 @pytest.mark.gpu
-def test_the_real_jit_records_the_same(tmp_path):
+def test_a_gpu_records_the_same(tmp_path):
     project, result = record_library(tmp_path, "no children")
     assert kernels(project) == {k: v for k, v in RECORDED.items() if k != "in_child"}, result.stderr
 

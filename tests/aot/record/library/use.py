@@ -1,21 +1,11 @@
-"""Stands for the library's tests. With "dispatcher", Numba's JIT runs all but its GPU calls."""
+"""Stands for the library's tests."""
 
 import multiprocessing
 import os
 import sys
-from types import SimpleNamespace
 
 import numpy as np
 from numba import cuda
-
-if "dispatcher" in sys.argv:
-    from numba.cuda import dispatcher
-
-    dispatcher.get_current_device = lambda: SimpleNamespace(compute_capability=(8, 0))
-    dispatcher._Kernel.__init__ = lambda self, *args, **options: None
-    dispatcher._Kernel.bind = dispatcher._Kernel.launch = lambda *args: None
-    cuda.is_available = lambda: True
-
 from shapes import gpu, options
 
 

@@ -1,0 +1,89 @@
+"""Plain `cubinet record` writes only entries that build the kernel that it saw."""
+
+import os
+import re
+import shutil
+import subprocess
+import sys
+import tomllib
+from pathlib import Path
+from types import SimpleNamespace
+
+import pytest
+
+from cubinet._support.errors import BuildError
+from support.compiling import compile_project
+
+
+@pytest.fixture(scope="module", params=["compiler", "simulator"])
+def recorded(request, tmp_path_factory):
+    project = shutil.copytree(Path(__file__).parent / "traps", tmp_path_factory.mktemp("t") / "p")
+    simulated = request.param == "simulator"
+    variables = {
+        "PYTHONPATH": os.pathsep.join(["src", *filter(None, [os.environ.get("PYTHONPATH")])]),
+        "TRAPS_GRAVITY": "1.62",
+        **({"NUMBA_ENABLE_CUDASIM": "1"} if simulated else {}),
+    }
+    command = [sys.executable, "-m", "cubinet", "record", "--", sys.executable, "use.py"]
+    result = subprocess.run(
+        command, cwd=project, env=os.environ | variables, capture_output=True, text=True
+    )
+    assert result.returncode == 0, result.stderr
+    settings = tomllib.loads((project / "pyproject.toml").read_text())["tool"]["cubinet"]
+    return SimpleNamespace(
+        project=project,
+        simulated=simulated,
+        module=settings["modules"]["traps._kernels"],
+        output=result.stdout,
+        report=result.stderr.partition("Could not be named")[2],
+    )
+
+
+def test_only_true_entries_are_written_and_declared_signatures_stay(recorded):
+    assert recorded.module["kernels"] == {
+        "annotated": {
+            "from": "traps:annotated",
+            "signatures": ["(float32[::1])", "(float64[::1])"],
+        },
+        "exported": {"from": "traps:exported"},
+        "fall": {"from": "traps:fall", "signatures": ["(float64[::1])"]},
+        "idle": {"from": "traps:idle"},
+        "sized_4": {"from": "traps:make_eager", "args": [4]},
+    }
+
+
+@pytest.mark.parametrize(
+    ("kernel", "reason", "signature"),
+    [
+        ("power", "copy of the globals", "(float64[::1])"),
+        ("reorder", "more than once, with another 'ORDER'", "(float64[::1])"),
+        ("scaled_?", "another 'scale'", "(float64[::1])"),
+        ("written", "other code", "(float64[::1])"),
+        ("step", "no module holds it", "(float64[::1], Tuple([float32, int32[:, ::1]]))"),
+    ],
+)
+def test_the_others_are_listed_with_their_signatures(recorded, kernel, reason, signature):
+    assert re.search(rf": {kernel}: .*{reason}.*\n +{re.escape(signature)}\n", recorded.report)
+    assert "cubinet record --capture DIR" in recorded.report
+
+
+def test_a_ufunc_is_listed(recorded):
+    assert recorded.simulated or "__vectorized_twice: Numba has written it" in recorded.report
+
+
+def test_nothing_is_profiled_while_it_compiles_or_works_on(recorded):
+    looks, profiled = recorded.output.split()
+    assert int(looks) > (0 if recorded.simulated else 1)
+    assert profiled == "False"
+
+
+def test_a_build_that_would_freeze_other_values_fails(recorded, monkeypatch):
+    assert recorded.module["recorded_values"]["fall"]["GRAVITY"] == "1.62"
+    with pytest.raises(BuildError, match=r"GRAVITY was 1.62, and is now 9.81\n  pull: TABLE was"):
+        compile_project(recorded.project)
+    monkeypatch.setenv("TRAPS_GRAVITY", "1.62")
+    source = recorded.project / "src" / "traps" / "__init__.py"
+    source.write_text(source.read_text().replace("v[0] += GRAVITY", "v[0] -= ORDER * GRAVITY"))
+    kernels = compile_project(recorded.project).manifest["kernels"]
+    counts = {name: len(kernel["signatures"]) for name, kernel in kernels.items()}
+    assert counts == {"annotated": 2, "exported": 1, "fall": 1, "idle": 2, "sized_4": 1}
