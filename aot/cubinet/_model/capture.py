@@ -9,7 +9,7 @@ Projects keep these files, and later releases must build them. Format 1 therefor
 - The fields of `Capture` and of the dataclasses within it. A new field needs a default that says
   what older captures meant. A reader refuses a field that it does not know.
 - The meaning of each marker in `markers.py`. A new meaning needs a new marker.
-- The IR: NVVM IR 2.0 as text, with typed pointers, for sm_75. Targets adapt it to other GPUs.
+- The IR: NVVM IR 2.0 as text, with typed pointers. Targets replace what an older GPU lacks.
 """
 
 import hashlib

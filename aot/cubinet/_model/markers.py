@@ -8,6 +8,8 @@ counter.i32, counter.i64 (start, stop, step, value)
                              `value`, which is the variable of a loop over that range
 c_loop(start, stop, step, span, direction)
                              true only if a 32-bit counter gets through that range unharmed
+
+Stored captures hold these calls, so a marker never changes its meaning, and is never dropped.
 """
 
 PREFIX = "cubinet:"

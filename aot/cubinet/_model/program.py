@@ -1,4 +1,7 @@
-"""What a front end hands on: NVVM IR, and all else that decides the images made from it."""
+"""What a front end hands on: NVVM IR, and all else that decides the images made from it.
+
+Captures store a `Spec`, so a new field needs a default, and none is renamed: see capture.py.
+"""
 
 import math
 from dataclasses import dataclass, replace

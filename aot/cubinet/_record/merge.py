@@ -104,6 +104,8 @@ def _add(pyproject: dict[str, Any], use: Use, module: str, taken: set[Any]) -> I
             yield f"{module}.{name}, which declares its signatures"
     earlier = table.get("recorded_values", {}).get(name, {})
     if use.values != earlier:
+        if use.module and not (earlier or use.signature):
+            yield f"the values that {module}.{name} freezes"
         table.setdefault("recorded_values", {})[name] = dict(use.values)
         for label, value in use.values.items():
             if earlier.get(label, value) != value:

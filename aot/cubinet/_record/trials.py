@@ -28,7 +28,7 @@ def judge(
     for name, new in by_module.items():
         outcomes = _follow(new, settings, settings.modules.get(name, ModuleSettings(name)))
         for use in new:
-            if _entry(use) in outcomes and (warning := _compare(use, outcomes[_entry(use)])):
+            if warning := _compare(use, outcomes.get(_entry(use))):
                 warnings.append((use, warning))
     _refuse_rivals([use for use in uses if not use.problem])
     return list(dict.fromkeys(warning for use, warning in warnings if not use.problem))
@@ -45,8 +45,13 @@ def _follow(uses: list[Use], settings: Settings, module: ModuleSettings) -> dict
     return process.follow(Job(settings, replace(module, kernels=kernels), chosen, 1, Cache()))
 
 
-def _compare(use: Use, outcome: Outcome) -> str | None:
+def _compare(use: Use, outcome: Outcome | None) -> str | None:
     origin, is_factory = use.locator["from"], "args" in use.locator
+    if outcome is None:
+        return (
+            f"the entries from {origin.partition(':')[0]} are unchecked, because a build cannot "
+            "import them as they are. If `cubinet build` asks for a change, record again after it."
+        )
     changed = _differing(use.values, outcome.values)
     if outcome.problem:
         use.problem = f"a build does not find it at {origin}: {outcome.problem}"

@@ -9,7 +9,7 @@ import hashlib
 import os
 import sys
 from collections.abc import Iterator, Mapping
-from types import CodeType, FunctionType, ModuleType
+from types import BuiltinFunctionType, CodeType, FunctionType, ModuleType
 from typing import Any
 
 import numpy as np
@@ -117,19 +117,14 @@ def _text(value: Any) -> str | None:
     if isinstance(value, enum.EnumType):
         members: Mapping[str, enum.Enum] = value.__members__
         return _digest([(name, _text(member)) for name, member in members.items()])
-    if isinstance(value, np.dtype | types.Type) or type(value).__module__.startswith(
-        "numba.core.t"
-    ):
+    if isinstance(value, np.dtype | types.Type):
         return str(value)
     if (function := _function(value)) and not from_toolchain(function):
         return f"{os.path.basename(function.__code__.co_filename)}:{function.__qualname__}"
-    if isinstance(value, type | np.ufunc | type(len)) and "numba" not in str(_home(value)):
+    is_numbas = str(getattr(value, "__module__", "")).startswith("numba.")  # the simulator's differ
+    if isinstance(value, type | np.ufunc | BuiltinFunctionType) and not is_numbas:
         return str(value.__name__)
     return None
-
-
-def _home(value: Any) -> object:
-    return getattr(value, "__module__", "")
 
 
 def _digest(*parts: object) -> str:

@@ -25,6 +25,7 @@ def main() -> None:
 
 
 def _follow(job: Job, connection: Connection) -> None:
+    from ...sandbox.guesses import answers
     from ...sandbox.importer import Importer
     from .. import recorded_values, references
     from ..patches import fake_device
@@ -42,7 +43,8 @@ def _follow(job: Job, connection: Connection) -> None:
         try:
             kernels[name] = references.load(settings, importer)
         except BuildError as error:
-            connection.send((name, Outcome(problem=str(error).strip())))
+            if not answers.made:  # or a build may yet find it, with other answers from its stubs
+                connection.send((name, Outcome(problem=str(error).strip())))
     references.undo_swap(importer)
     for name, kernel in kernels.items():
         connection.send(
