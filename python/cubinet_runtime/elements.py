@@ -188,6 +188,19 @@ def _torch_helpers(tensor: type) -> tuple[object, ...]:
     )
 
 
+def torch_tracer() -> str | None:
+    """The tracer that would leave out a launch. None if PyTorch is in no mode at all, else ""."""
+    torch = sys.modules["torch"]
+    proxies = sys.modules.get("torch.fx.experimental.proxy_tensor")
+    if getattr(proxies, "get_proxy_mode", lambda: None)() is not None:
+        return "make_fx or torch.export"
+    if torch._C._get_tracing_state():
+        # It records a whole autograd.Function, inside which forward gradients are off.
+        whole = not torch._C._is_fwd_grad_enabled() and not torch.is_inference_mode_enabled()
+        return "" if whole else "torch.jit.trace"
+    return "" if torch._C._len_torch_dispatch_stack() else None
+
+
 def torch_samples() -> list[tuple[object, ...]]:
     """A tensor with each flag and one with none, and what Python says of them, for torch.c."""
     torch = sys.modules["torch"]

@@ -93,7 +93,9 @@ _ADVICE = {
     803: "The driver's library and its kernel module differ. Reboot, or reinstall the driver.",
     804: "This GPU does not support the forward-compatibility package. Take it out of "
     "LD_LIBRARY_PATH, or update the driver.",
-    **dict.fromkeys([200, 209, 218, 300, 500], "Reinstall the wheel, or rebuild it for this GPU."),
+    **dict.fromkeys(
+        [200, 209, 218, 300, 302, 303, 500], "Reinstall the wheel, or rebuild it for this GPU."
+    ),
     **dict.fromkeys(range(900, 909), _CAPTURE),
     **dict.fromkeys(_STICKY, _RESTART),
 }

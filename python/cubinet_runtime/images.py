@@ -14,6 +14,13 @@ _ISOLATED = {(5, 3), (6, 2), (7, 2), (8, 7), (8, 8), (10, 1), (11, 0)}
 _RENAMED = {(10, 1): (11, 0)}
 # PTX versions that are not numbered after their CUDA release, as ISA 8.N is after 12.N.
 _ISA_RELEASES = {(8, 6): (12, 7), (8, 7): (12, 8), (8, 8): (12, 9)}
+# Parts that also run their family's cubins, from this CUDA release on. Those are tried last.
+_JOINED = {(8, 7): (13, 2)}
+# GPUs that came after the first release of their major version of CUDA, by the one that knows them.
+_INTRODUCED = {
+    (10, 0): (12, 8), (10, 1): (12, 8), (12, 0): (12, 8), (10, 3): (12, 9), (12, 1): (12, 9),
+}  # fmt: skip
+_SMALL_PARAMETERS = 4096  # bytes; more need CUDA 12.1
 # The first driver branch for each CUDA release.
 DRIVERS = {
     (12, 0): 525, (12, 1): 530, (12, 2): 535, (12, 3): 545, (12, 4): 550, (12, 5): 555,
@@ -45,12 +52,22 @@ def choose_for(
     driver: int,
     no_jit: bool = False,
 ) -> "tuple[list[Any], list[tuple[Any, str]]]":
-    """As `choose`, but no variant makes the driver compile where the general one has a cubin."""
+    """As `choose`, for what the variant needs of the driver, and with the last resorts.
+
+    No variant makes the driver compile where the general one has a cubin.
+    """
     usable, rejected = choose(variant["images"], capability, driver, no_jit)
     if usable and "isa" in usable[0]:
         general, _ = choose(signature["variants"][-1]["images"], capability, driver, no_jit)
         if general and "isa" not in general[0]:
             return [], rejected + [(image, "the general variant has a cubin") for image in usable]
+    if capability in _JOINED and cuda_release(driver) >= _JOINED[capability]:
+        neighbour = capability[0], capability[1] - 1
+        shared, _ = choose([image for image, _ in rejected], neighbour, driver, no_jit=True)
+        usable, rejected = usable + shared, [each for each in rejected if each[0] not in shared]
+    if cuda_release(driver) < (needed := _oldest_for_parameters(variant, signature)):
+        reason = f"its parameters need a driver for {describe_driver(needed)} or newer"
+        return [], rejected + [(image, reason) for image in usable]
     return usable, rejected
 
 
@@ -65,6 +82,22 @@ def why_chosen(image: "Mapping[str, Any]", capability: tuple[int, int]) -> str:
     if _same(target, capability):
         return "it was built for exactly this GPU"
     return f"it is the newest cubin that {architecture_of(capability)} runs"
+
+
+def oldest_cuda_for(
+    image: "Mapping[str, Any]", variant: "Mapping[str, Any]", signature: "Mapping[str, Any]"
+) -> tuple[int, int]:
+    """The CUDA version of the oldest driver that runs a variant's image on the image's own GPU."""
+    gpu = _INTRODUCED.get(parse(image["architecture"])[1], (12, 0))
+    return max(oldest_cuda(image), gpu, _oldest_for_parameters(variant, signature))
+
+
+def _oldest_for_parameters(
+    variant: "Mapping[str, Any]", signature: "Mapping[str, Any]"
+) -> tuple[int, int]:
+    parameters = variant.get("parameters") or signature.get("parameters", ())
+    size = sum(last["offset"] + last["size"] for last in parameters[-1:])
+    return (12, 1) if size > _SMALL_PARAMETERS else (12, 0)
 
 
 def oldest_cuda(image: "Mapping[str, Any]") -> tuple[int, int]:

@@ -144,8 +144,11 @@ def test_case_20_a_fork_after_another_library_started_the_driver_says_so(kernels
     x = imitate("cupy").array(ONES)
 
     def refused():
-        with pytest.raises(kernels.cuda.CudaError, match="spawn"):
+        with pytest.raises(kernels.cuda.ForkError, match="spawn"):
             kernels.axpy(1.0, x, x)
+        for work in lambda: kernels.axpy(1.0, ONES, ONES.copy()), lambda: kernels.cuda.to_device(1):
+            with pytest.raises(kernels.cuda.ForkError, match="spawn"):  # and not on the CPU
+                work()
 
     assert passes_in_a_fork(refused)
 

@@ -7,7 +7,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from cubinet._model import bundle
-from cubinet_runtime.images import choose
+from cubinet_runtime.images import choose, choose_for, oldest_cuda_for
 
 pytestmark = pytest.mark.unsanitized  # images are chosen in Python
 SHIPPED = "sm_75 sm_80 sm_86 sm_87 sm_90 sm_90a sm_100f sm_120 compute_80 compute_90 lto_90"
@@ -60,6 +60,28 @@ def test_case_17_each_device_gets_its_best_image(shipping, standin):
         assert image_run(shipping(SHIPPED), standin) == image
 
 
+def test_case_17_orin_takes_its_familys_cubin_last_and_from_cuda_13_2(shipping, standin):
+    standin.set_capability(8, 7)
+    assert image_run(shipping("sm_80 sm_86 sm_90 compute_90"), standin) == "sm_86"
+    assert image_run(shipping("sm_80 compute_80"), standin) == "compute_80"
+    standin.machine.driver_version = 13010
+    module = shipping("sm_80 sm_86")
+    with pytest.raises(module.cuda.NoImageError, match="sm_87"):
+        module.idle[1, 1]()
+
+
+@pytest.mark.parametrize(
+    ("architecture", "size", "oldest"),
+    [("sm_90", 4096, (12, 0)), ("sm_90", 4856, (12, 1)), ("sm_120", 8, (12, 8))],
+)
+def test_case_18_large_parameters_and_new_gpus_need_a_newer_driver(architecture, size, oldest):
+    image = {"architecture": architecture, "cuda": [12, 9]}
+    variant = {"images": [image]}
+    signature = {"variants": [variant], "parameters": [{"offset": size - 8, "size": 8}]}
+    assert oldest_cuda_for(image, variant, signature) == oldest
+    assert bool(choose_for(variant, signature, (9, 0), 12000)[0]) == (oldest == (12, 0))
+
+
 def test_case_17_the_error_lists_the_device_the_driver_and_every_image(shipping, standin):
     standin.set_capability(10, 3)
     standin.machine.driver_version = 12090
@@ -95,6 +117,8 @@ def test_case_18_an_image_that_the_driver_rejects_gives_way_to_the_next(shipping
     for status, rejected, image in [
         (200, 1, "sm_90"),
         (209, 2, "compute_90"),
+        (302, 1, "sm_90"),
+        (801, 1, "sm_90"),
         (222, 3, "compute_80"),
     ]:
         before = standin.live()["library"]

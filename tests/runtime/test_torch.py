@@ -155,3 +155,72 @@ def test_the_flags_of_a_tensor_on_a_gpu_are_read_alike(kernels, torch, monkeypat
         kernels.axpy(1.0, y.clone().requires_grad_(), y)
     kernels.axpy(1.0, conjugate.imag.resolve_neg(), y)
     assert y.tolist() == [-2]
+
+
+def traced_by(torch, tracer, function):
+    from torch.fx.experimental.proxy_tensor import make_fx
+
+    if tracer == "jit":
+        return torch.jit.trace(function, torch.ones(4))
+    return make_fx(function, pre_dispatch=tracer == "pre-dispatch")(torch.ones(4))
+
+
+@pytest.mark.filterwarnings("ignore:.*torch.jit")
+def test_a_launch_is_refused_where_a_tracer_would_leave_it_out(kernels, torch):
+    def double(x: torch.Tensor) -> torch.Tensor:
+        y = torch.zeros_like(x)
+        kernels.axpy(2.0, x, y)
+        return y
+
+    class Double(torch.autograd.Function):
+        forward = staticmethod(lambda _, x: double(x))
+
+    op = torch.library.custom_op(f"{kernels.__name__}::double", double, mutates_args=())
+    x = torch.arange(4.0)
+    for tracer in "jit", "make_fx", "pre-dispatch":
+        assert torch.equal(traced_by(torch, tracer, lambda x: op(x))(x), 2 * x)
+        with torch.inference_mode():
+            assert torch.equal(double(x), 2 * x)
+        with pytest.raises(RuntimeError, match="cannot see a launch"):
+            traced_by(torch, tracer, double)
+    assert torch.equal(traced_by(torch, "jit", lambda x: Double.apply(x))(x), 2 * x)
+
+
+def test_a_read_only_wrapper_serves_as_input_alone(kernels, torch):
+    class ReadOnlyTensorWrapper(torch.Tensor):  # for releases before 2.14
+        __module__ = "torch.utils.dlpack"
+
+        def __new__(cls, tensor):
+            return tensor.as_subclass(cls)
+
+        @classmethod
+        def __torch_function__(cls, function, types, args=(), kwargs=None):
+            raise RuntimeError("it is for DLPack only")
+
+    wrap = getattr(torch.utils.dlpack, "ReadOnlyTensorWrapper", ReadOnlyTensorWrapper)
+    x, y = torch.ones(4), torch.zeros(4)
+    kernels.axpy(2.0, wrap(x), y)
+    with pytest.raises(ValueError, match=r"'y'.*read-only"):
+        kernels.axpy(2.0, x, wrap(y))
+    with pytest.raises(ValueError, match="resolve_neg"):
+        kernels.axpy(1.0, wrap(torch.tensor([1j]).conj().imag), y[:1])
+    assert y.tolist() == [2] * 4
+
+
+def test_the_generic_stream_of_the_cpu_is_accepted(kernels, torch):
+    y = torch.zeros(4)
+    kernels.axpy(1.0, torch.ones(4), y, stream=torch.Stream(device="cpu"))
+    assert y.tolist() == [1] * 4
+
+
+@pytest.mark.gpu
+@pytest.mark.isolated
+def test_the_generic_stream_of_a_gpu_is_launched_on(kernels, torch, monkeypatch):
+    monkeypatch.delenv("CUBINET_DEVICE")
+    x, y = torch.ones(2, 4, device="cuda").unbind()
+    stream = torch.Stream(device="cuda")
+    with stream:
+        handle = torch.cuda.current_stream().cuda_stream
+    kernels.axpy(1.0, x, y, stream=stream)
+    assert y.tolist() == [2] * 4
+    assert kernels.cuda.device_array(1, stream=stream).__cuda_array_interface__["stream"] == handle

@@ -179,8 +179,9 @@ CUresult check_image(const Image *image, int device) {
         return image->ptx ? CUDA_ERROR_UNSUPPORTED_PTX_VERSION : CUDA_ERROR_INVALID_IMAGE;
     bool fits = actual >= target;
     if (!image->ptx || image->suffix) {
+        bool joined = actual == 87 && standin_machine.driver_version >= 13020; /* Jetson Orin */
         bool exact = image->suffix == 'a' || runs_only_its_own_cubins(target) ||
-                     runs_only_its_own_cubins(actual);
+                     (runs_only_its_own_cubins(actual) && !joined);
         fits = exact ? actual == target : fits && actual / 10 == target / 10;
     }
     return fits ? CUDA_SUCCESS : CUDA_ERROR_NO_BINARY_FOR_GPU;

@@ -41,10 +41,11 @@ def _module(manifest: Any, machine: Machine | None) -> Any:
         for signature in kernel["signatures"]:
             for variant in signature["variants"]:
                 loadable = [image for image in variant["images"] if _is_for_gpu(image)]
-                for image in loadable:
-                    image["oldest_driver"] = _driver(images.oldest_cuda(image))
+                oldest = [images.oldest_cuda_for(each, variant, signature) for each in loadable]
+                for image, cuda in zip(loadable, oldest, strict=True):
+                    image["oldest_driver"] = _driver(cuda)
                 if loadable and variant is signature["variants"][-1]:  # the others give way
-                    floors.append(min(map(images.oldest_cuda, loadable)))
+                    floors.append(min(oldest))
                 if machine:
                     variant["choice"] = _choice(variant, signature, machine)
     manifest["oldest_driver"] = _driver(max(floors)) if floors else None

@@ -74,6 +74,11 @@ _REASONS: dict[str, tuple[type[Exception], str]] = {
         "{argument} has requires_grad set, but autograd cannot see through a kernel. Pass its "
         "detach(), or launch under torch.no_grad() or in a torch.autograd.Function.",
     ),
+    "traced": (
+        RuntimeError,
+        "{0} cannot see a launch, so the traced function would leave it out. Call the kernel "
+        "through its torch_op().",
+    ),
     # Checking an array
     "misaligned": (
         ValueError,

@@ -23,6 +23,7 @@ typedef struct {
         Stream stream;
     } last_stream;       /* spares asking one library twice for its current stream */
     bool refused;        /* the pending exception is ours, so it names its argument already */
+    bool trace_checked;  /* it is known that PyTorch is not tracing */
     bool any_unexported; /* among the arrays */
     Launch launch;       /* the fields above start at zero */
 } Call;

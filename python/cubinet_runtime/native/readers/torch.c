@@ -70,11 +70,31 @@ static COLD int try_libtorch(void) {
 }
 
 /* Whether the tensor is known to have none of the flags. If not, Python has the last word. */
-static inline bool is_plain(PyObject *object, const Reader *reader) {
+static inline bool is_plain(PyObject *object, const Reader *reader, Element element) {
     if (!reader->direct || !libtorch.offset) return false;
     void *const *tensor = (void *const *)((char *)object + libtorch.offset);
-    return !libtorch.is_neg(tensor) && !libtorch.is_conj(tensor) &&
-           !libtorch.requires_grad(*tensor);
+    return !libtorch.is_neg(tensor) && !libtorch.requires_grad(*tensor) &&
+           (element >> 8 != DL_COMPLEX || !libtorch.is_conj(tensor));
+}
+
+/* A tracer cannot see a launch, and would leave it out. Every tracer adds to the thread's set of
+ * dispatch keys, whose first word is otherwise 0. That word only says when to ask Python. */
+static _Thread_local const uint64_t *dispatch_keys; /* those included, then those excluded */
+
+static COLD int check_tracing(Call *call) {
+    static const uint64_t none[2];
+    static uint64_t harmless[2]; /* the last keys that Python found so, as in inference mode */
+    if (!dispatch_keys) {
+        void *library = dlopen("libc10.so", RTLD_LAZY | RTLD_NOLOAD);
+        const void *found =
+            library ? dlsym(library, "_ZN3c104impl26raw_local_dispatch_key_setE") : NULL;
+        dispatch_keys = found ? found : none;
+    }
+    if (!dispatch_keys[0] || memcmp(dispatch_keys, harmless, sizeof harmless) == 0) return 0;
+    PyObject *tracer = policy("elements", "torch_tracer", "()");
+    if (hold(call, tracer) < 0) return -1;
+    if (tracer == Py_None) memcpy(harmless, dispatch_keys, sizeof harmless);
+    return PyObject_IsTrue(tracer) ? refuse(call, NULL, "traced", "(O)", tracer) : 0;
 }
 
 /* Steals `result`. Returns its truth, or -1. */
@@ -123,9 +143,14 @@ static int read_old_torch(Call *call, Value *value, PyObject *object, const Read
     return PyErr_Occurred() ? -1 : 0;
 }
 
-/* A PyTorch tensor is never read-only, so the export that borrows is enough. */
+/* The export that borrows has no flags, so elements.py deals with the one read-only subclass. */
 int read_torch(Call *call, Value *value, PyObject *object, Reader *reader) {
     const Exchange *exchange = reader->exchange;
+    if (!call->trace_checked) {
+        const uint64_t *keys = dispatch_keys;
+        if (UNLIKELY(!keys || keys[0]) && check_tracing(call) < 0) return -1;
+        call->trace_checked = true;
+    }
     if (exchange && exchange->export_borrowed) {
         Tensor tensor;
         if (exchange->export_borrowed(object, &tensor) != 0 ||
@@ -139,7 +164,7 @@ int read_torch(Call *call, Value *value, PyObject *object, Reader *reader) {
     if (UNLIKELY(value->array.data < LOW_ADDRESS) && value->array.count &&
         check_storage(call, value, object) < 0)
         return -1;
-    if (is_plain(object, reader)) return 0;
+    if (is_plain(object, reader, value->element)) return 0;
     if (reader->direct && libtorch.waited < TENSORS_BEFORE_TRIAL &&
         ++libtorch.waited == TENSORS_BEFORE_TRIAL && try_libtorch() < 0)
         return -1;
