@@ -72,7 +72,7 @@ def _capture(command: Sequence[str], project: Settings, module: str | None, fold
         CAPTURES_VARIABLE: str(folder),
         OPTIMIZE_VARIABLE: str(int(optimize)),
         "NUMBA_ENABLE_CUDASIM": "0",  # the simulator compiles nothing, and none is needed
-        "PYTHONHASHSEED": os.environ.get("PYTHONHASHSEED") or "0",  # as in a build's front end
+        "PYTHONHASHSEED": "0",  # the order of Numba's instructions depends on it
     }
     status, uses = _watch(command, project.root, variables)
     files, shown = capture.files_in(folder), os.path.relpath(folder, project.root)

@@ -6,6 +6,7 @@ and images still come from the cache, under the digest of the IR itself.
 """
 
 import os
+import sys
 from contextlib import suppress
 from dataclasses import replace
 from importlib import metadata
@@ -39,7 +40,8 @@ class LoweredCache:
     def __init__(self, cache: Cache, capability: tuple[int, int], locations: Locations) -> None:
         self._cache = Cache() if cache.directory is None or _numba_is_extended() else cache
         self._locations = locations
-        self._state = digest(capability, _numba_settings())
+        # The order of Numba's instructions depends on the hash seed, which a build fixes.
+        self._state = digest(capability, _numba_settings(), sys.flags.hash_randomization)
         self._keys: dict[int, tuple[str, str]] = {}
 
     def get(self, request: Request) -> Lowered | None:

@@ -88,5 +88,6 @@ def ranks():
         child.join()
 
 
+assert not sys.flags.hash_randomization  # or Numba would order some instructions at random
 for job in sys.argv[1:]:
     globals()[job]()
