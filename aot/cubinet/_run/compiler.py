@@ -12,7 +12,7 @@ from cubinet_runtime.kernel import Kernel
 
 from .._frontends.numba_cuda import live, tools
 from .._frontends.numba_cuda.patches import exported, host_api
-from .._model.architectures import CPU, Architecture
+from .._model.architectures import CPU, Architecture, oldest_capability
 from .._model.program import Spec
 from .._pipeline import signature
 from .._pipeline.build import Build
@@ -31,10 +31,14 @@ class Compiler:
         self._refusal = ""  # why `kernel_for` has passed last
 
     def install(self) -> None:
-        live.install(exported.dispatcher_class(self.kernel_with, Kernel))
+        dispatcher_class = exported.dispatcher_class(self.kernel_with, Kernel)
+        dispatcher_class.check_device = self._check_device
+        live.install(dispatcher_class)
         if self._on_cpu:
             host_api.install(loading.host_api())
         hook.add(self, last=True)
+
+    created = staticmethod(live.note)
 
     def kernel_for(self, dispatcher: Any, argtypes: tuple[Any, ...]) -> Kernel | None:
         try:
@@ -57,6 +61,7 @@ class Compiler:
 
     def kernel_with(self, dispatcher: Any, signatures: Sequence[tuple[Any, ...]]) -> Kernel:
         """A kernel with one signature for each tuple of Numba's types."""
+        live.warn_of_changed_helpers(dispatcher)
         specs = []
         for types in signatures:
             specs.append(signature.lower(dispatcher, types, self._build, root=self._root))
@@ -67,6 +72,10 @@ class Compiler:
         if not self._on_cpu:
             self._specs[kernel] = spec
         return kernel
+
+    def _check_device(self, function: Any, types: tuple[Any, ...], returns: Any) -> None:
+        capability = oldest_capability(self._build.architectures)
+        live.check_device_function(function, types, returns, capability, self._build.cache)
 
     @functools.cached_property
     def _build(self) -> Build:

@@ -94,6 +94,8 @@ def from_interface(interface: Mapping[str, Any], owner: Any, sync: bool) -> Regi
     if strides is None or owner.shape != tuple(interface["shape"]):
         strides = interface.get("strides")
     layout = requested(interface["shape"], strides, type_.size, "C").at(address)
+    if interface.get("cubinet_on_host"):
+        return Region(layout, type_, places.HOST, owner, 0, read_only)
     context = places.current()
     if context is None:
         raise ValueError("the array is on a GPU, but this module runs on the CPU.")

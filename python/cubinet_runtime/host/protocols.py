@@ -15,6 +15,15 @@ def interface(array: Region) -> dict[str, object]:
     if array._device == HOST:
         raise AttributeError("an array on the CPU has no __cuda_array_interface__.")
     array._expose()
+    return _interface(array)
+
+
+def interface_on_host(array: Region) -> dict[str, object]:
+    """For `cubinet run` with no GPU. The launcher and the host API know the added key."""
+    return _interface(array) | {"cubinet_on_host": True, "stream": array._stream or None}
+
+
+def _interface(array: Region) -> dict[str, object]:
     layout = array._layout
     described = {
         "version": 3,

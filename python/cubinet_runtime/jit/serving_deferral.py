@@ -28,7 +28,7 @@ class Deferred:
     def __getattr__(self, name: str) -> Any:
         if name.startswith("__"):
             raise AttributeError(name)
-        _settle(self._dispatcher)
+        settle(self._dispatcher)
         return getattr(self._dispatcher.overloads[self._types], name)
 
 
@@ -51,13 +51,13 @@ def attach() -> None:
 
         content.declare(self, args, return_type)
         if not self.overloads:
-            _remember(self.frozen, functools.partial(_settle, self))
+            _remember(self.frozen, functools.partial(settle, self))
         self._cubinet_deferred = True
         return self.overloads.setdefault(args, Deferred(self, args, return_type))
 
     @functools.wraps(get_call_template)
     def call(self: Any, args: Any, kws: Any) -> Any:
-        _settle(self)
+        settle(self)
         return get_call_template(self, args, kws)
 
     @functools.wraps(make_kernel)
@@ -112,7 +112,7 @@ def _remember(frozen: list[Any], compile_: Callable[[], None]) -> None:
         vars(helper).setdefault(_SKIPPED, []).append(compile_)
 
 
-def _settle(dispatcher: Any) -> None:
+def settle(dispatcher: Any) -> None:
     """Compile the signatures of a device function, with the values that it was declared with."""
     if not vars(dispatcher).get("_cubinet_deferred"):
         return

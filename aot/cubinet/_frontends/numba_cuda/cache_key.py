@@ -73,6 +73,15 @@ class LoweredCache:
             )
             self._cache.put(self._keys[id(request)][lines_matter], lowered)
 
+    def compiles(self, request: Request) -> bool:
+        """Whether `note_compiles` was told of a request like this, which `get` has missed."""
+        keys = self._keys.get(id(request))
+        return bool(keys and self._cache.get(digest("compiles", keys[0])))
+
+    def note_compiles(self, request: Request) -> None:
+        if keys := self._keys.get(id(request)):
+            self._cache.put(digest("compiles", keys[0]), True)
+
     def _position(self, code: CodeType) -> object:
         inner = [self._position(item) for item in code.co_consts if isinstance(item, CodeType)]
         file = self._locations.portable(code.co_filename)

@@ -14,6 +14,8 @@ from typing import Any
 from numba import cuda
 from numba.cuda.core.compiler_lock import global_compiler_lock
 
+from cubinet_runtime.jit import content
+
 from ..._model import extents
 from ..._model.program import Lowered, Spec
 from ..._support import workers
@@ -37,6 +39,11 @@ def install(kind: type[dispatcher.LiveDispatcher] = dispatcher.LiveDispatcher) -
     dispatcher.install(kind)
 
 
+def note(created: Any) -> None:
+    """Call this for each new dispatcher, since Numba makes some of its own class."""
+    dispatcher.alive.add(created)
+
+
 def capabilities() -> list[tuple[int, int]]:
     """Those of the visible GPUs, oldest first. As under the JIT, the thread gets a context."""
     cuda.current_context()
@@ -57,14 +64,15 @@ def lower_signature(
     name = re.sub(r"\W|^(?=\d)", "_", kernel.py_func.__name__.strip("<>")) or "kernel"
     with global_compiler_lock:  # so that no other thread is compiling at the moment of the fork
         spec = discovery.outline(name, kernel, locations)
-        where, optimize = (
-            spec.where(signature.text),
-            optimize and spec.declaration.optimize is not False,
-        )
+        where = spec.where(signature.text)
+        optimize = optimize and spec.declaration.optimize is not False
         request = lowering.Request(name, where, kernel, signature, optimize)
         kept = LoweredCache(cache, capability, locations)
         if (lowered := kept.get(request)) is None:
-            lowered, warned = _lower_in_fork(request, capability, locations)
+            outcome, warned = _lower_in_fork(request, capability, locations)
+            if not isinstance(outcome, Lowered):
+                raise outcome
+            lowered = outcome
             if not warned:  # or the next run would not see the warning
                 kept.put(request, lowered)
     with context(where):
@@ -72,10 +80,38 @@ def lower_signature(
     return replace(spec, signatures=[lowered])
 
 
+def check_device_function(
+    function: Any, types: Sequence[Any], returns: Any, capability: tuple[int, int], cache: Cache
+) -> None:
+    """Raise what compiling it would. Its code is not needed: each kernel lowers it anew."""
+    locations, name = Locations(Path("/")), function.py_func.__name__
+    request = lowering.Request(name, name, function, Signature(tuple(types), returns), False)
+    with global_compiler_lock:
+        kept = LoweredCache(cache, capability, locations)
+        if kept.get(request) or kept.compiles(request):
+            return
+        outcome, warned = _lower_in_fork(request, capability, locations)
+    if not isinstance(outcome, Lowered | BuildError):  # which is about exporting it to C
+        raise outcome
+    if not warned:
+        kept.note_compiles(request)
+
+
+def warn_of_changed_helpers(kernel: Any) -> None:
+    """Numba compiles a helper once, with the values of that time. Here each kernel does it anew."""
+    try:
+        content.describe(kernel, portable=False)
+    except content.ChangedError as error:
+        message = f"{kernel.__name__}: {error}. It gets the new ones; Numba's JIT may keep the old."
+        warnings.warn(message, RuntimeWarning, stacklevel=2)
+    except content.OpaqueError:
+        pass
+
+
 def _lower_in_fork(
     request: lowering.Request, capability: tuple[int, int], locations: Locations
-) -> tuple[Lowered, bool]:
-    """Also says whether Numba has warned."""
+) -> tuple[Lowered | Exception, bool]:
+    """The result or the error, and whether Numba has warned."""
 
     def lower() -> tuple[Lowered | _Raised, list[_Raised]]:
         with warnings.catch_warnings(record=True) as caught, patches.compiling_for(capability):
@@ -90,7 +126,7 @@ def _lower_in_fork(
     if isinstance(outcome, Lowered):
         return outcome, bool(caught)
     kind, message = outcome
-    raise kind(message)
+    return kind(message), bool(caught)
 
 
 @functools.cache

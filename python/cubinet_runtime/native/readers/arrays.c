@@ -157,6 +157,10 @@ int read_interface(Call *call, Value *value, PyObject *object, PyObject *interfa
     if (read_interface_type(call, value, object, interface) < 0)
         return malformed(call, value, "typestr");
 
+    if (UNLIKELY(has_entry(interface, names.cubinet_on_host))) { /* see host/protocols.py */
+        array->on_host = true;
+        return measure_array(call, value, has_strides);
+    }
     array->has_stream = numba;
     if (has_entry(interface, names.stream)) {
         uint64_t handle;

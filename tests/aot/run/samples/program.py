@@ -98,6 +98,7 @@ def launches(overload):
 
 def check_eager_signatures_convert_and_freeze():
     global OFFSET
+    OFFSET = 1
 
     @cuda.jit(["(f8[::1], f4)"])
     def shifted(out, value):
@@ -122,6 +123,51 @@ def check_an_integer_that_does_not_fit_wraps_as_under_the_jit():
     for value, expected in [(1, 1)] * 3 + [(0xFFFFFFFF, -1)]:
         store[1, 1](out, (0, value))
         assert out[0] == expected
+
+
+def check_device_functions_with_signatures():
+    global OFFSET
+    OFFSET, out = 1, np.zeros(1)
+
+    @cuda.jit("i8(i8)", device=True)
+    def total(n):
+        return OFFSET + 2 * n
+
+    @cuda.jit
+    def calling(out):
+        out[0] = total(3.5)
+
+    OFFSET = 2
+    calling[1, 1](out)
+    assert out[0] == 7
+    assert "ret " in total.inspect_llvm((types.int64,))
+    with pytest.raises(cuda.core.errors.TypingError, match="absent"):
+        cuda.jit("f4(f4)", device=True)(lambda x: x.absent)
+
+
+def check_a_helper_whose_values_have_changed_is_reported():
+    global OFFSET
+    OFFSET, out, helper = 1, np.zeros(1), cuda.jit(lambda: OFFSET)
+
+    def store(out):
+        out[0] = helper()
+
+    cuda.jit(store)[1, 1](out)
+    OFFSET = 2
+    with pytest.warns(RuntimeWarning, match="have changed since a kernel first called it"):
+        cuda.jit(store)[1, 1](out)
+    assert out[0] == 2
+
+
+def check_an_array_of_another_library():
+    class Foreign:
+        def __init__(self, array):
+            self.array, self.__cuda_array_interface__ = array, array.__cuda_array_interface__
+
+    foreign = Foreign(cuda.device_array(4))
+    for value in range(3):
+        fill[1, 4](foreign, float(value))
+    assert (cuda.as_cuda_array(foreign).copy_to_host() == 2).all()
 
 
 def check_closures_of_one_name_stay_apart():

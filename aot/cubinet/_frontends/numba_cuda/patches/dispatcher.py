@@ -5,6 +5,8 @@ compilation. Otherwise a global that is assigned again further down would change
 """
 
 import sys
+import weakref
+from collections.abc import Callable
 from contextlib import AbstractContextManager
 from types import FrameType
 from typing import Any
@@ -15,11 +17,12 @@ from numba.cuda.descriptor import cuda_target
 from numba.cuda.dispatcher import CUDADispatcher
 from numba.cuda.typing.templates import AbstractTemplate
 
-from cubinet_runtime.jit import content, content_captures
+from cubinet_runtime.jit import content, content_captures, serving_deferral
 
 from ...sandbox.stubs import Stub, explain
 
-created: list["DeferredDispatcher"] = []
+created: list["DeferredDispatcher"] = []  # in a build
+alive: weakref.WeakSet[Any] = weakref.WeakSet()  # in a running program, which may drop them
 
 
 class DeferredDispatcher(CUDADispatcher):  # type: ignore[misc]
@@ -31,7 +34,7 @@ class DeferredDispatcher(CUDADispatcher):  # type: ignore[misc]
         self.frozen: list[content_captures.Capture] = []
         self.home = _running_module()
         self._pending = False
-        created.append(self)
+        (alive.add if isinstance(self, LiveDispatcher) else created.append)(self)
 
     def enable_caching(self) -> None:
         """`cache=True` asks the driver for its version, and writes beside the sources."""
@@ -63,7 +66,13 @@ class DeferredDispatcher(CUDADispatcher):  # type: ignore[misc]
 
 
 class LiveDispatcher(DeferredDispatcher):
-    """Compiles its signatures at once, as a running program expects, and notes them as well."""
+    """Compiles its signatures at once, as a running program expects, and notes them as well.
+
+    With `check_device`, a device function's signature is only checked, by our compiler. Numba's
+    compiles it later, if anything but a kernel of ours comes to need it.
+    """
+
+    check_device: Callable[[Any, tuple[Any, ...], Any], None] | None = None
 
     def compile(self, sig: Any) -> Any:
         return CUDADispatcher.compile(self, sig)
@@ -75,17 +84,24 @@ class LiveDispatcher(DeferredDispatcher):
 
     def disable_compile(self, val: bool = True) -> None:
         CUDADispatcher.disable_compile(self, val)
-        if not self.targetoptions.get(
-            "device"
-        ):  # the signatures of a kernel are now fixed, or free
+        if not self.targetoptions.get("device"):  # a kernel's signatures are now fixed, or free
             self.declared, self.frozen = [], []
             for argument_types in self.overloads if val else ():
                 self._declare(argument_types, None)
 
     def compile_device(self, args: tuple[Any, ...], return_type: Any = None) -> Any:
-        if not targetconfig.ConfigStack():
+        if not targetconfig.ConfigStack() and (args, return_type) not in self.declared:
             self._declare(args, return_type)
+            if self.check_device and sys._getframe(1).f_globals is vars(decorators):
+                self.check_device(self, args, return_type)
+                self._cubinet_deferred = True
+                deferred = serving_deferral.Deferred(self, args, return_type)
+                return self.overloads.setdefault(args, deferred)
         return CUDADispatcher.compile_device(self, args, return_type)
+
+    def get_call_template(self, args: Any, kws: Any) -> Any:
+        serving_deferral.settle(self)
+        return super().get_call_template(args, kws)
 
 
 LiveDispatcher.__name__ = CUDADispatcher.__name__  # Numba's messages and type names show it
@@ -98,10 +114,12 @@ def install(kind: type[DeferredDispatcher] = DeferredDispatcher) -> None:
 
 def forget_compiled_helpers() -> None:
     """Go back to what a build starts from. Helpers that the JIT has compiled hold no markers."""
-    for each in created:
-        each._pending = bool(each.declared) and not each._can_compile
-        each._can_compile = True
-        each.overloads = {}
+    for each in alive:
+        if isinstance(each, LiveDispatcher):
+            each._pending = bool(each.declared) and not each._can_compile
+            each._can_compile, each._cubinet_deferred = True, False
+        if each._can_compile:
+            each.overloads = {}
     cuda_target.target_context.cached_internal_func.clear()
     templates = [AbstractTemplate]
     for template in templates:

@@ -1,5 +1,6 @@
 """With no GPU, put cubinet's host API in the place of Numba's, with arrays in host memory."""
 
+from contextlib import nullcontext
 from types import SimpleNamespace
 from typing import Any
 
@@ -22,6 +23,7 @@ def install(ours: Any) -> None:
     dispatcher.get_context = devices.get_context = ours.current_context
     devices.gpus = ours.gpus
     devices.reset = lambda: None
+    devices._runtime.ensure_context = nullcontext
     driver.driver.get_device = lambda devnum=0: ours.gpus[devnum]
     driver._to_core_stream = lambda stream: SimpleNamespace(handle=0)
     devicearray.DeviceNDArray = devicearray.DeviceNDArrayBase = _array_class(ours)
@@ -30,7 +32,10 @@ def install(ours: Any) -> None:
 
 def _extend(array: Any) -> None:
     """Give our arrays the private names that Numba reads from its own."""
-    array.__cuda_ndarray__ = True
+    from cubinet_runtime.host import protocols  # which needs the launcher
+
+    array.__cuda_array_interface__ = property(protocols.interface_on_host)
+    array.__cuda_ndarray__ = array.__cuda_memory__ = True
     array._numba_type_ = property(_numba_type)
     array.gpu_data = property(lambda self: self)
 
