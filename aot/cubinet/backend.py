@@ -26,9 +26,9 @@ _Settings = dict[str, Any] | None
 @contextmanager
 def _project(state: _State, settings: _Settings) -> Iterator[Any]:
     from ._packaging import skbuild
-    from ._support import console
+    from ._support import console, interrupts
 
-    with console.exit_on_error():
+    with console.exit_on_error(), interrupts.ending_cleanly():
         yield skbuild.Project(state, settings)
 
 
@@ -51,7 +51,10 @@ def build_editable(
 
 
 def build_sdist(sdist_directory: str, config_settings: _Settings = None) -> str:
-    return str(_call(_hooks.build_sdist, "sdist", config_settings, sdist_directory))
+    with _project("sdist", config_settings) as project:
+        name = str(project.call(_hooks.build_sdist, sdist_directory))
+        project.warn_of_omissions()
+        return name
 
 
 def get_requires_for_build_wheel(config_settings: _Settings = None) -> list[str]:

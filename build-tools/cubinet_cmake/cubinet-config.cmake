@@ -38,7 +38,10 @@ function(cubinet_add_module name)
   cmake_path(ABSOLUTE_PATH arg_PROJECT NORMALIZE)
 
   set(target "${name}")
-  if(NOT name MATCHES "^[A-Za-z0-9_.]+$" OR name MATCHES "^(all|clean|help|install|package|test)$")
+  set(taken all clean help install preinstall package package_source test depend edit_cache
+      rebuild_cache list_install_components ALL_BUILD ZERO_CHECK RUN_TESTS INSTALL PACKAGE Makefile
+      cubinet_launcher cubinet_old_dl cubinet_old_pthread)
+  if(NOT name MATCHES "^[A-Za-z0-9_.]+$" OR name IN_LIST taken)
     string(MAKE_C_IDENTIFIER "cubinet_${name}" target)  # CMake refuses these as names of targets
     string(MD5 digest "${name}")
     string(APPEND target "_${digest}")

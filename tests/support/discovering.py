@@ -41,12 +41,14 @@ def _discover(job, connection):
     from cubinet._frontends import RetryError
     from cubinet._frontends.numba_cuda import discovery
     from cubinet._frontends.sandbox import importer
-    from cubinet._support.errors import BuildError
+    from cubinet._support.errors import BuildError, Failures
 
     os.dup2(2, 1)
     os.chdir(job.project.root)
     try:
-        found, advice = discovery.find(job.module, importer.Importer(job))
+        failures = Failures()
+        found, advice = discovery.find(job.module, importer.Importer(job), failures)
+        failures.check()
     except RetryError as retry:
         return connection.send(retry)
     except BuildError as error:

@@ -3,6 +3,7 @@
 import argparse
 from pathlib import Path
 
+from .._support import interrupts
 from . import _options
 
 
@@ -20,6 +21,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     )
 
 
+@interrupts.ending_cleanly()
 def run(arguments: argparse.Namespace) -> None:
     from .._packaging import wheel  # scikit-build-core would slow the start of every other command
 

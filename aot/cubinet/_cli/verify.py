@@ -6,7 +6,7 @@ import tempfile
 from pathlib import Path
 
 from .._inspect import diff, wheel_reader
-from .._support import console, patches
+from .._support import console, interrupts, patches
 from .._support.errors import BuildError, context
 from . import _options
 
@@ -17,6 +17,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     _options.add_jobs(parser)
 
 
+@interrupts.ending_cleanly()
 def run(arguments: argparse.Namespace) -> None:
     given = wheel_reader.read(arguments.wheel)
     with tempfile.TemporaryDirectory() as scratch:

@@ -38,7 +38,10 @@ class Frontend(Protocol):
         """The name and version of each package that decides its IR."""
 
     def lower_module(self, job: Job, progress: Callable[[int, int], None]) -> LoweredModule:
-        """Lower every signature, telling `progress` how many are done, of how many."""
+        """Lower every signature, telling `progress` how many are done, of how many.
+
+        If only some kernels fail, the `rest` of its `PartialError` holds the others.
+        """
 
     def close(self) -> None:
         """End its processes. A second call does nothing."""

@@ -6,13 +6,15 @@ import io
 import lzma
 import math
 import re
+import shutil
+import tempfile
 import zipfile
 import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, cast
+from typing import IO, Any, cast
 
 from cubinet_runtime import Bundle, BundleError
 
@@ -23,6 +25,7 @@ from .._support.errors import BuildError, context
 MAX_UNPACKED = 2**30
 MAX_FILES = 100_000
 _MAX_SECTIONS = 1000
+_IN_MEMORY = 2**25  # bytes; a larger extension is unpacked into a temporary file
 
 
 @dataclass(frozen=True)
@@ -129,12 +132,12 @@ def _read(path: Path, archive: zipfile.ZipFile) -> Wheel:
     for member in members:
         with archive.open(member) as file:
             if member.filename.endswith(EXTENSION):
-                # With a size, so that a member which lies about its own cannot fill the memory.
-                extension = file.read(member.file_size)
-                digest = hashlib.sha256(extension)
                 name = member.filename.removesuffix(EXTENSION).replace("/", ".")
-                with context(name):
-                    bundle, tools["C compiler"] = _sections(extension)
+                with context(name), tempfile.SpooledTemporaryFile(_IN_MEMORY) as extension:
+                    shutil.copyfileobj(file, extension)
+                    extension.seek(0)
+                    digest = hashlib.file_digest(cast(Any, extension), "sha256")
+                    bundle, tools["C compiler"] = _sections(extension, member.file_size)
                     modules[name] = open_bundle(bundle)
             else:
                 digest = hashlib.file_digest(cast(Any, file), "sha256")
@@ -142,22 +145,23 @@ def _read(path: Path, archive: zipfile.ZipFile) -> Wheel:
     return Wheel(path, fields.get_all("Tag", []), tools, modules, files, described[0].date_time)
 
 
-def _sections(extension: bytes) -> tuple[bytes, str]:
+def _sections(extension: IO[bytes], size: int) -> tuple[bytes, str]:
     """The bundle, and the signature of the C compiler."""
     from elftools.common.exceptions import ELFError
     from elftools.elf.elffile import ELFFile
 
-    def contents(name: str) -> bytes:
+    def contents(name: str, most: int) -> bytes:
         if (section := elf.get_section_by_name(name)) is None:
             return b""
-        return extension[section["sh_offset"] : section["sh_offset"] + section["sh_size"]]
+        extension.seek(min(section["sh_offset"], size))
+        return extension.read(min(section["sh_size"], most))
 
     try:
-        elf = ELFFile(io.BytesIO(extension))
+        elf = ELFFile(extension)
         if elf.num_sections() > _MAX_SECTIONS:
             raise ELFError("too many sections")
-        bundle, comment = contents(SECTION), contents(".comment")
-    except (ELFError, OverflowError, AssertionError) as error:
+        bundle, comment = contents(SECTION, size), contents(".comment", 2**16)
+    except (ELFError, OverflowError, AssertionError, OSError) as error:
         raise BuildError(f"its extension is truncated or damaged ({error}).") from None
     if not bundle:
         raise BuildError("its extension holds no cubinet bundle.")

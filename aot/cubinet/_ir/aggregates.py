@@ -66,7 +66,7 @@ class _Forwarding:
     def result(self) -> Function:
         blocks = {label: self._block(block) for label, block in self._function.blocks.items()}
         needs: dict[str, list[str]] = {}
-        roots = []
+        roots: list[str] = []
         for block in blocks.values():
             for at in block:
                 names = map(self._current, at.locals)

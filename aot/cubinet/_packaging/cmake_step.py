@@ -22,7 +22,7 @@ from .._model.settings import (
     read_pyproject,
 )
 from .._pipeline import start_frontend
-from .._support import console
+from .._support import console, interrupts
 from .._support.cache import tool_sources
 from .._support.errors import BuildError, context, suggestion
 from .cmake import ERROR_FILE, PRECOMPILED_DIRECTORY
@@ -40,14 +40,14 @@ def main() -> None:
     parser.add_argument("--architecture", action="append")
     arguments = parser.parse_args()
     os.dup2(sys.stderr.fileno(), sys.stdout.fileno())  # what the author's code prints stays visible
-    with console.exit_on_error():
+    with console.exit_on_error(), interrupts.ending_cleanly():
         try:
             _run(arguments)
         except BuildError as error:
             if ERROR_FILE not in os.environ:
                 raise
             with open(os.environ[ERROR_FILE], "a", encoding="utf-8", errors="replace") as file:
-                print(error, file=file)
+                print(error, end="\n\n", file=file)
             raise SystemExit(1) from None
 
 

@@ -20,8 +20,9 @@ from .._model.bundle import EXTENSION
 from .._support import console, workers
 from .._support.cache import Cache
 from .._support.errors import BuildError
+from .._support.folders import scratch_in
 from .._support.patches import environment
-from . import cmake, manylinux, skbuild_internals
+from . import cmake, manylinux, omissions, skbuild_internals
 from .skbuild_internals import Choices, State, hooks
 
 
@@ -40,6 +41,7 @@ class Project:
             )
         root = Path.cwd()
         pyproject = settings.read_pyproject(root)
+        self._name = str(pyproject.get("project", {}).get("name"))
         self._given = dict(given or {})
         choices = _read_choices(pyproject, self._given, state)
         self._theirs, self._leaves = choices.settings, choices.unset
@@ -47,9 +49,9 @@ class Project:
         self.settings = settings.parse(root, pyproject) if self.own_cmake else settings.load(root)
         self._config = {"wheel.reproducible": "true"} if self._leaves("wheel.reproducible") else {}
         listed = self._theirs.wheel.packages is not None
-        self.packages = {} if listed else self._packages(pyproject)
+        self.packages = {} if listed else self._packages()
         if state == "sdist":
-            self._given |= self._sdist_excludes(pyproject) | self._sdist_includes()
+            self._given |= self._sdist_excludes() | self._sdist_includes()
         if not self.own_cmake:
             self._use_our_cmake(state)
         elif self._leaves("cmake.version") and self._leaves("minimum-version"):
@@ -77,6 +79,7 @@ class Project:
                 environment(variables | {cmake.ERROR_FILE: errors.name}),
                 skbuild_internals.reading_pyproject(self.packages),
                 skbuild_internals.licences_in_order(),
+                skbuild_internals.keeping_going(),
                 _reported(errors),
             ):
                 return hook(*arguments, config_settings=self._config | self._given)
@@ -87,6 +90,7 @@ class Project:
                 self._config["build-dir"] = build.replace("{", "{{").replace("}", "}}")
             wheel = scratch / str(self.call(hooks.build_wheel, str(scratch)))
             self._check_modules(wheel)
+            self.warn_of_omissions(wheel)
             if self._claims and (tags := self._earned_tags(wheel)) != self._config["wheel.tags"]:
                 # Not by `wheel tags`, whose bytes differ from those of a build that is given the
                 # tag, which is what `cubinet verify` compares with.
@@ -119,18 +123,17 @@ class Project:
         if cache := Cache.open({}).directory:
             self._config["cmake.define.CUBINET_LAUNCHER_CACHE"] = str(cache / "launcher")
 
-    def _packages(self, pyproject: Mapping[str, Any]) -> dict[str, str]:
+    def _packages(self) -> dict[str, str]:
         """Empty if the default serves: scikit-build-core ships only the project's namesake."""
-        name = str(pyproject.get("project", {}).get("name"))
-        default = skbuild_internals.default_packages(name)
+        default = skbuild_internals.packages(self._name, self._theirs)
         found = dict(filter(None, map(_package_around, self.settings.modules))) | default
         return found if found != default else {}
 
-    def _sdist_excludes(self, pyproject: Mapping[str, Any]) -> dict[str, list[str]]:
+    def _sdist_excludes(self) -> dict[str, list[str]]:
         """Earlier builds and environments, which would make the sdist depend on its past."""
         markers = [*Path().glob("*/pyvenv.cfg"), *Path().glob("*/CMakeCache.txt")]
         folders = ["dist", "wheelhouse", *sorted(marker.parent.name for marker in markers)]
-        name = re.sub("[-_.]+", "_", str(pyproject.get("project", {}).get("name"))).lower()
+        name = re.sub("[-_.]+", "_", self._name).lower()
         built = f"{name}-[0-9]*.whl", f"{name}-[0-9]*.tar.gz"  # wherever --out has put them
         ours = ["/*.whl", *built, *(f"/{glob.escape(folder)}/" for folder in folders)]
         return {"sdist.exclude": [*ours, *self._theirs.sdist.exclude]}
@@ -161,6 +164,20 @@ class Project:
             api = ""
         return skbuild_internals.wheel_tags(api, platform_tag)
 
+    def warn_of_omissions(self, wheel: Path | None = None) -> None:
+        """Those of a finished wheel, or else of the sdist."""
+        shipped = self.packages or skbuild_internals.packages(self._name, self._theirs)
+        ignored = skbuild_internals.files_ignored_by_git(shipped, self._theirs)
+        if wheel is None:
+            messages = [*omissions.of_files(ignored, (), "sdist")]
+        else:
+            with zipfile.ZipFile(wheel) as archive:
+                names = set(archive.namelist())
+            messages = [*omissions.of_files(ignored, names, "wheel")]
+            messages += omissions.of_packages(names) if self._leaves("wheel.packages") else ()
+        for message in messages:
+            console.warn(message)
+
     def _check_modules(self, wheel: Path) -> None:
         with zipfile.ZipFile(wheel) as archive:
             names = set(archive.namelist())
@@ -171,14 +188,6 @@ class Project:
                     f"CMakeLists.txt must call cubinet_add_module({module}), and wheel.exclude, "
                     "wheel.cmake and install.components must let it through."
                 )
-
-
-@contextmanager
-def scratch_in(out: Path) -> Iterator[Path]:
-    """A folder from which a finished file moves to `out` in one step."""
-    out.mkdir(parents=True, exist_ok=True)
-    with tempfile.TemporaryDirectory(dir=out.absolute(), prefix=".partial-") as scratch:
-        yield Path(scratch)
 
 
 def _read_choices(pyproject: dict[str, Any], given: dict[str, Any], state: State) -> Choices:

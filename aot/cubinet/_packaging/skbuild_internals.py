@@ -3,8 +3,9 @@
 The bounds on its version in pyproject.toml are for this file. Quick to import.
 """
 
+import os
 import tomllib
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, contextmanager
 from pathlib import Path
 from typing import IO, Any, Literal
@@ -78,11 +79,44 @@ class Choices:
         return not self._sources.has_item(*key.replace("-", "_").split("."), is_dict=False)
 
 
-def default_packages(project: str) -> dict[str, str]:
-    """The package that is named after the project: its path in the wheel, and in the project."""
+def keeping_going() -> AbstractContextManager[None]:
+    """Have Ninja or Make go on after one module has failed, so that the others report too."""
+    from scikit_build_core.cmake import CMaker
+
+    build = CMaker.build
+
+    def build_all(cmaker: CMaker, build_args: Sequence[str] = (), **options: Any) -> None:
+        flags = ["-k", "0"] if (cmaker.build_dir / "build.ninja").exists() else ["-k"]
+        build(cmaker, [*build_args, *["--"] * ("--" not in build_args), *flags], **options)
+
+    return replaced(CMaker, "build", build_all)
+
+
+def packages(project: str, settings: Any) -> dict[str, str]:
+    """Those listed, or else the project's namesake: each path in the wheel, and in the project."""
     from scikit_build_core.build._editable import get_packages
 
-    return get_packages(packages=None, name=project)
+    return get_packages(packages=settings.wheel.packages, name=project)
+
+
+def files_ignored_by_git(shipped: Mapping[str, str], settings: Any) -> dict[str, str]:
+    """The packages' files that only git's rules keep out: each path in the project, and target."""
+    from scikit_build_core.build._pathutil import packages_to_file_mapping
+
+    def files(mode: Any) -> dict[str, str]:
+        found = packages_to_file_mapping(
+            packages=shipped,
+            platlib_dir=Path(os.devnull),  # it leaves out what is in there already
+            include=settings.sdist.include,
+            src_exclude=settings.sdist.exclude,
+            target_exclude=settings.wheel.exclude,
+            build_dir=settings.build_dir,
+            mode=mode,
+        )
+        return {source: os.path.relpath(target, os.devnull) for source, target in found.items()}
+
+    mode = settings.sdist.inclusion_mode
+    return {} if mode == "explicit" else dict(files("manual").items() - files(mode).items())
 
 
 def wheel_tags(api: str, platform: str) -> str:

@@ -11,6 +11,7 @@ from pathlib import Path
 
 from .._model import settings
 from .._support import console
+from .._support.folders import scratch_in
 from .._support.patches import environment
 from . import skbuild
 from .cmake import PRECOMPILED_DIRECTORY
@@ -42,7 +43,7 @@ def build_precompiled_sdist(
             skbuild.Project("wheel").build_wheel(work)
         project = skbuild.Project("sdist")
         sdist = str(project.call(hooks.build_sdist, name))
-        with skbuild.scratch_in(folder) as scratch:
+        with scratch_in(folder) as scratch:
             convert(work / sdist, modules, project.own_cmake, project.packages, scratch / sdist)
             (scratch / sdist).replace(folder / sdist)
     return out / sdist

@@ -10,7 +10,7 @@ from .. import __version__
 from .._model.architectures import Architecture
 from .._support import workers
 from .._support.cache import Cache
-from .._support.errors import context
+from .._support.errors import BuildError, context
 from .._targets import Target
 from .._targets.cpu.target import CpuTarget
 from .._targets.cuda.target import CudaTarget
@@ -55,8 +55,8 @@ class Build:
         keys: Sequence[str | None],
         *,
         tasks_per_worker: int,
-    ) -> list[Result]:
-        """Each task's result: from the cache under its key, if it has one, or from a worker."""
+    ) -> list[Result | BuildError]:
+        """Each task's outcome: from the cache under its key, if it has one, or from a worker."""
 
         def make(index: int) -> Result:
             with context(tasks[index].label):
@@ -68,7 +68,7 @@ class Build:
         results = [self.cache.get(key) if key else None for key in keys]
         missing = [index for index, result in enumerate(results) if result is None]
         work = [workers.Task(tasks[i].label, functools.partial(make, i)) for i in missing]
-        finished = workers.run(work, self.jobs, tasks_per_worker=tasks_per_worker)
+        finished = workers.outcomes(work, self.jobs, tasks_per_worker=tasks_per_worker)
         for done, (index, result) in enumerate(finished, 1):
             results[missing[index]] = result
             self.progress(stage, done, len(work))

@@ -8,6 +8,7 @@ from .._frontends import Frontend, Job
 from .._model.manifest import Manifest
 from .._model.program import Advice, LoweredModule
 from .._model.settings import ModuleSettings, Settings
+from .._support.errors import Failures, PartialError
 from .._targets import Compiled
 from . import advice, captures, images, manifests, optimization, start_frontend
 from .build import Build, Progress
@@ -50,15 +51,25 @@ def compile_module(
             progress=progress,
         )
         job = Job(settings, module, build.architectures, build.jobs, build.cache)
-        lowered = frontend.lower_module(job, functools.partial(build.progress, "Typing"))
+        failures = Failures()
+        try:
+            lowered = frontend.lower_module(job, functools.partial(build.progress, "Typing"))
+        except PartialError as error:
+            if not (error.rest and error.rest.specs):
+                raise
+            lowered, failures = error.rest, error.failures
     with captures.added_to(lowered, module, settings.root) as whole:
-        return compile_lowered(module, whole, build)
+        return compile_lowered(module, whole, build, failures)
 
 
-def compile_lowered(module: ModuleSettings, lowered: LoweredModule, build: Build) -> Module:
+def compile_lowered(
+    module: ModuleSettings, lowered: LoweredModule, build: Build, failures: Failures | None = None
+) -> Module:
     """Run the stages after the front end. They import neither its compiler nor the project."""
-    signatures = optimization.optimize(lowered.specs, build)
-    results = images.compile_images(signatures, build)
+    failures = failures or Failures()
+    signatures = optimization.optimize(lowered.specs, build, failures)
+    results = images.compile_images(signatures, build, failures)
+    failures.check()
     manifest = manifests.manifest_of(module, lowered.sources, signatures, results, build)
     code = {made.image["sha256"]: made.code for _, made in results if isinstance(made, Compiled)}
     notes = [*lowered.advice, *(note for each in signatures for note in each.lowered.advice)]

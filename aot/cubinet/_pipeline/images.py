@@ -8,7 +8,7 @@ from .._model import offsets
 from .._model.architectures import Architecture
 from .._model.program import Program, Specialization
 from .._support.cache import Cache
-from .._support.errors import BuildError, context
+from .._support.errors import BuildError, Failures, context
 from .._support.workers import Task
 from .._targets import Compiled, Skipped, Target
 from .build import Build
@@ -38,7 +38,7 @@ class Unit:
 Results = list[tuple[Unit, Compiled | Skipped]]
 
 
-def compile_images(signatures: list[Optimized], build: Build) -> Results:
+def compile_images(signatures: list[Optimized], build: Build, failures: Failures) -> Results:
     units = [
         Unit(signature, variant, target, architecture)
         for signature in signatures
@@ -50,12 +50,16 @@ def compile_images(signatures: list[Optimized], build: Build) -> Results:
     tasks = [Task(unit.where, functools.partial(_compile, unit, build.cache)) for unit in units]
     keys = [unit.target.cache_key(unit.program, unit.architecture) for unit in units]
     made = build.run("Compiling", tasks, keys, tasks_per_worker=_TASKS_PER_WORKER)
-    results = list(zip(units, made, strict=True))
-    for unit, result in results:
+    results: Results = []
+    for unit, result in zip(units, made, strict=True):
+        if isinstance(result, BuildError):
+            failures.add(unit.signature.spec.name, result)
+            continue
+        results.append((unit, result))
         if isinstance(result, Compiled) and result.parameters is not None:
             shared = unit.signature.lowered.parameters
             own = offsets.of_asked_launch(shared) if unit.variant.mapping else []
-            with context(unit.where):
+            with failures.of(unit.signature.spec.name), context(unit.where):
                 offsets.check(shared + own, result.parameters)
     return results
 

@@ -7,6 +7,7 @@ from .. import _optimizer
 from .._model.manifest import Type
 from .._model.program import Lowered, Spec, Specialization
 from .._support.cache import digest
+from .._support.errors import BuildError, Failures
 from .._support.workers import Task
 from .build import Build
 
@@ -21,7 +22,7 @@ class Optimized:
     variants: list[Specialization]  # the general one is last
 
 
-def optimize(specs: list[Spec], build: Build) -> list[Optimized]:
+def optimize(specs: list[Spec], build: Build, failures: Failures) -> list[Optimized]:
     signatures = [(spec, lowered) for spec in specs for lowered in spec.signatures]
     tasks = [
         Task(spec.where(lowered.text), functools.partial(_variants, lowered, spec.device))
@@ -33,10 +34,14 @@ def optimize(specs: list[Spec], build: Build) -> list[Optimized]:
     ]
     # Always in workers, since the prover sets an option of LLVM that would change `cpu` code.
     results = build.run("Optimising", tasks, keys, tasks_per_worker=100)
-    return [
-        Optimized(spec, lowered, types, [_relocated(variant, lowered) for variant in variants])
-        for (spec, lowered), (types, variants) in zip(signatures, results, strict=True)
-    ]
+    optimized = []
+    for (spec, lowered), result in zip(signatures, results, strict=True):
+        if isinstance(result, BuildError):
+            failures.add(spec.name, result)
+        else:
+            variants = [_relocated(variant, lowered) for variant in result[1]]
+            optimized.append(Optimized(spec, lowered, result[0], variants))
+    return optimized
 
 
 def _variants(lowered: Lowered, device: bool) -> tuple[list[Type], list[Specialization]]:

@@ -26,6 +26,9 @@ def exit_on_error() -> Iterator[None]:
     except (BuildError, OSError) as error:
         _say("error", "bold red", str(error))
         raise SystemExit(1) from None
+    except MemoryError:
+        _say("error", "bold red", "there is not enough memory.")
+        raise SystemExit(1) from None
     except KeyboardInterrupt:
         raise SystemExit(130) from None
 

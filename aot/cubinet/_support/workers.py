@@ -11,12 +11,14 @@ import sys
 import traceback
 import warnings
 from collections import deque
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Generator, Iterator, Sequence
+from contextlib import closing
 from dataclasses import dataclass
 from multiprocessing.connection import Connection, wait
 from typing import Any, Generic, TypeVar
 
-from .errors import BuildError, context
+from . import interrupts
+from .errors import BuildError
 
 Result = TypeVar("Result")
 
@@ -47,6 +49,17 @@ def run(
     tasks: Sequence[Task[Result]], jobs: int, *, tasks_per_worker: int
 ) -> Iterator[tuple[int, Result]]:
     """Yield each task's index and result as it ends. The first failure stops them all."""
+    with closing(outcomes(tasks, jobs, tasks_per_worker=tasks_per_worker)) as ended:
+        for index, outcome in ended:
+            if isinstance(outcome, BuildError):
+                raise outcome
+            yield index, outcome
+
+
+def outcomes(
+    tasks: Sequence[Task[Result]], jobs: int, *, tasks_per_worker: int
+) -> Generator[tuple[int, Result | BuildError], None, None]:
+    """Yield each task's index as it ends, with its result or its error."""
     waiting = deque(range(len(tasks)))
     busy: dict[Any, _Worker] = {}
     try:
@@ -58,7 +71,7 @@ def run(
             for connection in wait(list(busy)):
                 worker = busy[connection]
                 finished = worker.index, worker.result()
-                if waiting and worker.begun < tasks_per_worker:
+                if waiting and worker.begun < tasks_per_worker and worker.exit_code is None:
                     worker.begin(waiting.popleft())
                 else:
                     busy.pop(connection).stop()
@@ -86,10 +99,9 @@ class _Worker:
         try:
             outcome = self.connection.recv()
         except (EOFError, ConnectionError):
-            with context(self.tasks[self.index].label):
-                cause = cause_of_death(self._wait())
-                raise BuildError(f"the compiler crashed ({cause}).") from None
-        if isinstance(outcome, Exception):
+            label, cause = self.tasks[self.index].label, cause_of_death(self._wait())
+            return BuildError(f"{label}: the compiler crashed ({cause}).")
+        if isinstance(outcome, RuntimeError):
             raise outcome
         return outcome
 
@@ -130,7 +142,7 @@ def _fork(main: Callable[[], None]) -> int:
 
 
 def _serve(tasks: Sequence[Task[Any]], connection: Connection, inherited: list[Connection]) -> None:
-    signal.signal(signal.SIGINT, signal.SIG_IGN)  # the parent stops its workers
+    interrupts.leave_to_parent()
     for other in inherited:  # so that a worker sees the end of a parent that was killed
         other.close()
     try:
@@ -145,6 +157,8 @@ def _outcome(task: Task[Any]) -> Any:
         return task.run()
     except BuildError as error:
         return error
+    except MemoryError:
+        return BuildError(f"{task.label}: there is not enough memory. Try fewer --jobs.")
     except Exception:
         return RuntimeError(f"{task.label}: a fault in cubinet:\n{traceback.format_exc()}")
     finally:

@@ -27,8 +27,8 @@ def variants_with(tmp_path, monkeypatch):
     optimize = optimization.optimize
 
     def build(**fields):
-        def splice(specs, build):
-            plain, other = sorted(optimize(specs, build), key=lambda each: each.spec.name)
+        def splice(*given):
+            plain, other = sorted(optimize(*given), key=lambda each: each.spec.name)
             variant = replace(other.variants[-1], name="mapped", **fields)
             return [replace(plain, variants=[variant, *plain.variants])]
 

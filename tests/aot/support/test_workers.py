@@ -41,3 +41,12 @@ def test_the_number_of_jobs_from_the_environment(monkeypatch):
 def test_a_worker_of_a_pool_can_run_tasks():
     with multiprocessing.get_context("fork").Pool(1) as pool:
         assert pool.apply(run, [int]) == {0: 0}
+
+
+def test_the_other_tasks_can_go_on_after_a_failure():
+    def fail():
+        raise BuildError("no")
+
+    tasks = [Task("a", fail), Task("b", lambda: os._exit(3)), Task("c", int)]
+    ended = dict(workers.outcomes(tasks, 1, tasks_per_worker=10))
+    assert [*map(str, ended.values())] == ["no", "b: the compiler crashed (exit status 3).", "0"]

@@ -1,5 +1,7 @@
 """CUDA's model of grids, blocks and memory. On a GPU, the same tests confirm what they expect."""
 
+import threading
+
 import numpy as np
 import pytest
 
@@ -107,6 +109,15 @@ def test_every_kind_of_polling_loop_makes_way(on_cpu, name, blocks):
 def test_a_local_array_can_be_nearly_as_large_as_a_gpu_allows(on_cpu):
     out = np.zeros(8, np.int64)
     on_cpu.large_local[1, 8](out, 60_000)
+    assert (out == (59_999 - np.arange(8)) * np.arange(8)).all()
+
+
+def test_a_thread_with_a_small_stack_can_launch_that_too(on_cpu):
+    out, before = np.zeros(8, np.int64), threading.stack_size(256 * 1024)
+    thread = threading.Thread(target=lambda: on_cpu.large_local_on_the_stack[3, 8](out, 60_000))
+    thread.start()
+    threading.stack_size(before)
+    thread.join()
     assert (out == (59_999 - np.arange(8)) * np.arange(8)).all()
 
 

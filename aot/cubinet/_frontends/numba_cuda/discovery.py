@@ -4,6 +4,7 @@ import functools
 import inspect
 import keyword
 import linecache
+import sys
 from collections import Counter
 from collections.abc import Iterator
 from contextlib import suppress
@@ -22,7 +23,7 @@ from ..._model.export import declaration_of
 from ..._model.manifest import Argument
 from ..._model.program import Advice, Lowered, Spec
 from ..._model.settings import KernelSettings, ModuleSettings
-from ..._support.errors import BuildError, context, suggestion
+from ..._support.errors import BuildError, Failures, context, suggestion
 from ..._support.paths import Locations
 from ..sandbox.guesses import alternatives, answers
 from ..sandbox.importer import Importer
@@ -84,7 +85,10 @@ class _Candidate:
         return exported or (bool(self.dispatcher.declared) and not self.device)
 
 
-def find(module: ModuleSettings, importer: Importer) -> tuple[list[Found], list[Advice]]:
+def find(
+    module: ModuleSettings, importer: Importer, failures: Failures
+) -> tuple[list[Found], list[Advice]]:
+    """The kernels that can be lowered. What is wrong with the others goes to `failures`."""
     fake_device.install(importer.job.architectures)
     survey = functools.partial(_survey, module, importer)
     with alternatives.rehearsals(survey, importer.job.jobs, importer.locations) as rehearsals:
@@ -96,7 +100,7 @@ def find(module: ModuleSettings, importer: Importer) -> tuple[list[Found], list[
             rehearsals.look_for_better_answers()
             raise
         for item in wanted:
-            with context(f"{item.where}: {item.name}"):
+            with failures.of(item.name), context(f"{item.where}: {item.name}"):
                 frozen_values.refuse_stubs(item.dispatcher)
             if answers.handed_over:
                 advice += frozen_values.changed_by_stubs(
@@ -104,10 +108,12 @@ def find(module: ModuleSettings, importer: Importer) -> tuple[list[Found], list[
                 )
         found = []
         for item in wanted:
-            with context(f"{item.where}: {item.name}"):
-                found.append(_examine(item, module))
+            if item.name not in failures:
+                with failures.of(item.name), context(f"{item.where}: {item.name}"):
+                    found.append(_examine(item, module))
         if answers.made:
-            advice += rehearsals.compare(_portraits(wanted))
+            sound = [item for item in wanted if item.name not in failures]
+            advice += rehearsals.compare(_portraits(sound), failures)
     answers.seal()
     return found, importer.finder.advice + advice
 
@@ -157,8 +163,9 @@ def _candidates(module: ModuleSettings, importer: Importer) -> list[_Candidate]:
         for source in {id(source): source for source in sources}.values()
         for name, dispatcher in _defined_in(source)
     ]
+    failures = Failures()
     for name, settings in module.kernels.items():
-        with context(f"pyproject.toml, kernel {name!r}"):
+        with failures.of(name), context(f"pyproject.toml, kernel {name!r}"):
             if settings.origin:
                 dispatcher = references.load(settings, importer)
                 candidates.append(_candidate(name, dispatcher, importer.locations, settings))
@@ -166,6 +173,11 @@ def _candidates(module: ModuleSettings, importer: Importer) -> list[_Candidate]:
                 raise BuildError(
                     f"it has no 'from', and 'sources' lacks it. {suggestion(name, names)}"
                 )
+        # A failed import would only fail again, and a failed guess is retried at once.
+        home = (settings.origin or "").partition(":")[0]
+        if name in failures and (answers.made or (home and home not in sys.modules)):
+            break
+    failures.check()
     references.undo_swap(importer)
     # A kernel of `sources` that `from` names as well, under the same name, is one kernel.
     named = {(item.name, id(item.dispatcher)): item for item in candidates}

@@ -15,6 +15,7 @@ from typing import Any
 
 from ..._model.program import LoweredModule
 from ..._model.uses import Outcome
+from ..._support import interrupts
 from ..._support.errors import BuildError
 from ..._support.workers import cause_of_death
 from .. import Job, RetryError
@@ -71,7 +72,7 @@ def follow(job: Job) -> dict[str, Outcome]:
 
 def _start(main: str, **streams: Any) -> tuple[subprocess.Popen[bytes], Connection]:
     ours, theirs = multiprocessing.Pipe()
-    with theirs:
+    with theirs, interrupts.deferred():  # or Ctrl-C would give a traceback while Python starts
         process = subprocess.Popen(
             [sys.executable, "-P", "-m", f"{__package__}.{main}", str(theirs.fileno())],
             pass_fds=[theirs.fileno()],

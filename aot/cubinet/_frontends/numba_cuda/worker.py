@@ -7,21 +7,20 @@ starts them all from one state, so that no kernel's code depends on what was com
 import functools
 import gc
 import os
-import signal
 import sys
 from collections.abc import Callable
 from multiprocessing.connection import Connection
 
 from ..._model.architectures import oldest_capability
 from ..._model.program import Lowered, LoweredModule
-from ..._support import cuda_paths, workers
-from ..._support.errors import BuildError
+from ..._support import cuda_paths, interrupts, workers
+from ..._support.errors import BuildError, Failures
 from .. import Job
 from . import patches
 
 
 def main() -> None:
-    signal.signal(signal.SIGINT, signal.SIG_IGN)  # the build's process ends this one
+    interrupts.leave_to_parent()
     connection = Connection(int(sys.argv[1]))
     os.set_inheritable(connection.fileno(), False)
     os.register_at_fork(after_in_child=connection.close)
@@ -69,7 +68,8 @@ def _run(job: Job, progress: Callable[[int, int], None]) -> LoweredModule:
 
     os.chdir(job.project.root)
     importer = Importer(job)
-    found, advice = discovery.find(job.module, importer)
+    failures = Failures()
+    found, advice = discovery.find(job.module, importer, failures)
     requests = [request for function in found for request in function.requests]
     cache = LoweredCache(job.cache, oldest_capability(job.architectures), importer.locations)
     lowered: list[Lowered | None] = [cache.get(request) for request in requests]
@@ -87,14 +87,25 @@ def _run(job: Job, progress: Callable[[int, int], None]) -> LoweredModule:
         workers.Task(requests[index].where, functools.partial(lower, requests[index]))
         for index in missing
     ]
-    for done, (index, result) in enumerate(workers.run(tasks, job.jobs, tasks_per_worker=1), 1):
-        lowered[missing[index]] = result
-        progress(len(requests) - len(missing) + done, len(requests))
+    ended = {}
+    for index, outcome in workers.outcomes(tasks, job.jobs, tasks_per_worker=1):
+        ended[missing[index]] = outcome
+        progress(len(requests) - len(missing) + len(ended), len(requests))
+    for index, outcome in sorted(ended.items()):
+        if isinstance(outcome, BuildError):
+            failures.add(requests[index].name, outcome)
+        else:
+            lowered[index] = outcome
+    found = [function for function in found if function.outline.name not in failures]
+    lowered = [r for q, r in zip(requests, lowered, strict=True) if q.name not in failures]
+    requests = [request for request in requests if request.name not in failures]
 
     results = map(with_content, requests, filter(None, lowered))
     specs = [function.spec([next(results) for _ in function.requests]) for function in found]
     linked = {path for spec in specs for result in spec.signatures for path in result.linked_files}
-    return LoweredModule(specs, advice, *importer.inputs(linked))
+    module = LoweredModule(specs, advice, *importer.inputs(linked))
+    failures.check(rest=module)
+    return module
 
 
 if __name__ == "__main__":

@@ -14,7 +14,7 @@ from ctypes import Array, byref, c_char_p, c_int, c_size_t, c_void_p, create_str
 from dataclasses import dataclass
 
 from ..._model.program import LinkInput
-from ..._support import cuda_paths
+from ..._support import cuda_paths, interrupts
 from ..._support.console import warn
 from ..._support.errors import BuildError
 
@@ -43,6 +43,7 @@ class Toolkit:
 
 
 @functools.cache
+@interrupts.deferred()
 def toolkit() -> Toolkit:
     """Load the compilers, check that they belong together, and try them."""
     versions = {

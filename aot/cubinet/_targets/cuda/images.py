@@ -62,7 +62,7 @@ def compile_image(
         result = Compiled.of(architecture, code, binaries.cubin_parameters(code, program.entry))
         result.image["resources"] = binaries.resources(code, log, program.entry)
     elif architecture.kind == "lto":
-        result = Compiled.of(architecture, _ltoir(program, architecture))
+        result = Compiled.of(architecture, _ltoir(program, architecture, cache))
     elif blocker := kernel and _machine_code_in(program):
         return Skipped(f"PTX cannot hold {blocker}")
     else:
@@ -78,11 +78,10 @@ def compile_image(
 def _cubin(program: Program, architecture: Architecture, cache: Cache) -> tuple[bytes, str]:
     lto = program.options.lto
     if lto:
-        own = [LinkInput(program.entry, "ltoir", _ltoir(program, architecture))]
+        own = [LinkInput(program.entry, "ltoir", _ltoir(program, architecture, cache))]
     elif program.options.debug:  # NVVM takes full debug information one module at a time
-        options = [*_nvvm_options(program, architecture), "-g"]
         own = [
-            LinkInput(program.entry, "ptx", compilers.compile_ir([module], options))
+            LinkInput(program.entry, "ptx", _ptx(program, architecture, [module], "-g"))
             for module in _modules(program, architecture, full_debug=True)
         ]
     else:
@@ -97,7 +96,7 @@ def _cubin(program: Program, architecture: Architecture, cache: Cache) -> tuple[
 
 def _kernel_ptx(program: Program, architecture: Architecture, cache: Cache) -> bytes:
     """The driver loads one piece of PTX, and only a link-time optimised link gives one."""
-    own = LinkInput(program.entry, "ltoir", _ltoir(program, architecture))
+    own = LinkInput(program.entry, "ltoir", _ltoir(program, architecture, cache))
     inputs = [own, *_foreign(program, architecture, cache, lto=True)]
     ptx, _ = _link(program, architecture, inputs, ["-ptx"])
     if missing := binaries.ptx_unresolved(ptx.decode()):
@@ -138,14 +137,26 @@ def _unresolved(names: list[str]) -> BuildError:
     )
 
 
-def _ltoir(program: Program, architecture: Architecture) -> bytes:
+def _ltoir(program: Program, architecture: Architecture, cache: Cache) -> bytes:
     options = [*_nvvm_options(program, architecture), "-gen-lto"]
-    return compilers.compile_ir(_modules(program, architecture), options)
+
+    def make() -> bytes:
+        return compilers.compile_ir(_modules(program, architecture), options)
+
+    if architecture.number < _NEWEST_IR_TARGET:
+        return make()
+    return cache.fetch(digest("ltoir", program.fingerprint, options), make)  # these share one
 
 
-def _ptx(program: Program, architecture: Architecture) -> bytes:
-    options = _nvvm_options(program, architecture)
-    return compilers.compile_ir(_modules(program, architecture), options)
+def _ptx(
+    program: Program, architecture: Architecture, modules: Sequence[str] = (), *extra: str
+) -> bytes:
+    """Of the whole program, or of `modules` alone."""
+    options = [*_nvvm_options(program, architecture), *extra]
+    ptx = compilers.compile_ir(modules or _modules(program, architecture), options)
+    # Inline assembly may need more than the IR's target has.
+    own = f"\n.target sm_{architecture.number}{architecture.suffix}"
+    return ptx.replace(f"\n.target sm_{_ir_target(architecture)}".encode(), own.encode(), 1)
 
 
 def _modules(

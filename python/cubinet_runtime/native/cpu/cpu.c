@@ -3,6 +3,7 @@
 #define _GNU_SOURCE
 #endif
 #include <inttypes.h>
+#include <pthread.h>
 #include <stdatomic.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -37,6 +38,7 @@ typedef struct {
     uint64_t blocks_per_claim;
     cpu_slot *first;     /* for the launching thread, which frees it */
     cpu_slot **resident; /* instead, for a cooperative kernel: one for each block */
+    pthread_t launcher;  /* the only thread that may ask the host about interrupts */
     int64_t next_poll;
     bool interrupted;
     cpu_raised raised;
@@ -126,6 +128,7 @@ static int64_t now(void) {
 
 static void poll_launcher(void *context) {
     grid *run = context;
+    if (!pthread_equal(pthread_self(), run->launcher)) return;
     if (run->launch->interrupted == NULL || run->interrupted || now() < run->next_poll) return;
     run->interrupted = run->launch->interrupted(run->launch->context);
     if (run->interrupted) run->stopped = true;
@@ -164,12 +167,10 @@ static bool claim(grid *run, uint64_t *position, uint64_t *end) {
 
 static void sweep(grid *run, void (*work)(void *run, bool leads)) {
     run->unclaimed = 0;
-    cpu_pool_run(&(cpu_job){
-        .work = work,
-        .poll = poll_launcher,
-        .context = run,
-        .wanted = run->blocks - 1,
-    });
+    cpu_job job = {.work = work, .poll = poll_launcher, .context = run, .wanted = run->blocks - 1};
+    if (cpu_pool_run(&job)) return;
+    free(run->first);
+    run->starved = run->stopped = true;
 }
 
 /* How many blocks of this launch a large GPU would hold at once. */
@@ -281,7 +282,7 @@ static bool run_cooperative(grid *run) {
     }
     for (uint64_t i = 0; i < made; i++) free(run->resident[i]);
     free(run->resident);
-    return made == run->blocks;
+    return made == run->blocks && !run->starved;
 }
 
 cubinet_cpu_status cubinet_cpu_run(const cubinet_cpu_kernel *kernel,
@@ -296,6 +297,7 @@ cubinet_cpu_status cubinet_cpu_run(const cubinet_cpu_kernel *kernel,
         .blocks = blocks,
         .blocks_per_claim = least(1 + blocks / (CLAIMS_PER_CORE * cpu_pool_cores()),
                                   THREADS_PER_CLAIM / volume(launch->block)),
+        .launcher = pthread_self(),
         .next_poll = now() + CPU_POLL_NS,
     };
     if (!(kernel->cooperative ? run_cooperative(&run) : run_independent(&run))) {

@@ -21,7 +21,8 @@ typedef struct cpu_job {
 /* How many cores the process may use. */
 unsigned cpu_pool_cores(void);
 
-/* Never fails: with no thread to be had, the caller does all of the work. */
-void cpu_pool_run(cpu_job *job);
+/* With no thread to be had, the caller does all of the work. If it has too little stack left, a
+ * new thread leads in its place, and both poll. Returns false only if that thread cannot start. */
+bool cpu_pool_run(cpu_job *job);
 
 #endif

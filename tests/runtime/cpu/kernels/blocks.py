@@ -192,6 +192,14 @@ def long_tally(total, rounds):
 
 
 @cuda.jit("(i8[::1], i8)")
+def large_local_on_the_stack(out, count):
+    own = cuda.local.array(60_000, int64)
+    for k in range(count):
+        own[k] = k * cuda.threadIdx.x
+    out[cuda.threadIdx.x] = own[count - 1 - cuda.threadIdx.x]
+
+
+@cuda.jit("(i8[::1], i8)")
 def large_local(out, count):
     own = cuda.local.array(60_000, int64)
     for k in range(count):

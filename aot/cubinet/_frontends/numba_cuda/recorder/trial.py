@@ -9,12 +9,14 @@ from multiprocessing.connection import Connection
 
 from ...._model.architectures import oldest_capability
 from ...._model.uses import Outcome
+from ...._support import interrupts
 from ...._support.errors import BuildError
 from ... import Job
 from .. import patches, worker
 
 
 def main() -> None:
+    interrupts.leave_to_parent()
     connection = Connection(int(sys.argv[1]))
     os.set_inheritable(connection.fileno(), False)
     worker.start_numba()

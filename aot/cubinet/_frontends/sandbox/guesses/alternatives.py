@@ -9,8 +9,8 @@ from dataclasses import dataclass
 from multiprocessing.connection import Connection
 
 from ...._model.program import Advice
-from ...._support import workers
-from ...._support.errors import BuildError
+from ...._support import interrupts, workers
+from ...._support.errors import BuildError, Failures
 from ...._support.paths import Locations
 from ... import RetryError
 from . import answers
@@ -56,25 +56,27 @@ class Rehearsals:
             failed = [(t, outcome.guesses) for t, outcome in zip(trials, outcomes, strict=True)]
             failed.sort(key=lambda pair: -len(pair[1]))  # those that came furthest
 
-    def compare(self, portraits: Portraits) -> list[Advice]:
+    def compare(self, portraits: Portraits, failures: Failures) -> list[Advice]:
+        """Each kernel that depends on a guess goes to `failures`."""
         made = list(answers.made.values())
         trials = list(_changes({}, made))
         allowance = len(trials) + _MAX_COMBINATIONS
         inexact = {guess.question for guess in made if not guess.complete}
         compared: dict[str, set[str]] = {}
         advice: list[Advice] = []
-        while trials and allowance:
+        while trials and allowance and not all(kernel in failures for kernel in portraits):
             batch, trials = trials[:allowance], trials[allowance:]
             allowance -= len(batch)
             for trial, outcome in zip(batch, self._run(batch), strict=True):
                 changed = next(g for g in outcome.guesses + made if g.question == list(trial)[-1])
-                self._refuse_difference(changed, portraits, outcome.portraits)
+                self._refuse_difference(changed, portraits, outcome.portraits, failures)
                 compared.setdefault(changed.question, set()).update(outcome.portraits)
                 advice += self._gaps(changed, portraits, outcome)
                 if changed.complete:
                     # A made-up number or text gets its warning anyway, so once is enough.
                     later = _changes(trial, outcome.guesses)
                     trials += [each for each in later if list(each)[-1] not in inexact]
+        portraits = {kernel: each for kernel, each in portraits.items() if kernel not in failures}
         return self._doubts(made, portraits, compared, exhausted=not trials) + advice
 
     def _gaps(self, guess: Guess, portraits: Portraits, outcome: Outcome) -> list[Advice]:
@@ -92,14 +94,18 @@ class Rehearsals:
         remedy = "Fix the answer in a 'setup' function."
         return [self._advice(guess.position, f"{text} {remedy}") for text in texts]
 
-    def _refuse_difference(self, guess: Guess, ours: Portraits, theirs: Portraits) -> None:
+    def _refuse_difference(
+        self, guess: Guess, ours: Portraits, theirs: Portraits, failures: Failures
+    ) -> None:
         for kernel, portrait in ours.items():
             other = theirs.get(kernel, portrait)
-            if parts := [p for p in portrait | other if portrait.get(p) != other.get(p)]:
-                raise BuildError(
+            parts = [p for p in portrait | other if portrait.get(p) != other.get(p)]
+            if parts and kernel not in failures:
+                message = (
                     f"{self._at(guess)}: {kernel} depends on {guess.question}, but {guess.reason}. "
                     f"Another answer changes {parts[0]}. {_REMEDY}"
                 )
+                failures.add(kernel, BuildError(message))
 
     def _doubts(
         self,
@@ -150,7 +156,8 @@ def rehearsals(
     process = multiprocessing.get_context("fork").Process(
         target=_serve, args=(theirs, ours, survey, jobs)
     )
-    process.start()
+    with interrupts.deferred():
+        process.start()
     theirs.close()
     try:
         yield Rehearsals(ours, locations)
@@ -182,6 +189,7 @@ def _serve(
         portraits, complete = survey()
         return Outcome(list(answers.made.values()), portraits, complete, answers.accidents)
 
+    interrupts.leave_to_parent()
     other_end.close()
     with suppress(EOFError, ConnectionError):
         while True:
