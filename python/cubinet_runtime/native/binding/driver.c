@@ -46,7 +46,7 @@ int open_driver(void) {
     if (resolve(#name, &driver.name) < 0) return -1;
     LAUNCH_FUNCTIONS(RESOLVE)
 #undef RESOLVE
-    if (!driver_ready && pthread_atfork(NULL, NULL, after_fork) != 0) {
+    if (!prepare_contexts() || (!driver_ready && pthread_atfork(NULL, NULL, after_fork) != 0)) {
         PyErr_NoMemory();
         return -1;
     }

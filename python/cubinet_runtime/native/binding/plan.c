@@ -59,12 +59,13 @@ static int read_variant(PyObject *row, void *result) {
 static int read_signature(PyObject *row, void *result) {
     Signature *signature = result;
     PyObject *nodes, *parameters, *variants;
-    return PyArg_ParseTuple(row, "OOOpp", &nodes, &parameters, &variants, &signature->cooperative,
-                            &signature->debug) &&
-           READ_TABLE(nodes, signature->nodes, signature->node_count, read_node) &&
-           READ_TABLE(parameters, signature->parameters, signature->parameter_count,
-                      read_parameter) &&
-           READ_TABLE(variants, signature->variants, signature->variant_count, read_variant);
+    if (!PyArg_ParseTuple(row, "OOOpp", &nodes, &parameters, &variants, &signature->cooperative,
+                          &signature->debug) ||
+        !READ_TABLE(nodes, signature->nodes, signature->node_count, read_node) ||
+        !READ_TABLE(parameters, signature->parameters, signature->parameter_count, read_parameter))
+        return 0;
+    find_runs(signature);
+    return READ_TABLE(variants, signature->variants, signature->variant_count, read_variant);
 }
 
 static int read_extent(PyObject *row, void *result) {

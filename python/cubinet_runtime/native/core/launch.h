@@ -194,6 +194,7 @@ Status choose_variant(Launch *launch);
 Status start_variant(Launch *launch);
 void end_launch(Launch *launch);
 void unload_variant(Variant *variant);
+void find_runs(Signature *signature); /* optional, and once: it makes start_variant faster */
 
 static inline bool is_empty(const Launch *launch) {
     return !launch->config.size[0] || !launch->config.size[1] || !launch->config.size[2];

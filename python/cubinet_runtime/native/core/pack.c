@@ -28,6 +28,44 @@ static inline void put(char *buffer, const Parameter *parameter, uint64_t word) 
     memcpy(buffer + parameter->offset, &word, sizeof word);
 }
 
+/* Most parameters come in runs of this head, then an array's extents, then its strides. Such a run
+ * is filled in one go. */
+static const int run_head[] = {PART_ZERO, PART_ZERO, PART_COUNT, PART_ITEMSIZE, PART_DATA};
+enum { HEAD = sizeof run_head / sizeof *run_head };
+
+static bool starts_run(const Parameter *first, int rank) {
+    for (int i = 0; i < HEAD + 2 * rank; i++) {
+        int part = i < HEAD ? run_head[i] : i < HEAD + rank ? PART_EXTENT : PART_STRIDE;
+        if (first[i].node != first->node || first[i].part != part ||
+            first[i].offset != first->offset + 8 * i ||
+            (i >= HEAD && first[i].axis != (i - HEAD) % rank))
+            return false;
+    }
+    return true;
+}
+
+void find_runs(Signature *signature) {
+    for (int i = 0; i < signature->parameter_count; i++) {
+        Parameter *first = &signature->parameters[i];
+        if (first->part != PART_ZERO || first->node < 0) continue;
+        const Node *node = &signature->nodes[first->node];
+        int length = HEAD + 2 * node->size;
+        if (node->kind == NODE_ARRAY && !node->optional &&
+            length <= signature->parameter_count - i && starts_run(first, node->size))
+            first->run = length;
+    }
+}
+
+static inline void put_run(char *to, const Array *array) {
+    const uint64_t head[HEAD] = {0, 0, (uint64_t)array->count, (uint64_t)array->itemsize,
+                                 array->data};
+    memcpy(to, head, sizeof head);
+    for (int axis = 0, rank = array->ndim; axis < rank; axis++) {
+        memcpy(to + 8 * (HEAD + axis), &array->shape[axis], 8);
+        memcpy(to + 8 * (HEAD + rank + axis), &array->strides[axis], 8);
+    }
+}
+
 Status start_variant(Launch *launch) {
     const Signature *signature = launch->signature;
     const Variant *variant = launch->variant;
@@ -36,8 +74,15 @@ Status start_variant(Launch *launch) {
     char *buffer = reserve(launch, (size_t)variant->buffer_size + sizeof(uint64_t));
     if (!buffer) return FAULT_NO_MEMORY;
     const Slot *slots = launch->slots;
-    for (const Parameter *each = shared; each < shared + count; each++)
-        put(buffer, each, word_for(each, slots));
+    for (const Parameter *each = shared; each < shared + count;) {
+        if (each->run && slots[each->node].value) {
+            put_run(buffer + each->offset, &slots[each->node].value->array);
+            each += each->run;
+        } else {
+            put(buffer, each, word_for(each, slots));
+            each++;
+        }
+    }
     for (int i = 0; i < variant->parameter_count; i++)
         put(buffer, &own[i],
             (own[i].part == PART_GRID ? launch->asked.grid : launch->asked.block)[own[i].axis]);

@@ -35,6 +35,7 @@ typedef struct {
     int part;   /* a Part */
     int axis;   /* of an extent, a stride, the grid or the block */
     int offset; /* bytes, in the parameter buffer; rises from one parameter to the next */
+    int run;    /* if a whole array starts here, its number of parameters: see pack.c. Else 0. */
 } Parameter;
 
 typedef struct {

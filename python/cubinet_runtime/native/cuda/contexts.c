@@ -1,13 +1,26 @@
 /* Making a context on the right device current, and putting the caller's back. */
 #include "target.h"
 
+#include <pthread.h>
+
+#include "cpu/versions.h"
+
+FIRST_VERSION(pthread_getspecific)
+FIRST_VERSION(pthread_key_create)
+FIRST_VERSION(pthread_setspecific)
+
 Context *contexts;
 
 /* Whether the thread had a context when we last looked. Asking for the id of none is an error,
  * which compute-sanitizer would report, so until then a launch first asks whether there is one. */
-static _Thread_local bool had_context;
+static pthread_key_t had_context; /* _Thread_local would need a newer glibc on ppc64le */
 
-void doubt_context(void) { had_context = false; }
+bool prepare_contexts(void) {
+    static bool prepared;
+    return prepared || (prepared = pthread_key_create(&had_context, NULL) == 0);
+}
+
+void doubt_context(void) { pthread_setspecific(had_context, NULL); }
 
 static inline Status use_context(Launch *launch, unsigned long long id) {
     if ((launch->context = find_context(id))) return SUCCESS;
@@ -53,11 +66,11 @@ static Status enter_primary(Launch *launch, int device) {
 
 /* The launch's context stays NULL if the thread has none. */
 static inline Status use_current(Launch *launch) {
-    if (UNLIKELY(!had_context)) {
+    if (UNLIKELY(!pthread_getspecific(had_context))) {
         DriverContext handle;
         TRY(DRIVER(cuCtxGetCurrent, &handle));
         if (!handle) return SUCCESS;
-        had_context = true;
+        pthread_setspecific(had_context, handle);
     }
     unsigned long long id;
     DriverStatus status = driver.cuCtxGetId(NULL, &id);

@@ -61,6 +61,7 @@ static inline bool attempt(Launch *launch, Status *status, const char *name, Dri
 #define ATTEMPT(name, ...) attempt(launch, &status, #name, driver.name(__VA_ARGS__))
 
 /* contexts.c. Entering sets the launch's `context`, and `entered` also after a failure. */
+bool prepare_contexts(void); /* before all the rest; false if memory is short */
 Status enter_device(Launch *launch, int device);
 Status enter_context_of(Launch *launch, DriverStream stream);
 Status find_owner(Launch *launch, DriverStream stream, DriverContext *owner);

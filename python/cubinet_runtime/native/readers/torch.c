@@ -2,11 +2,15 @@
 #include "readers.h"
 
 #include <dlfcn.h>
+#include <pthread.h>
 
 #include "cpu/versions.h"
 
 FIRST_VERSION(dlopen)
 FIRST_VERSION(dlsym)
+FIRST_VERSION(pthread_getspecific)
+FIRST_VERSION(pthread_key_create)
+FIRST_VERSION(pthread_setspecific)
 
 /* Asking a tensor for its flags in Python costs more than the rest of a launch's checks together,
  * so we ask the C++ functions behind them. elements.py allows that on tested releases only. An
@@ -79,21 +83,34 @@ static inline bool is_plain(PyObject *object, const Reader *reader, Element elem
 
 /* A tracer cannot see a launch, and would leave it out. Every tracer adds to the thread's set of
  * dispatch keys, whose first word is otherwise 0. That word only says when to ask Python. */
-static _Thread_local const uint64_t *dispatch_keys; /* those included, then those excluded */
+static pthread_key_t keys_of_thread; /* two words: the keys included, then those excluded */
+static bool has_keys_of_thread;
+
+static inline bool may_be_traced(void) {
+    const uint64_t *keys = has_keys_of_thread ? pthread_getspecific(keys_of_thread) : NULL;
+    return !keys || keys[0];
+}
+
+static const uint64_t *find_dispatch_keys(void) {
+    static const uint64_t none[2];
+    if (!has_keys_of_thread && pthread_key_create(&keys_of_thread, NULL) != 0) return none;
+    has_keys_of_thread = true;
+    const uint64_t *keys = pthread_getspecific(keys_of_thread);
+    if (keys) return keys;
+    void *library = dlopen("libc10.so", RTLD_LAZY | RTLD_NOLOAD);
+    if (!library || !(keys = dlsym(library, "_ZN3c104impl26raw_local_dispatch_key_setE")))
+        keys = none;
+    pthread_setspecific(keys_of_thread, keys);
+    return keys;
+}
 
 static COLD int check_tracing(Call *call) {
-    static const uint64_t none[2];
     static uint64_t harmless[2]; /* the last keys that Python found so, as in inference mode */
-    if (!dispatch_keys) {
-        void *library = dlopen("libc10.so", RTLD_LAZY | RTLD_NOLOAD);
-        const void *found =
-            library ? dlsym(library, "_ZN3c104impl26raw_local_dispatch_key_setE") : NULL;
-        dispatch_keys = found ? found : none;
-    }
-    if (!dispatch_keys[0] || memcmp(dispatch_keys, harmless, sizeof harmless) == 0) return 0;
+    const uint64_t *keys = find_dispatch_keys();
+    if (!keys[0] || memcmp(keys, harmless, sizeof harmless) == 0) return 0;
     PyObject *tracer = policy("elements", "torch_tracer", "()");
     if (hold(call, tracer) < 0) return -1;
-    if (tracer == Py_None) memcpy(harmless, dispatch_keys, sizeof harmless);
+    if (tracer == Py_None) memcpy(harmless, keys, sizeof harmless);
     return PyObject_IsTrue(tracer) ? refuse(call, NULL, "traced", "(O)", tracer) : 0;
 }
 
@@ -147,8 +164,7 @@ static int read_old_torch(Call *call, Value *value, PyObject *object, const Read
 int read_torch(Call *call, Value *value, PyObject *object, Reader *reader) {
     const Exchange *exchange = reader->exchange;
     if (!call->trace_checked) {
-        const uint64_t *keys = dispatch_keys;
-        if (UNLIKELY(!keys || keys[0]) && check_tracing(call) < 0) return -1;
+        if (UNLIKELY(may_be_traced()) && check_tracing(call) < 0) return -1;
         call->trace_checked = true;
     }
     if (exchange && exchange->export_borrowed) {
