@@ -4,8 +4,10 @@ conditions  chooses what a variant assumes, for the launcher to check
 prover      works out what follows from that
 passes      rewrite the module, one after another, with those `Facts`
 variants    does all three for each variant
+labels      asks the prover, for a front end's warnings, what code is dead
 """
 
+from .labels import labels_reached
 from .variants import variants_of
 
-__all__ = ["variants_of"]
+__all__ = ["labels_reached", "variants_of"]

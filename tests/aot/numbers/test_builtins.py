@@ -59,7 +59,8 @@ def integers(kind):
     yield Case("cuda.clz(a)", (kind,), lambda a: width - (a % 2**width).bit_length(), "int64")
     yield Case("cuda.ffs(a)", (kind,), lambda a: (a & -a).bit_length(), "int64")
     if kind != "bool":
-        yield as_python("a.bit_count()", kind)
+        count = "(a % 2**32)" if kind == "int32" else "a"  # as documented, for lane masks
+        yield as_python(f"{count}.bit_count()", kind)._replace(text="a.bit_count()")
         for text in ("-a", "~a", "abs(a)"):
             model = as_python(text, kind).model
             yield Case(text, (kind,), lambda a, model=model: wrap(model(a), kind), "int64")

@@ -22,6 +22,7 @@ from ..._model.program import Lowered
 from ..._support.cache import Cache, digest
 from ..._support.paths import Locations
 from . import links
+from .advice import silencing
 from .lowering import Request
 
 _SETTINGS_OF_THE_MACHINE = ("NUMBA_NUM_THREADS", "NUMBA_DEFAULT_NUM_THREADS", "ENABLE_AVX")
@@ -58,6 +59,7 @@ class LoweredCache:
             (function or node.target).__qualname__
             for node, function in zip(walk.nodes, functions, strict=True)
         ]
+        names += (silencing.comments(function.__code__) for function in functions if function)
         key = digest("lowered", self._state, request.name, request.optimize, walk.parts(), names)
         positions = [self._position(function.__code__) for function in functions if function]
         keys = self._keys[id(request)] = key, digest(key, positions)

@@ -75,7 +75,7 @@ def lower(request: Request, locations: Locations) -> Lowered:
     if optimizing:
         markers.install()
     findings = advice.Findings()
-    with observers.one_exception_table() as exceptions, observers.each_statement(findings.note):
+    with observers.one_exception_table() as exceptions, findings.watching():
         result = _compile(request, locations)
     with context(request.where):
         arguments = [type_descriptions.describe(kind) for kind in request.signature.arguments]
@@ -98,8 +98,8 @@ def lower(request: Request, locations: Locations) -> Lowered:
         advice=findings.advice(
             request.name,
             request.signature.arguments,
+            program,
             locations,
-            debug=options.debug,
             device=request.device,
         ),
         linked_files=linked_files,

@@ -31,3 +31,32 @@ def each_statement(note: Callable[[Any, Any], None]) -> AbstractContextManager[N
         lower_statement(lower, statement)
 
     return replaced(Lower, "lower_inst", watch)
+
+
+@contextmanager
+def each_exit(
+    raises: Callable[[Any, Any, Any], None], passes_on: Callable[[Any, str], None]
+) -> Iterator[None]:
+    """Show the builder of each path on which a function ends with an exception.
+
+    `raises` also gets the exception's class and arguments, and `passes_on` the failed callee.
+    """
+    convention = callconv.MinimalCallConv
+    throw, propagate = convention.return_user_exc, convention.return_status_propagate
+
+    def watch_throw(
+        self: Any, builder: Any, exc: Any, exc_args: Any = None, *a: Any, **k: Any
+    ) -> None:
+        raises(builder, exc, exc_args)
+        throw(self, builder, exc, exc_args, *a, **k)
+
+    def watch_propagate(self: Any, builder: Any, status: Any) -> None:
+        if callee := getattr(status.code, "callee", None):
+            passes_on(builder, callee.name)
+        propagate(self, builder, status)
+
+    with (
+        replaced(convention, "return_user_exc", watch_throw),
+        replaced(convention, "return_status_propagate", watch_propagate),
+    ):
+        yield

@@ -71,7 +71,9 @@ def _barrier(numbas: Any, typing: Any, predicate: Any, name: str) -> Case:
 
 
 def _bit_count(i: Any) -> Callable[[Any], Any]:
-    """Python and NumPy count the bits of the absolute value."""
+    """Python counts the bits of the absolute value. But an int32 may be a ballot's lane mask."""
+    if i == types.int32:
+        return lambda i: cuda.popc(i)
     return lambda i: cuda.popc(abs(i))
 
 

@@ -1,0 +1,35 @@
+"""`# cubinet: ignore[topic]` silences a warning on its line, or on a `def` in that function."""
+
+import linecache
+import re
+from types import CodeType
+
+from .places import Place
+
+_COMMENT = re.compile(r"#\s*cubinet\s*:\s*ignore\b(?:\s*\[([^\]]*)\])?", re.IGNORECASE)
+
+
+def is_silenced(place: Place, topic: str) -> bool:
+    file, line, code = place
+    return any(
+        found[1] is None or topic in re.findall(r"\w+", found[1].lower())
+        for text in [linecache.getline(file, line), *_heading(code)]
+        for found in _COMMENT.finditer(text)
+    )
+
+
+def comments(code: CodeType) -> list[tuple[int, str]]:
+    """Those of a function, counted from its top. They decide its warnings, as its code does."""
+    return [(number, text) for number, text in enumerate(_lines(code)) if _COMMENT.search(text)]
+
+
+def _lines(code: CodeType) -> list[str]:
+    last = max(end or 0 for _, end, *_ in code.co_positions())
+    return linecache.getlines(code.co_filename)[code.co_firstlineno - 1 : last]
+
+
+def _heading(code: CodeType) -> list[str]:
+    """Its decorators and its `def`."""
+    lines = _lines(code)
+    starts = (number for number, text in enumerate(lines) if text.lstrip().startswith("def "))
+    return lines[: next(starts, 0) + 1]
