@@ -1,10 +1,12 @@
-"""Seeded kernels of loops and indexing, and the same source run as plain Python."""
+"""Seeded kernels of loops, indexing and overflow, and the same source run as plain Python."""
 
 import itertools
 import random
 import types
 
 import numpy as np
+
+from .number_tables import to_integer
 
 SIGNATURE = "(i8[:], i8[::1], i8[:, ::1], i8[::1], i8, i4, i8)"
 TRACE = 16
@@ -57,6 +59,8 @@ class Writer:
         if depth == 0 or self.random.random() < 0.25:
             return left
         right = self.value(counters, depth - 1)
+        if self.random.random() < 0.25:
+            return self.edge_case(left, right)
         return self.pick(
             [
                 f"({right} + {self.number()})",
@@ -72,6 +76,23 @@ class Writer:
                 f"{self.pick(['min', 'max'])}({left}, {right})",
                 f"int64(int32({right}))",
                 f"fetch({self.pick('ab')}, {right})",
+            ]
+        )
+
+    def edge_case(self, left, right):
+        """A value that LLVM would leave undefined for some of the operands that it gets."""
+        shift, division = self.pick(["<<", ">>"]), self.pick(["//", "%"])
+        constant = f"int64({self.pick(LIMITS)})"
+        return self.pick(
+            [
+                f"({right} {shift} {self.pick([63, 64, 70, -1, 2**32])})",
+                f"({left} {shift} {right})",
+                f"({left} {shift} ({right} + 60))",
+                f"(({right} & {2**63 - 1}) + {self.pick([1, 1000])})",
+                f"({constant} {self.pick('+-*')} {right})",
+                f"(({right} & 65535) * 6364136223846793005 + 1)",
+                f"({self.pick([left, constant])} {division} {right})",
+                f"int64({self.pick(['int32', 'int64'])}({self.pick([right, constant])} * -3e9))",
             ]
         )
 
@@ -197,7 +218,15 @@ class Launch:
 
 
 class Incomparable(Exception):
-    """The run is too long, or Python's integers part from those of a machine."""
+    """The run is too long, or a range is longer than Numba can count."""
+
+
+def _cast(kind):
+    def cast(value):
+        whole = to_integer(value, "float64", kind) if isinstance(value, float) else value
+        return np.int64(whole).astype(kind)
+
+    return cast
 
 
 def in_python(seed):
@@ -225,8 +254,8 @@ def in_python(seed):
                 grid=lambda _: np.int64(launch.thread),
                 gridsize=lambda _: np.int64(launch.blocks * launch.threads),
             ),
-            "int32": lambda value: np.int64(value).astype(np.int32),
-            "int64": np.int64,
+            "int32": _cast("int32"),
+            "int64": _cast("int64"),
             "len": lambda array: np.int64(len(array)),
             "enumerate": lambda items, start=0: zip(
                 (np.int64(start) + n for n in itertools.count()), items, strict=False
@@ -238,9 +267,9 @@ def in_python(seed):
         buffer = launch.buffer.copy()
         scalars = np.int64(launch.p), np.int32(launch.q), launch.thread
         try:
-            with np.errstate(all="raise"):
+            with np.errstate(all="ignore"):  # NumPy's integers then mean what a kernel's do
                 names[f"kernel{seed}"](*launch.arrays(buffer), *scalars)
-        except (Incomparable, FloatingPointError, OverflowError):
+        except Incomparable:
             return None
         return buffer.tolist()
 

@@ -136,7 +136,7 @@ class Flow:
         if isinstance(value, ir.var_types):
             return Step(statement, target, "copy", (value.name,))
         if not isinstance(value, ir.expr_types):
-            number = getattr(value, "value", None)
+            number: Any = getattr(value, "value", None)
             if isinstance(self.types[target], types.Integer) and hasattr(number, "__index__"):
                 self.constants[target] = operator.index(number)
             return Step(statement, target, None, ())

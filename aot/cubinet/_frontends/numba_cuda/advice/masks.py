@@ -46,7 +46,7 @@ def _makes_mask(flow: Flow, step: Step) -> bool:
 
 
 def _reads_sign(flow: Flow, step: Step, name: str, masks: set[str]) -> bool:
-    action, widened = step.action, flow.type(name) != types.int32
+    action, widened = step.action, bool(flow.type(name) != types.int32)
     others = [flow.constant(each) for each in step.sources if each not in masks]
     if action is op.rshift:
         return name == step.sources[0] and not flow.is_masked(step.target, 16)

@@ -87,7 +87,7 @@ class Raises:
 
 def _is_plain_range(lower: Any, statement: Any) -> bool:
     """Whether it starts one of the usual loops, for which the prover need not run."""
-    value = getattr(statement, "value", None)
+    value: Any = getattr(statement, "value", None)
     if getattr(value, "op", None) != "getiter":
         return False
     call = _definition(lower, value.value)
