@@ -12,7 +12,6 @@ import subprocess
 import sys
 import tempfile
 import zipfile
-from concurrent.futures import ThreadPoolExecutor
 from importlib.util import find_spec
 from pathlib import Path
 
@@ -21,8 +20,13 @@ from launching import building
 from workloads.programs import PROGRAMS
 
 MEASURE = [sys.executable, str(Path(__file__).with_name("workloads") / "measure.py")]
+LAUNCHES = str(Path(__file__).with_name("launching") / "unedited.py")
+IN_SITE = (
+    "import runpy, site, sys; site.addsitedir('site'); "
+    "runpy.run_path(sys.argv.pop(1), run_name='__main__')"
+)
 CUBINET = [sys.executable, "-m", "cubinet"]
-# fbpic loads a kernel's PTX through CuPy, so its wheel needs that too.
+WITH_PTX = ("fbpic", "launch")  # these take a kernel's PTX, and load it themselves
 PROJECT = """\
 [build-system]
 requires = ["cubinet"]
@@ -45,17 +49,17 @@ def call(command, folder, **variables):
     subprocess.run(command, cwd=folder, env=environment, check=True, stdout=sys.stderr)
 
 
-def prepare(name, project):
+def prepare(name, project, command):
     """Capture, build and install, as a site would."""
     if (project / "site").exists():
         return
     project.mkdir(parents=True, exist_ok=True)
     own = building.architecture()
-    architectures = [own, own.replace("sm", "compute")] if name == "fbpic" else [own]
+    architectures = [own, own.replace("sm", "compute")] if name in WITH_PTX else [own]
     text = PROJECT.format(name=name, architectures=json.dumps(architectures))
     (project / "pyproject.toml").write_text(text)
     record = ["record", "--module", f"{name}_kernels", "--capture", "captures", "--"]
-    call([*CUBINET, *record, *MEASURE, name, "recorded"], project)
+    call([*CUBINET, *record, *command], project)
     call([*CUBINET, "build"], project)
     with zipfile.ZipFile(next(project.glob("dist/*.whl"))) as wheel:
         wheel.extractall(project / "site")
@@ -79,17 +83,27 @@ def compare(name, project):
     return row, error <= jit["tolerance"] and not ours["by_numba"]
 
 
+def launch_costs(project):
+    prepare("launch", project, [sys.executable, LAUNCHES])
+    print(f"\n{'One launch with Numba arrays':34}{'us':>8}{'x raw':>8}")
+    for side, start, no_jit in ("JIT", [], "0"), ("wheel", ["-c", IN_SITE], "1"):
+        environment = os.environ | {"CUBINET_NO_JIT": no_jit}
+        command = [sys.executable, *start, LAUNCHES, project]
+        cost = json.loads(subprocess.check_output(command, cwd=project, env=environment))
+        for form, each in cost.items():
+            print(f"{f'{side}, {form}':34}{each:8.2f}{each / cost['cuLaunchKernel']:8.2f}")
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("names", nargs="*", help="by default, all that are installed")
+    parser.add_argument("names", nargs="*", help="libraries, or launch; by default all")
     parser.add_argument("--work", type=Path, help="keep builds here, and use those already here")
-    parser.add_argument("--at-once", type=int, default=1, help="libraries; more disturb the times")
     options = parser.parse_args()
     work = (options.work or Path(tempfile.mkdtemp(prefix="cubinet-benchmark-"))).resolve()
 
     def run(name):
         try:
-            prepare(name, work / "libraries" / name)
+            prepare(name, work / "libraries" / name, [*MEASURE, name, "recorded"])
             row, good = compare(name, work / "libraries" / name)
         except subprocess.CalledProcessError as error:
             row, good = f"{name:11}{error}", False
@@ -98,8 +112,10 @@ def main():
 
     print(f"{'':11}{'Compilations':>12}{'Compiling, s':>22}{'First result':>16}{'Steady, s':>17}")
     print(f"{'':14}JIT wheel      JIT  wheel ratio      JIT  wheel      JIT   wheel difference")
-    with ThreadPoolExecutor(options.at_once) as pool:
-        outcomes = list(pool.map(run, options.names or filter(find_spec, PROGRAMS)))
+    names = options.names or [*filter(find_spec, PROGRAMS), "launch"]
+    outcomes = [run(name) for name in names if name != "launch"]
+    if "launch" in names:
+        launch_costs(work / "libraries" / "launch")
     sys.exit(not all(outcomes))
 
 

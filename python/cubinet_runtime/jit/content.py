@@ -14,10 +14,13 @@ from collections.abc import Sequence
 from types import FunctionType
 from typing import Any, NamedTuple
 
-from ..manifest import Serves
 from . import content_captures as captures
 from . import content_code
 from .content_walk import Node, Walk, brief, is_cuda
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from ..manifest import Serves
 
 _NOTE = "_cubinet_compiled_with"
 _COPY_FOR_CUDA = "_CUDATypingContext__dispatcher"  # where Numba keeps that of an `@njit` function
@@ -77,7 +80,7 @@ def spell(kind: Any) -> str:
     return f"{name} {brief([described, walk.parts()])}"
 
 
-def serves(dispatcher: Any, types: Sequence[Any], *, live: bool = True) -> Serves:
+def serves(dispatcher: Any, types: Sequence[Any], *, live: bool = True) -> "Serves":
     """What the manifest says of the code for these argument types. Raises OpaqueError."""
     content = describe(dispatcher, live=live)
     return {

@@ -28,6 +28,7 @@ def of_source(function: FunctionType) -> str:
     """Falls back on the bytecode, unless the source compiles to the very code that is running."""
     code = function.__code__
     text = "".join(linecache.getlines(code.co_filename, function.__globals__))
+    text = text or function.__globals__.get("__cubinet_source__", "")  # see dispatchers.py
     definitions, compiled = _read(text)
     key, running = (code.co_name, code.co_firstlineno), _constant(code)
     for candidate in compiled.get(key, ()):

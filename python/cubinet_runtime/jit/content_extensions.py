@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 from .content_toolchain import from_toolchain
 
 _LISTS = ("functions", "attributes", "globals", "getattrs", "setattrs", "casts", "constants")
+_NAMES = ("registry", "builtin_registry", "rewrite_registry", "typing_registry", "target_registry")
 
 
 class Extension(NamedTuple):
@@ -41,7 +42,7 @@ def _all_registries() -> list[Any]:
     candidates: list[Any] = []
     for name in [n for n in list(sys.modules) if n.startswith("numba.") and n not in _modules]:
         members = vars(sys.modules[name])
-        candidates += (members[key] for key in list(members) if key.endswith("registry"))
+        candidates += map(members.get, _NAMES)
         _modules.add(name)
     target = vars(sys.modules["numba.cuda.descriptor"].cuda_target)
     for context in target.values():

@@ -2,16 +2,16 @@
 
 import builtins
 import enum
+import functools
 import hashlib
 import struct
 import sys
-from dataclasses import dataclass
 from types import ModuleType
 from typing import Any
 
 from . import content_captures as captures
 from . import content_code
-from .content_extensions import extensions
+from .content_extensions import Extension, extensions
 from .content_toolchain import from_toolchain, name_of
 
 # With these, an extension's own Python could read anything.
@@ -20,15 +20,15 @@ _READERS = ("numpy.load", "numpy.fromfile", "numpy.genfromtxt", "numpy.memmap", 
 _SHORT = 44
 
 
-@dataclass(eq=False)
 class Node:
     """A function or class. It is described once, and its users refer to it by its name."""
 
-    name: str  # unique in its walk
-    target: Any
-    overrides: captures.Overrides
-    parts: dict[str, object]
-    called: bool = False  # by another node, or by itself
+    def __init__(self, name: str, target: Any, overrides: captures.Overrides) -> None:
+        self.name = name  # unique in its walk
+        self.target = target
+        self.overrides = overrides
+        self.parts: dict[str, object] = {}
+        self.called = False  # by another node, or by itself
 
 
 class Walk:
@@ -45,8 +45,12 @@ class Walk:
         self._attributes: set[str] = set()
         self._open: set[int] = set()
         self._finished = 0
-        self._user = Node("", None, {}, {})
+        self._user = Node("", None, {})
         self._where = "a value"
+
+    @functools.cached_property
+    def _extensions(self) -> list[Extension]:
+        return extensions()
 
     def opaque(self, value: Any) -> object:
         """For a value that may change the code in a way that no description would show."""
@@ -98,7 +102,7 @@ class Walk:
             # Extensions of Numba's own types and functions count as far as the code could use them.
             usable = [
                 each
-                for each in (extensions() if self._attributes else ())
+                for each in (self._extensions if self._attributes else ())
                 if each.general and id(each) not in added
                 if not each.attributes or self._attributes.intersection(each.attributes)
             ]
@@ -162,7 +166,7 @@ class Walk:
             return self.opaque(value)
         if name := name_of(value):
             return self.opaque(value) if name.startswith(_READERS) else ["toolchain", name]
-        if function or any(each.subject is value for each in extensions()):
+        if function or any(each.subject is value for each in self._extensions):
             return self._node(value)
         return self.opaque(value)
 
@@ -183,7 +187,7 @@ class Walk:
         if key not in self._seen:
             name = function.__code__.co_name if function else getattr(target, "__name__", "object")
             count = self._names[name] = self._names.get(name, 0) + 1
-            self._seen[key] = Node(name if count == 1 else f"{name}#{count}", target, overrides, {})
+            self._seen[key] = Node(name if count == 1 else f"{name}#{count}", target, overrides)
             self.nodes.append(self._seen[key])
         self._seen[key].called |= self._user.target is not None
         return self._seen[key]
@@ -209,7 +213,7 @@ class Walk:
         elif issubclass(type(target), type):
             values["the definition"] = self._definition(target)
         if function is None or function is target:
-            own = [(e.functions, e.details) for e in extensions() if e.subject is target]
+            own = [(e.functions, e.details) for e in self._extensions if e.subject is target]
             values |= {"the overloads": own} if own else {}
         for label, value in values.items():
             self._where = f"{label} of {node.name}"

@@ -275,3 +275,38 @@ def test_other_tools_do_not_share_entries():
     Cache.open({"nvvm": "12.9.86"}).put("key", "value")
     assert Cache.open({"nvvm": "12.9.86"}).get("key") == "value"
     assert Cache.open({"nvvm": "12.9.41"}).get("key") is None
+
+
+def test_a_folder_of_the_project_named_cuda_is_not_taken_for_nvidias(tmp_path):
+    source = 'from cuda.own import answer\n@cuda.jit("(f8[::1],)")\ndef k(x): x[0] = answer()\n'
+
+    def build(number):
+        project = write_project(source, tmp_path / "project", "compute_80")
+        (project / "cuda").mkdir(exist_ok=True)
+        helper = f"from numba import cuda\n@cuda.jit\ndef answer(): return {number}\n"
+        (project / "cuda" / "own.py").write_text(helper)
+        module = compile_project(project)
+        assert "cuda/own.py" in module.manifest["sources"]
+        return images(module)
+
+    assert build(1) != build(2)
+
+
+def test_values_are_frozen_at_the_decorator_however_deep_they_lie(tmp_path):
+    source = """
+        import collections, types as kinds
+        DEEP = (0, collections.namedtuple("Tables", "w")((np.ones(1),)))
+        ROWS = (np.ones(1, [("a", "f8")]),)
+        config, old = kinds.ModuleType("config"), kinds.ModuleType("old")
+        config.N = old.N = 1.0
+        @cuda.jit("(f8[::1],)")
+        def k(x):
+            alias = config
+            x[0], x[1], x[2], x[3] = DEEP[1].w[0][0], ROWS[0][0].a, alias.N, old.N
+    """
+    change = "    DEEP[1].w[0][0] = ROWS[0][0] = config.N = 2.0; old = config\n"
+    first, second = (
+        images(compile_project(write_project(text, tmp_path / name, "compute_80")))
+        for name, text in (("a", source), ("b", source + change))
+    )
+    assert first == second

@@ -10,7 +10,7 @@ import numpy as np
 import pytest
 
 from cubinet._frontends.numba_cuda import patches
-from cubinet_runtime.jit import content
+from cubinet_runtime.jit import content, content_extensions
 
 patches.restore_row_stack()
 
@@ -206,6 +206,20 @@ def test_an_extension_of_numbas_own_types_counts_where_it_could_be_used(define):
     define("import operator\noverload(operator.setitem)(lambda a, i, v: None)")
     assert plain[0] != method[0] != both()[0]
     assert plain[1] == method[1] != both()[1]
+
+
+def test_every_registry_of_numbas_is_searched():
+    from numba.cuda.descriptor import cuda_target
+
+    cuda_target.target_context.refresh()
+    searched = {*map(id, content_extensions._all_registries())}
+    missed = [
+        f"{name}.{key}"
+        for name, module in list(sys.modules.items())
+        for key, value in (vars(module).items() if name.startswith("numba.") else ())
+        if type(value).__name__ in ("Registry", "RewriteRegistry") and id(value) not in searched
+    ]
+    assert missed == []
 
 
 def test_a_name_does_not_make_a_module_numbas(define, monkeypatch, tmp_path):
