@@ -9,6 +9,7 @@ Projects keep these files, and later releases must build them. Format 1 therefor
 - The fields of `Capture` and of the dataclasses within it. A new field needs a default that says
   what older captures meant. A reader refuses a field that it does not know.
 - The meaning of each marker in `markers.py`. A new meaning needs a new marker.
+- The digests in `serves`, which a later run time must compute alike, or the kernel is not served.
 - The IR: NVVM IR 2.0 as text, with typed pointers. Targets replace what an older GPU lacks.
 """
 
@@ -34,7 +35,7 @@ _AGAIN = "Restore it from version control, or delete it and record again."
 @dataclass(frozen=True)
 class Capture:
     kernel: Spec  # with one signature, and no `include_dirs` or `linked_files`
-    tools: dict[str, str]  # the front end's packages -> their versions
+    tools: dict[str, str]  # cubinet and the front end's packages -> their versions
     # For each of the author's include folders, the headers in use: relative path -> contents.
     headers: list[dict[str, bytes]] = field(default_factory=list)
 

@@ -1,5 +1,6 @@
 """Captures as a second source of lowered kernels. No front end runs for them."""
 
+import re
 import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -66,16 +67,17 @@ def _read(module: ModuleSettings, root: Path) -> tuple[list[Capture], LoweredMod
 
 def _specs(captures: list[Capture], named: list[Spec], scratch: Path) -> list[Spec]:
     """A kernel for each content. Its name shows that, so none is taken for another by name."""
-    seen = {_purpose(lowered) for spec in named for lowered in spec.signatures}
+    seen = {_identity(lowered, []) for spec in named for lowered in spec.signatures}
     kernels: dict[str, Spec] = {}
-    for number, capture in enumerate(captures):
+    for number, capture in enumerate(sorted(captures, key=_versions, reverse=True)):
         spec, lowered = capture.kernel, capture.kernel.signatures[0]
-        if _purpose(lowered) in seen:  # the same kernel, recorded again after it moved in its file
+        content, types = identity = _identity(lowered, capture.headers)
+        if identity in seen:  # recorded again, with newer tools or after it moved in its file
             continue
-        seen.add(_purpose(lowered))
-        name = f"{capture.stem}_{_content(lowered)[:8]}"
+        seen.add(identity)
+        name = f"{capture.stem}_{content[:8]}"
         with context(spec.where(lowered.text)):
-            lowered = _renamed(lowered, f"{name}_{_purpose(lowered)[:8]}")
+            lowered = _renamed(lowered, f"{name}_{types[:8]}")
             if lowered.program.links:
                 folders = include_dirs() + _unpacked(capture.headers, scratch / str(number))
                 lowered = replace(lowered, program=replace(lowered.program, include_dirs=folders))
@@ -86,12 +88,16 @@ def _specs(captures: list[Capture], named: list[Spec], scratch: Path) -> list[Sp
     return list(kernels.values())
 
 
-def _content(lowered: Lowered) -> str:
-    return digest(lowered.serves["content"] if lowered.serves else lowered.program.fingerprint)
+def _identity(lowered: Lowered, headers: list[dict[str, bytes]]) -> tuple[str, str]:
+    """Digests of the kernel's content, and of the signature."""
+    if lowered.serves:
+        return digest(lowered.serves["content"], headers), digest(lowered.serves["types"])
+    return digest(lowered.program.fingerprint, headers), digest(lowered.text)
 
 
-def _purpose(lowered: Lowered) -> str:
-    return digest(_content(lowered), lowered.serves["types"] if lowered.serves else lowered.text)
+def _versions(capture: Capture) -> list[list[int]]:
+    versions = (capture.tools.get(name, "") for name in ("cubinet", "numba-cuda", "numba"))
+    return [[*map(int, re.findall(r"[0-9]+", version))] for version in versions]
 
 
 def _renamed(lowered: Lowered, entry: str) -> Lowered:

@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import signal
 import subprocess
 import tempfile
@@ -58,6 +59,10 @@ def _prepare(root: Path, given: str) -> Path:
         tempfile.TemporaryFile(dir=folder).close()
     except OSError as error:
         raise BuildError(f"cannot write to the folder {given!r}: {error.strerror}.") from None
+    for path in capture.files_in(folder):
+        if not re.search(r"-[0-9a-f]{16}$", path.stem):  # the folder may be in use for other things
+            with context(os.path.relpath(path, root)):
+                capture.read(path)
     return folder
 
 

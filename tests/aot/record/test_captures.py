@@ -13,8 +13,10 @@ from pathlib import Path
 import pytest
 
 from cubinet._model import bundle, capture
+from cubinet._record import session
 from cubinet._support.errors import BuildError
 from support.compiling import compile_project, link_module
+from support.discovering import write_files
 
 HERE = Path(__file__).parent
 SAMPLE = HERE / "format-1"  # stands for the captures in the field, so it never changes
@@ -120,6 +122,27 @@ def test_captures_alone_build_for_any_architecture(recorded, tmp_path, origin):
     run(link_module(module, tmp_path), "-c", CALLS)
 
 
+def test_stored_captures_still_serve_the_same_kernels(recorded):
+    def served(folder):
+        kernels = (capture.read(path)[0].kernel for path in folder.glob("step-*"))
+        return sorted(
+            (k.signatures[0].serves["content"], k.signatures[0].serves["types"]) for k in kernels
+        )
+
+    assert served(SAMPLE) == served(recorded[0] / "kept") != []
+
+
+@pytest.mark.parametrize(
+    ("folder", "message"),
+    [(".", "holds the project"), ("data", "not a capture"), ("data/a.json", "cannot write")],
+)
+def test_a_folder_that_will_not_do_stops_it_before_the_command(tmp_path, folder, message):
+    write_files(tmp_path, {"pyproject.toml": "", "data/a.json": "{}"})
+    with pytest.raises(BuildError, match=message):
+        session.record(tmp_path, ["touch", str(tmp_path / "ran")], None, folder)
+    assert not (tmp_path / "ran").exists()
+
+
 @pytest.fixture
 def small(tmp_path):
     """A project with one capture, and that file."""
@@ -147,14 +170,15 @@ def test_line_ends_and_leftovers_change_nothing(small):
     assert bundle.pack(after.manifest, after.code) == bundle.pack(before.manifest, before.code)
 
 
-def test_a_kernel_that_has_moved_in_its_file_is_built_once(small):
+def test_of_two_captures_of_one_kernel_the_newer_is_built(small):
     project, path = small
     document = json.loads(path.read_text())
-    document["capture"]["kernel"]["line"] += 1
+    document["capture"]["kernel"]["line"] = 1000
+    document["capture"]["tools"]["cubinet"] = "0.10.0"
     (path.parent / "another run").mkdir()
     (path.parent / "another run" / "moved.json").write_text(sealed(document))
     (kernel,) = compile_project(project).manifest["kernels"].values()
-    assert len(kernel["signatures"]) == 1
+    assert (len(kernel["signatures"]), kernel["line"]) == (1, 1000)
 
 
 def test_captures_join_the_kernels_of_sources(small):

@@ -7,6 +7,7 @@ from typing import Any
 
 from cubinet_runtime.jit import content
 
+from .... import __version__
 from ...._model import capture
 from ...._model.program import Lowered, Spec
 from ...._support.cache import Cache
@@ -39,7 +40,8 @@ class Capturer:
 
 def _portable(spec: Spec, lowered: Lowered) -> capture.Capture:
     bare = replace(lowered, program=replace(lowered.program, include_dirs=()), linked_files=[])
-    return capture.Capture(replace(spec, signatures=[bare]), tools(), _headers(lowered))
+    versions = tools() | {"cubinet": __version__}
+    return capture.Capture(replace(spec, signatures=[bare]), versions, _headers(lowered))
 
 
 def _headers(lowered: Lowered) -> list[dict[str, bytes]]:
