@@ -18,6 +18,7 @@ MAX_THREADS, STATIC_SHARED, LOCAL, REGISTERS, DYNAMIC_SHARED, _CARVEOUT = 0, 1, 
 _INVALID_VALUE, _OUT_OF_MEMORY = 1, 2
 _RESOURCE_SM, _SM_COUNT_OFFSET = 1, 96
 _NO_PARTITIONS = {801, 914, 915}  # a GPU or a mode in which the driver makes no green contexts
+_LIMIT_STACK_SIZE, _DEFAULT_STACK = 0, 16384
 _CAPTURE_MODE_RELAXED = 2
 _CAPTURE_IMPLICIT = 906
 _MULTIPROCESSORS, _MAJOR, _MINOR, _COOPERATIVE, _SHARED_OPT_IN = 16, 75, 76, 95, 97
@@ -183,6 +184,8 @@ class Function:
         self.granted_shared = self.attribute(DYNAMIC_SHARED)
         if signature["carveout"] is not None:
             call("cuFuncSetAttribute", self.handle, _CARVEOUT, signature["carveout"])
+        if "stack" in signature or "recursive" in signature:
+            _reserve_stack(signature.get("stack"))
         if _native.has("cuFuncGetParamInfo"):
             self._check_parameters()
 
@@ -203,6 +206,29 @@ class Function:
             from .errors import wrong_parameters
 
             raise wrong_parameters(self.variant["entry"], expected, found)
+
+
+def _reserve_stack(asked: int | None) -> None:
+    """The size holds for the whole current context, so it only ever grows.
+
+    The driver sets memory aside for as many threads as the GPU can hold. Where that is too much
+    and the author has asked for no size, a smaller one has to do.
+    """
+    from .errors import CudaError
+
+    size, present = asked or _DEFAULT_STACK, get("cuCtxGetLimit", ..., _LIMIT_STACK_SIZE)
+    while size > present:
+        try:
+            call("cuCtxSetLimit", _LIMIT_STACK_SIZE, size)
+            return
+        except CudaError as error:
+            if asked or error.code != _OUT_OF_MEMORY:
+                error.add_note(
+                    f"The kernel needs a stack of {size} bytes for every thread that the GPU can "
+                    "hold. Free some of its memory, or build the kernel with a smaller 'stack'."
+                )
+                raise
+        size //= 2
 
 
 def describe_current(id_: int) -> tuple[Context, int, int, int]:

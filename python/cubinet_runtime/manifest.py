@@ -163,6 +163,8 @@ class Signature(TypedDict):
     # Only with `debug=True`. Keyed by the code in the int32 global `<entry>__errcode__`; the
     # thread is in `<entry>__tidx__` ... `<entry>__ctaidz__`.
     raises: dict[str, Raise] | None
+    recursive: NotRequired[bool]  # so its images do not say how much stack they need
+    stack: NotRequired[int]  # the bytes for each thread that the author asks for
     serves: NotRequired[Serves]  # absent if the kernel's content cannot be compared
 
 

@@ -172,6 +172,20 @@ CUresult cuCtxGetId(CUcontext handle, unsigned long long *id) {
     return end(CUDA_SUCCESS);
 }
 
+CUresult cuCtxGetLimit(size_t *value, CUlimit limit) {
+    BEGIN(CURRENT_CONTEXT);
+    REQUIRE(limit == CU_LIMIT_STACK_SIZE, UNSUPPORTED_LIMIT);
+    *value = current_context()->stack_bytes ? current_context()->stack_bytes : 1024;
+    return end(CUDA_SUCCESS);
+}
+
+CUresult cuCtxSetLimit(CUlimit limit, size_t value) {
+    BEGIN(CURRENT_CONTEXT);
+    REQUIRE(limit == CU_LIMIT_STACK_SIZE, UNSUPPORTED_LIMIT);
+    current_context()->stack_bytes = value;
+    return end(CUDA_SUCCESS);
+}
+
 CUresult cuCtxSynchronize(void) {
     BEGIN(CURRENT_CONTEXT);
     TRY(break_captures_of(current_context()));

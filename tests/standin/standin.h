@@ -86,6 +86,7 @@ struct Object {
             int device;
             bool active;
             int multiprocessors; /* of a green one; else 0 */
+            size_t stack_bytes;  /* or 0 for the driver's default */
         };
         /* A library. */
         Image *image;

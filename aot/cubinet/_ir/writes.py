@@ -11,7 +11,7 @@ from llvmlite import binding as llvm
 from .._model.manifest import Parameter, Place, Type
 from . import cfg
 from .module import Function, Instruction, Module
-from .parser import ParseError, parse
+from .parser import ParseError, code, parse
 from .workarounds import for_llvm, to_llvm
 
 _READS = {"load", "icmp", "fcmp", "br", "switch"}
@@ -70,9 +70,23 @@ def _type_at(arguments: list[Type], place: Place) -> Type:
     return kind
 
 
+def _without_distances(module: Module) -> Module:
+    """The distance between two addresses leads to neither, so it may be any number."""
+    integers = {(function.name, at.result) for function, at in module.instructions("ptrtoint")}
+
+    def unknown(function: Function, at: Instruction) -> list[Instruction] | None:
+        if at.type == "i64" and all((function.name, v.name) in integers for v in at.operands):
+            return code(f"{at.result} = call i64 @any.distance()")
+        return None
+
+    module = module.rewritten(unknown, "sub")
+    module.include(parse("declare i64 @any.distance()"))
+    return module
+
+
 def _flattened(module: Module, entry: str) -> Function:
     """The entry, with its calls inlined and its variables in registers."""
-    module = for_llvm(module)
+    module = _without_distances(for_llvm(module))
     for function in module.functions:
         function.attributes = ("alwaysinline",)
     parsed = to_llvm(module)

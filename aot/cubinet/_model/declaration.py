@@ -10,6 +10,7 @@ from .._support.errors import BuildError, suggestion
 
 MAX_BLOCK = (1024, 1024, 64)
 MAX_THREADS = 1024
+MAX_STACK = 511 * 1024  # a thread has 512 KB of local memory, and the driver keeps a little
 
 
 @dataclass(frozen=True)
@@ -21,6 +22,7 @@ class Declaration:
     block: tuple[int, int, int] | None = None
     optimize: bool | None = None
     cpu: bool | None = None
+    stack: int | None = None  # bytes for each thread
 
     def then(self, other: "Declaration") -> "Declaration":
         """Both declarations: signatures add up, and elsewhere `other` wins."""
@@ -32,6 +34,7 @@ class Declaration:
             block=other.block or self.block,
             optimize=self.optimize if other.optimize is None else other.optimize,
             cpu=self.cpu if other.cpu is None else other.cpu,
+            stack=other.stack or self.stack,
         )
 
 
@@ -54,6 +57,7 @@ def parse(table: Mapping[str, Any]) -> Declaration:
         block=_block(table.get("block")),
         optimize=flag(table, "optimize"),
         cpu=flag(table, "cpu"),
+        stack=_stack(table.get("stack")),
     )
 
 
@@ -105,6 +109,12 @@ def _over(value: Any) -> tuple[str, ...]:
     if len(names) > 3 or any(isinstance(name, int) for name in names):
         raise BuildError(f"'over' takes up to three names, for x, y and z, not {value!r}.")
     return tuple(map(str, names))
+
+
+def _stack(value: Any) -> int | None:
+    if value is not None and (type(value) is not int or not 0 < value <= MAX_STACK):
+        raise BuildError(f"'stack' takes a number of bytes from 1 to {MAX_STACK}, not {value!r}.")
+    return value
 
 
 def _block(value: Any) -> tuple[int, int, int] | None:

@@ -18,6 +18,7 @@ def export(
     block: int | Sequence[int] | None = None,
     optimize: bool | None = None,
     cpu: bool | None = None,
+    stack: int | None = None,
     **misspelt: Never,
 ) -> Callable[[Dispatcher], Dispatcher]:
     """Declare how to compile a `@cuda.jit` function. The dispatcher is returned unchanged.
@@ -31,6 +32,7 @@ def export(
         block: A block shape that the kernel needs. Without it, occupancy decides.
         optimize: False compiles the kernel just as Numba's JIT would.
         cpu: False leaves the kernel out of the `cpu` architecture.
+        stack: The bytes of stack that each thread needs on a GPU, for deep recursion.
     """
     if hasattr(signatures, "__code__") or hasattr(signatures, "py_func"):  # used with no call
         return export()(signatures)  # type: ignore[no-any-return]
@@ -44,6 +46,7 @@ def export(
                 "block": block,
                 "optimize": optimize,
                 "cpu": cpu,
+                "stack": stack,
                 **misspelt,
             }
         )

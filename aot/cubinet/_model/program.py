@@ -42,6 +42,7 @@ class Program:
     links: tuple[LinkInput, ...] = ()
     include_dirs: tuple[str, ...] = ()  # for "cu" inputs
     cooperative: bool = False
+    recursive: bool = False  # so no compiler can tell how much stack it needs
 
     @cached_property
     def fingerprint(self) -> str:

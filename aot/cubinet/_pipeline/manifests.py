@@ -97,6 +97,10 @@ def _signature(signature: Optimized, by_entry: dict[str, list[Image]]) -> Signat
         "carveout": lowered.carveout,
         "raises": lowered.raises,
     }
+    if general.recursive:
+        written["recursive"] = True
+    if stack := signature.spec.declaration.stack:
+        written["stack"] = stack
     if lowered.serves:
         written["serves"] = lowered.serves
     return written

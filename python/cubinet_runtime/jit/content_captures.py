@@ -193,20 +193,24 @@ def _modules_on_the_way(function: FunctionType) -> list[Capture]:
     return list({capture.place: capture for capture in found}.values())
 
 
-def _members(value: Any) -> Iterator[Any]:
-    if issubclass(type(value), tuple):
-        for item in value:
-            yield from _members(item)
+def _members(value: Any, within: tuple[int, ...] = ()) -> Iterator[Any]:
+    if issubclass(type(value), tuple) or type(value) in (list, dict):
+        if id(value) not in within:
+            for item in value.values() if type(value) is dict else value:
+                yield from _members(item, (*within, id(value)))
     else:
         yield value
 
 
-def _copy(value: Any) -> Any:
+def _copy(value: Any, within: tuple[int, ...] = ()) -> Any:
     kind, numpy = type(value), sys.modules["numpy"]
     if issubclass(kind, numpy.ndarray | numpy.void):
         return value.copy("K")
     if kind is tuple or (issubclass(kind, tuple) and hasattr(kind, "_fields")):
-        return tuple.__new__(kind, map(_copy, value))
+        return tuple.__new__(kind, (_copy(item, within) for item in value))
+    if kind in (list, set, dict) and id(value) not in within:
+        items = value.items() if kind is dict else value
+        return kind(_copy(item, (*within, id(value))) for item in items)
     return value
 
 

@@ -37,7 +37,7 @@ MISTAKES = {
             x[0] = helper(x)
         """,
         r"device_code.py:5: halfway.*:\n[^\n]*\n  >>> getitem[^\n]*\n[^\n]*index type float64"
-        r"[^\n]*\n  5 \| return first",
+        r"[^\n]*\n  An index must be an integer[^\n]*\n  5 \| return first",
     ),
     "undefined name": (GOOD + "    x[1] = nowhere", r"device_code.py:5: fill.*'nowhere'.*5 \| x"),
     "unsupported statement": (GOOD + "    import os", r"device_code.py:5: fill.*5 \| import os"),

@@ -4,13 +4,18 @@ import re
 import textwrap
 import traceback
 
+from numba.core.errors import NumbaError
+
 from ..._support.errors import BuildError
 from ..._support.paths import Locations
 from ..sandbox.diagnostics import error_at, innermost
+from . import remedies
+from .patches.language import refusals
 
 _MAX_LINES = 10
 _POSITION = re.compile(r'File "([^"]+)", line (\d+)')
 _RAISED_FROM = re.compile(r" Raised from (.+) \((\d+)\)$", re.MULTILINE)
+_REPR = re.compile(r"(?:Function|Module)\(<(?:built-in )?\w+ '?([\w.]+).*?>\)|<ufunc '(\w+)'>")
 _NOISE = re.compile(
     r"\s*((\w+: )?Failed in .* pipeline|During:|Pass name:|raised from|There are \d+ candidate"
     r"|- Of which|(Overload \w+|Type Restricted Function in) function|With argument\(s\)"
@@ -31,10 +36,18 @@ def compile_failure(
         or definition
     )
     told = _RAISED_FROM.sub("", _POSITION.split(text)[0]).splitlines()
-    lines = dict.fromkeys(line.strip() for line in told if not _NOISE.match(line))
-    reason = "\n".join([*lines][:_MAX_LINES]) or type(error).__name__
+    lines = [*dict.fromkeys(_plain(line) for line in told if not _NOISE.match(line))]
+    if not isinstance(error, NumbaError):  # its text may be no more than a key that was missed
+        lines[:1] = [f"Numba stops here with {type(error).__name__}: {''.join(lines[:1])}"]
+    own = [each for each in refusals.raised if each in text]
+    reason = "\n".join(own[-1:] or remedies.explained(text, lines[:_MAX_LINES]))
     message = f"{function} does not compile:\n{textwrap.indent(reason, '  ')}"
     return error_at(position, message, locations)
+
+
+def _plain(line: str) -> str:
+    """With the name of a function or a module in place of its `repr`."""
+    return _REPR.sub(lambda found: found[1] or found[2], line.strip())
 
 
 def _positions_at_work(error: Exception) -> list[tuple[str, int]]:

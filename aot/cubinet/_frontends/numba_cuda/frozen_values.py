@@ -75,6 +75,8 @@ def _abridge(value: Any) -> str | None:
         return f"{value.dtype} array of shape {value.shape}"
     if isinstance(value, tuple):
         text = f"({', '.join(_abridge(item) or '...' for item in value)})"
+    elif type(value) in (list, set, dict):
+        text = f"{type(value).__name__} of {len(value)}"
     elif isinstance(value, enum.Enum):
         text = f"{type(value).__name__}.{value.name}"
     elif value is None or isinstance(value, int | float | complex | str | bytes | np.generic):

@@ -6,11 +6,12 @@ from typing import Any
 
 from numba.cuda.cudadrv import nvvm
 
-from ..._ir import aggregates, symbol_names, tokens
+from ..._ir import aggregates, cfg, dynamic_shared, symbol_names, tables, tokens
 from ..._ir.module import Module
 from ..._ir.parser import ParseError, parse
 from ..._support.errors import BuildError
 from ..._support.paths import Locations
+from .patches.language import constant_data, recursion
 
 _UNSAFE_IN_PTX = re.compile(r'[^ -~]|["\\]')
 # Numba names some types after the `repr` of a Python object.
@@ -29,10 +30,31 @@ def read(
         ) from None
     if simplify:
         modules = [aggregates.simplified(module) for module in modules]
+    else:  # which the optimiser does for the others
+        modules = dynamic_shared.merged(modules)
     for module in modules:
         _drop_environments(module)
         _clean_debug_information(module, locations)
+    if awaited := recursion.finished():
+        names = {tokens.spell("@", old): tokens.spell("@", new) for old, new in awaited.items()}
+        modules = [_with_callees(module, names) for module in modules]
+    contents = {f"@{name}": data for name, data in constant_data.contents.items()}
+    modules = tables.placed(modules, contents)
     return symbol_names.canonical(modules, old_entry, entry)
+
+
+def recurse(modules: list[Module]) -> bool:
+    """Whether any function calls itself, also by way of others."""
+    calls = {each.name: set(each.symbols) for module in modules for each in module.functions}
+    return any(name in cfg.reachable(calls, callees) for name, callees in calls.items())
+
+
+def _with_callees(module: Module, names: dict[str, str]) -> Module:
+    """With functions in place of the symbols that stood for them."""
+    for old, new in names.items():
+        if new in module.symbols:
+            module.symbols.pop(old, None)
+    return module.renamed(names)
 
 
 def _drop_environments(module: Module) -> None:

@@ -20,7 +20,7 @@ from . import advice, c_abi, ir_modules, parameter_layout, type_descriptions
 from .compile_errors import compile_failure
 from .exceptions import describe, keep_position
 from .links import gather
-from .patches import long_functions, markers, numbers, observers
+from .patches import language, long_functions, markers, numbers, observers
 from .patches.dispatcher import globals_as_declared
 from .signatures import Signature
 
@@ -72,6 +72,7 @@ def lower(request: Request, locations: Locations) -> Lowered:
     optimizing = request.optimizing
     long_functions.install()
     numbers.install()
+    language.install()
     if optimizing:
         markers.install()
     findings = advice.Findings()
@@ -173,6 +174,7 @@ def _program(
         links.inputs,
         links.include_dirs,
         library.use_cooperative,
+        ir_modules.recurse(modules),
     )
     return program, links.files
 

@@ -81,7 +81,9 @@ enum {
 #define OTHER_FUNCTIONS(X)                                                                         \
     X(cuCtxGetDevResource, (DriverContext, DriverResource *, unsigned))                            \
     X(cuCtxGetDevice, (int *))                                                                     \
+    X(cuCtxGetLimit, (size_t *, unsigned))                                                         \
     X(cuCtxSetCurrent, (DriverContext))                                                            \
+    X(cuCtxSetLimit, (unsigned, size_t))                                                           \
     X(cuCtxSynchronize, (void))                                                                    \
     X(cuDeviceGet, (int *, int))                                                                   \
     X(cuDeviceGetCount, (int *))                                                                   \

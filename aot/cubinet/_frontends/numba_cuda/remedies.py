@@ -1,0 +1,109 @@
+"""What to write in place of code that Numba refuses, known by the words of its error."""
+
+import re
+from typing import NamedTuple
+
+
+class _Remedy(NamedTuple):
+    sign: str  # a pattern
+    advice: str
+    alone: bool = False  # Numba's words would only mislead
+
+
+_REMEDIES = (
+    _Remedy(
+        r"array index type (float|complex)|>>> (static_)?getitem\(\w*Tuple\(.*\), float",
+        "An index must be an integer. Write int(...) around it, or divide with //. In a kernel, "
+        "math.floor and math.ceil give floats.",
+    ),
+    _Remedy(
+        r">>> (static_)?setitem\((readonly |\w*Tuple)|>>> i[a-z]+\(readonly |read-only"
+        r"|'(append|extend|insert|pop|remove|add)' of type (readonly|\w*Tuple)",
+        "a kernel cannot change a list, a tuple or a captured array. Pass an array as an argument, "
+        "or make one with cuda.local.array(shape, dtype) and fill it in a loop.",
+        alone=True,
+    ),
+    _Remedy(
+        r"<class 'dict'>|build_map|DictType",
+        "a kernel can only read a captured dictionary, with constant keys. Put the values in an "
+        "array, and index that.",
+        alone=True,
+    ),
+    _Remedy(
+        r">>> (str|format)\(|>>> add\(.*(unicode_type|Literal\[str\])|FORMAT_|format spec",
+        "a kernel cannot build strings. Give print the text and the values as separate arguments, "
+        "and use numbers or an enum for other purposes.",
+        alone=True,
+    ),
+    _Remedy(
+        r"scipy \S+ is required|requires? (SciPy|BLAS|LAPACK)",
+        "this needs a new array or LAPACK, and a kernel has neither. For a product of matrices, "
+        "write np.dot(a, b, out) with out from cuda.local.array. Write the rest as loops.",
+        alone=True,
+    ),
+    _Remedy(
+        r"NRT required|requires? NRT|_allocate\b|global name '(list|set)'|ListType|\blist\(",
+        "this needs a new array or list, and a kernel cannot allocate one. Make an array with "
+        "cuda.local.array(shape, dtype), or pass one in. Then fill it in a loop, or as in "
+        "out[:] = a, out += b and np.add(a, b, out).",
+        alone=True,
+    ),
+    _Remedy(
+        r"set_try_status|eh_begin_try|exception_match",
+        "a kernel cannot catch an exception. Test for the case with `if` beforehand.",
+        alone=True,
+    ),
+    _Remedy(
+        r"numpy\.random|Module\(random\)|>>> (random|randint|uniform)\(",
+        "a kernel cannot use this generator. Use those of numba.cuda.random, with their states "
+        "as an argument.",
+        alone=True,
+    ),
+    _Remedy(
+        r"runaway recursion|unsupported recursion|recursive function does not converge"
+        r"|re-entrant to the same function",
+        "Give each recursive function a signature in cuda.jit, and a way to return without a call.",
+    ),
+    _Remedy(r"NameError: name", "Define it, or import it, before the kernel is compiled."),
+    _Remedy(
+        r"Untyped global name.*<class 'function'>",
+        "Put @cuda.jit(device=True) above that function.",
+    ),
+    _Remedy(
+        r"Untyped global name|Cannot determine Numba type",
+        "A kernel can capture numbers, arrays, tuples, lists and enums. Give the value that it "
+        "needs a global name of its own, or pass it as an argument.",
+    ),
+    _Remedy(
+        r"Cannot unify|Can't unify",
+        "A variable or a result has one type on all paths. Convert the values to one type, or use "
+        "two names.",
+    ),
+    _Remedy(
+        r">>> (static_)?getitem\(Tuple\(",
+        "Only a constant can index a tuple of several types. Give its items one type.",
+    ),
+    _Remedy(
+        r"No conversion from .* to none",
+        "A kernel returns nothing. Store the result in an array argument.",
+    ),
+    _Remedy(r"array length <= 0", "Give each axis of a local or shared array one item or more."),
+    _Remedy(
+        r"Unknown attribute|unsupported NumPy function",
+        "Check the spelling. If kernels lack it, write it out as a device function.",
+    ),
+)
+_OTHERWISE = (
+    "Write it with numbers, tuples, arrays and loops, and with the functions of math and cuda, "
+    "or compute it on the host and pass it in."
+)
+_QUOTED_SOURCE = re.compile(r'File "[^"]+", line \d+:\n(.*\n)*? *\^|During: .*')
+
+
+def explained(error: str, lines: list[str]) -> list[str]:
+    """`lines`, which sum up Numba's `error`, and what to do about it."""
+    said = _QUOTED_SOURCE.sub("", error)
+    for remedy in _REMEDIES:
+        if re.search(remedy.sign, said):
+            return [remedy.advice] if remedy.alone else [*lines, remedy.advice]
+    return [*lines, _OTHERWISE]

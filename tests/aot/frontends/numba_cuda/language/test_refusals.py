@@ -1,0 +1,71 @@
+"""What cannot be compiled is refused with its line, and with what to write."""
+
+import re
+import textwrap
+
+import pytest
+
+from cubinet._support.errors import BuildError
+from support.compiling import compile_source
+
+HEAD = """
+POINT = np.dtype([("x", "f4"), ("y", "f4")], align=True)
+PACKED = np.dtype([("tag", "u1"), ("hits", "i4", (2,))])
+TABLE, POINTS, WEIGHTS, NAMES = np.zeros(3), np.zeros(2, POINT), [1.0, 2.0], {1: 2}
+@njit
+def first(items):
+    return items[0]
+@njit
+def move(point):
+    point.x += 1
+@cuda.jit(device=True)
+def through_a_call():
+    return first(cuda.local.array(2, POINT))  # returned record
+@cuda.jit(device=True)
+def in_a_tuple():
+    return 1, cuda.local.array(4, float)[1:]  # returned view
+@cuda.jit(device=True)
+def ping(n):
+    return 0 if n == 0 else pong(n - 1) / 2
+@cuda.jit(device=True)
+def pong(n):
+    return ping(n)  # changing result
+"""
+
+# A body, whose last line is at fault unless another has the case's name, and the advice.
+CASES = {
+    "returned record": ("x[0] = through_a_call().x", "Make the array in the caller"),
+    "returned view": ("x[0] = in_a_tuple()[1][0]", "Make the array in the caller"),
+    "earlier round": (
+        "best = x\nfor i in range(3):\n"
+        "    new = cuda.local.array(1, float)  # earlier round\n"
+        "    new[0] = best[0] + i\n    best = new",
+        "Make two arrays before the loop",
+    ),
+    "changing result": ("x[0] = ping(int(x[0]))", "Give the functions signatures"),
+    "constant record": ("move(POINTS[1])", "Pass it as an argument"),
+    "constant atomic": ("cuda.atomic.max(TABLE[1:], 0, 1.0)", "Pass it as an argument"),
+    "packed atomic": ("cuda.atomic.add(cuda.shared.array(2, PACKED)[1].hits, 0, 1)", "align=True"),
+    "varying shape": ("cuda.local.array(len(x), float)", "take the largest and slice it"),
+    "lane as shape": ("cuda.local.array(1 + (cuda.laneid == 0), float)", "global numbers"),
+    "temporary": ("x[:] = 2 * x", "out += b"),
+    "new array": ("x[0] = np.ones(2)[1]", "cuda.local.array(shape, dtype)"),
+    "changed list": ("WEIGHTS[0] = x[0]", "cuda.local.array(shape, dtype)"),
+    "dictionary": ("x[0] = NAMES[int(x[0])]", "Put the values in an array"),
+    "float index": ("x[math.ceil(x[0])] = 1", "Write int(...)"),
+    "string": ("print(f'{len(x)}')", "separate arguments"),
+    "anything else": ("x[0] = np.sqrt((1, 2))", "Write it with numbers"),
+}
+
+
+@pytest.mark.parametrize("name", CASES)
+def test_a_refusal_has_the_line_and_a_remedy(name, tmp_path):
+    body, advice = CASES[name]
+    body += "" if name in HEAD + body else f"  # {name}"
+    kernel = f'@cuda.jit("(f8[::1],)")\ndef case(x):\n{textwrap.indent(body, "    ")}\n'
+    with pytest.raises(BuildError) as caught:
+        compile_source(HEAD + kernel, tmp_path)
+    text = str(caught.value)
+    assert advice in text
+    assert text.endswith(f"# {name}")
+    assert not re.search("NRT|<ufunc|0x[0-9a-f]{6}", text)
