@@ -3,6 +3,7 @@
 import argparse
 import importlib
 import pkgutil
+import sys
 from collections.abc import Sequence
 
 from .. import __version__
@@ -15,14 +16,13 @@ def main(argv: Sequence[str] | None = None) -> None:
     )
     parser.add_argument("--version", action="version", version=f"cubinet {__version__}")
     commands = parser.add_subparsers(required=True, metavar="COMMAND")
-    for module in pkgutil.iter_modules(__path__):
-        if not module.name.startswith("_"):
-            command = importlib.import_module(f"{__name__}.{module.name}")
-            own = commands.add_parser(
-                module.name, help=command.__doc__, description=command.__doc__
-            )
-            own.set_defaults(run=command.run)
-            command.configure(own)
+    names = [each.name for each in pkgutil.iter_modules(__path__) if not each.name.startswith("_")]
+    named = (sys.argv[1:] if argv is None else argv)[:1]  # the others take time to import
+    for name in [name for name in names if name in named] or names:
+        command = importlib.import_module(f"{__name__}.{name}")
+        own = commands.add_parser(name, help=command.__doc__, description=command.__doc__)
+        own.set_defaults(run=command.run)
+        command.configure(own)
     arguments = parser.parse_args(argv)
     with console.exit_on_error():
         arguments.run(arguments)

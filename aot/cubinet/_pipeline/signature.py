@@ -21,15 +21,11 @@ def compile_signature(
 ) -> Module:
     """A module that holds one kernel: a `@cuda.jit` function, for these of Numba's types."""
     build = Build.prepare(tools(), architectures, jobs=1)
-    return compile_spec(lower(dispatcher, types, build), build)
-
-
-def lower(dispatcher: Any, types: Sequence[Any], build: Build, root: Path = Path("/")) -> Spec:
-    """The first stage. The spec gives paths from `root`."""
     capability = oldest_capability(build.architectures)
-    return live.lower_signature(dispatcher, types, capability, build.cache, root)
+    spec = live.lower_signature(dispatcher, types, capability, build.cache, Path("/"))
+    return compile_spec(spec, build)
 
 
 def compile_spec(spec: Spec, build: Build) -> Module:
-    """The later stages."""
+    """The stages after the front end."""
     return compile_lowered(ModuleSettings("kernels"), LoweredModule([spec], [], {}, []), build)

@@ -1,44 +1,53 @@
-"""The provider that compiles whatever a dispatcher needs, as a build would."""
+"""The provider that compiles whatever a dispatcher needs, as a build would.
+
+Each finished kernel is kept in the build cache under the dispatcher's content. So a warm run loads
+neither the pipeline nor NVIDIA's compilers.
+"""
 
 import functools
+import hashlib
+import pickle
+import sys
 import weakref
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from cubinet_runtime.jit import hook
 from cubinet_runtime.kernel import Kernel
 
-from .._frontends.numba_cuda import live, tools
+from .._frontends.numba_cuda import content_key, running, tools
 from .._frontends.numba_cuda.patches import exported, host_api
-from .._model.architectures import CPU, Architecture, oldest_capability
-from .._model.program import Spec
-from .._pipeline import signature
-from .._pipeline.build import Build
+from .._model.export import declaration_of
+from .._support import cuda_paths
+from .._support.cache import Cache, digest
 from .._support.errors import BuildError
-from .._targets.cuda import compilers
+from .._support.paths import Locations
 from . import loading, observers
+
+if TYPE_CHECKING:
+    from .stages import Stages
 
 
 class Compiler:
     """A `Provider` of the run time's hook. Installed wheels are asked before it."""
 
+    created = staticmethod(running.note)
+
     def __init__(self, root: Path, *, on_cpu: bool) -> None:
         self._root = root  # messages give paths from here
         self._on_cpu = on_cpu
-        self._specs: weakref.WeakKeyDictionary[Kernel, Spec] = weakref.WeakKeyDictionary()
+        self._specs: weakref.WeakKeyDictionary[Kernel, bytes] = weakref.WeakKeyDictionary()
         self._refusal = ""  # why `kernel_for` has passed last
 
     def install(self) -> None:
         dispatcher_class = exported.dispatcher_class(self.kernel_with, Kernel)
         dispatcher_class.check_device = self._check_device
-        live.install(dispatcher_class)
+        running.install(dispatcher_class)
         if self._on_cpu:
             host_api.install(loading.host_api())
         hook.add(self, last=True)
-
-    created = staticmethod(live.note)
 
     def kernel_for(self, dispatcher: Any, argtypes: tuple[Any, ...]) -> Kernel | None:
         try:
@@ -53,39 +62,54 @@ class Compiler:
         return self._refusal
 
     def ptx_for(self, kernel: Kernel) -> bytes:
-        oldest = Architecture("compute", max(self._build.architectures[0].number, 75))
-        build = replace(self._build, architectures=(oldest,))
-        module = signature.compile_spec(self._specs[kernel], build)
-        (entry,) = module.manifest["kernels"].values()
-        return module.code[entry["signatures"][0]["variants"][-1]["images"][0]["sha256"]]
+        specs = self._specs[kernel]
+        key = digest("ptx", self._capabilities, hashlib.sha256(specs).hexdigest())
+        return self._cache.fetch(key, lambda: self._stages.ptx(*pickle.loads(specs)))
 
     def kernel_with(self, dispatcher: Any, signatures: Sequence[tuple[Any, ...]]) -> Kernel:
         """A kernel with one signature for each tuple of Numba's types."""
-        live.warn_of_changed_helpers(dispatcher)
-        specs = []
-        for types in signatures:
-            specs.append(signature.lower(dispatcher, types, self._build, root=self._root))
-            observers.tell(dispatcher, types, specs[-1])
-        spec = replace(specs[0], signatures=[each.signatures[0] for each in specs])
-        module = signature.compile_spec(spec, self._build)
-        kernel = loading.kernel_of(module, dispatcher.py_func.__module__ or "__main__")
-        if not self._on_cpu:
-            self._specs[kernel] = spec
+        running.warn_of_changed_helpers(dispatcher)
+        tell = functools.partial(observers.tell, dispatcher)
+        key = self._key(dispatcher, list(signatures))
+        packed: loading.Packed | None = self._cache.get(key) if key else None
+        if packed is None:
+            packed, lasting = self._stages.compile(dispatcher, signatures, tell)
+            if key and lasting:
+                self._cache.put(key, packed)
+        elif observers.present():
+            for types, spec in zip(signatures, pickle.loads(packed.specs), strict=True):
+                tell(types, spec)
+        kernel = loading.kernel_of(packed, dispatcher.py_func.__module__ or "__main__")
+        self._specs[kernel] = packed.specs
         return kernel
 
     def _check_device(self, function: Any, types: tuple[Any, ...], returns: Any) -> None:
-        capability = oldest_capability(self._build.architectures)
-        live.check_device_function(function, types, returns, capability, self._build.cache)
+        key = self._key(function, ["compiles", types, returns])
+        if key and self._cache.get(key):
+            return
+        if self._stages.check_device(function, types, returns) and key:
+            self._cache.put(key, True)
+
+    def _key(self, dispatcher: Any, request: list[object]) -> str | None:
+        if (keys := content_key.keys_of(dispatcher, request, Locations(self._root))) is None:
+            return None
+        declared, function = declaration_of(dispatcher), dispatcher.py_func
+        declared = declared and replace(declared, signatures=(), types={})
+        return digest(keys[1], self._capabilities, declared, function.__name__, function.__doc__)
 
     @functools.cached_property
-    def _build(self) -> Build:
-        listed = [CPU] if self._on_cpu else list(map(_architecture, live.capabilities()))
-        return Build.prepare(tools(), listed, jobs=1)
+    def _capabilities(self) -> list[tuple[int, int]]:
+        return [] if self._on_cpu else running.capabilities()
 
+    @functools.cached_property
+    def _cache(self) -> Cache:
+        """Its salt knows NVIDIA's compilers by their files, since asking them takes long."""
+        files = {name: (path, path.stat()) for name, path in cuda_paths.files().items()}
+        stamps = {name: f"{path} {s.st_size} {s.st_mtime_ns}" for name, (path, s) in files.items()}
+        return Cache.open({**tools(), **stamps, "environment": sys.prefix})
 
-def _architecture(capability: tuple[int, int]) -> Architecture:
-    """A cubin, or for a GPU that is newer than the toolkit, the newest PTX."""
-    number, known = 10 * capability[0] + capability[1], compilers.toolkit().architectures
-    if number in known or number < min(known):
-        return Architecture("sm", number)
-    return Architecture("compute", max(each for each in known if each < number))
+    @functools.cached_property
+    def _stages(self) -> "Stages":
+        from .stages import Stages
+
+        return Stages(self._capabilities, self._root)

@@ -1,10 +1,10 @@
-"""Make a launchable kernel from a compiled module, with no extension of its own."""
+"""Make a launchable kernel from compiled code, with no extension of its own."""
 
 import ctypes
 import functools
 import itertools
 from contextlib import suppress
-from typing import Any
+from typing import Any, NamedTuple
 
 import llvmlite.binding as llvm
 
@@ -13,23 +13,29 @@ from cubinet_runtime.kernel import Kernel
 
 from .._model import bundle
 from .._model.manifest import FORMAT, Variant
-from .._pipeline.compilation import Module
-from .._targets.cpu.table import descriptor_symbol
 from . import launcher
 
 _numbers = itertools.count()
 _linked: dict[str, tuple[str, Any]] = {}  # an object's SHA-256 -> its entry, and what holds it
 
 
-def kernel_of(module: Module, home: str) -> Kernel:
-    """The module's one kernel, which says that it is from the Python module `home`."""
-    opened = _opened(bundle.pack(module.manifest, module.code), home)
-    (name,) = module.manifest["kernels"]
-    entry = opened.bundle.kernel(name)
+class Packed(NamedTuple):
+    """A compiled kernel, as the cache keeps it."""
+
+    bundle: bytes
+    objects: dict[str, tuple[str, bytes]]  # an entry -> the symbol and the object of its `cpu` code
+    specs: bytes  # pickled, one for each signature: few runs need them
+
+
+def kernel_of(packed: Packed, home: str) -> Kernel:
+    """The kernel says that it is from the Python module `home`."""
+    module = _opened(packed.bundle, home)
+    (name,) = module.bundle.index["kernels"]
+    entry = module.bundle.kernel(name)
     for signature in entry["signatures"]:
-        for variant in signature["variants"]:
-            _link(variant, module.code)
-    return Kernel(opened, entry)
+        for variant in signature["variants"] if packed.objects else ():
+            variant["entry"] = _link(variant, *packed.objects[variant["entry"]])
+    return Kernel(module, entry)
 
 
 def host_api() -> Any:
@@ -44,24 +50,19 @@ def _opened(packed: bytes, name: str) -> cubinet_runtime.Module:
     return module
 
 
-def _link(variant: Variant, code: dict[str, bytes]) -> None:
-    """Load a variant's `cpu` code. It gets a new entry, since closures share a kernel's name."""
-    for image in variant["images"]:
-        if image["architecture"] != "cpu":
-            continue
-        if image["sha256"] not in _linked:
-            entry, symbol = (
-                f"{variant['entry']}.{next(_numbers)}",
-                descriptor_symbol(variant["entry"]),
-            )
-            builder = llvm.JITLibraryBuilder().add_object_img(code[image["sha256"]])
-            linked = builder.add_current_process().export_symbol(symbol).link(_linker(), entry)
-            add = launcher.load().cubinet_cpu_add
-            add.restype = ctypes.c_bool
-            if not add(entry.encode(), ctypes.c_void_p(linked[symbol])):
-                raise MemoryError
-            _linked[image["sha256"]] = entry, linked
-        variant["entry"] = _linked[image["sha256"]][0]
+def _link(variant: Variant, symbol: str, code: bytes) -> str:
+    """Load a variant's `cpu` code. Returns a new entry, since closures share a kernel's name."""
+    digest = variant["images"][0]["sha256"]
+    if digest not in _linked:
+        entry = f"{variant['entry']}.{next(_numbers)}"
+        builder = llvm.JITLibraryBuilder().add_object_img(code).add_current_process()
+        linked = builder.export_symbol(symbol).link(_linker(), entry)
+        add = launcher.load().cubinet_cpu_add
+        add.restype = ctypes.c_bool
+        if not add(entry.encode(), ctypes.c_void_p(linked[symbol])):
+            raise MemoryError
+        _linked[digest] = entry, linked
+    return _linked[digest][0]
 
 
 @functools.cache

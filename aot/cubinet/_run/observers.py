@@ -20,6 +20,10 @@ def add(observer: Observer) -> None:
     _observers.append(observer)
 
 
+def present() -> bool:
+    return bool(_observers)
+
+
 def tell(dispatcher: Any, types: tuple[Any, ...], spec: Spec) -> None:
     for observer in _observers:
         observer(dispatcher, types, spec)

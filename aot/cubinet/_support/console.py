@@ -3,14 +3,18 @@
 import re
 from collections.abc import Iterator
 from contextlib import contextmanager
-
-from rich.console import Console
+from typing import TYPE_CHECKING
 
 from .errors import BuildError
 
+if TYPE_CHECKING:
+    from rich.console import Console
 
-def console(*, stderr: bool = True) -> Console:
+
+def console(*, stderr: bool = True) -> "Console":
     """A console that prints names and paths as they are."""
+    from rich.console import Console  # slow, and `cubinet run` usually prints nothing
+
     return Console(stderr=stderr, markup=False, highlight=False, emoji=False)
 
 

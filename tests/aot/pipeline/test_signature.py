@@ -26,11 +26,11 @@ PROGRAM = f"""
 import json
 from cubinet._frontends.numba_cuda import patches
 patches.restore_row_stack()
-from cubinet._frontends.numba_cuda import live
+from cubinet._frontends.numba_cuda import running
 from cubinet._model import architectures
 from cubinet._pipeline.signature import compile_signature
 {IMPORTS}
-live.install()
+running.install()
 with patches.compiling_for((8, 0)):
     exec({KERNEL!r})
 
@@ -62,6 +62,7 @@ def test_it_gives_what_a_build_gives(results, tmp_path):
     built = compile_source(KERNEL, tmp_path, "sm_80 cpu").manifest["kernels"]["kernel"]
     live = results["compiled"]["kernels"]["kernel"]
     assert len(live["signatures"][0]["variants"]) > 1
+    built["signatures"][0].pop("serves")  # which only a wheel needs
     for key in ("signatures", "arguments", "shapes", "over"):
         assert live[key] == built[key]
 

@@ -1,7 +1,7 @@
 """The front end for numba-cuda. The only package that imports Numba.
 
 process, worker   lower a project's module, in a process of its own
-live              lower a kernel of the running process
+running, live     prepare the running process, and lower a kernel of it
 discovery         find the kernels, with their signatures
 lowering          make the IR of one signature
 parameter_layout  say how Numba passes each type

@@ -1,6 +1,6 @@
 """Lower a kernel of the running process, in a fork, so that its own Numba stays as it is.
 
-Call `patches.restore_row_stack` before importing this.
+`running` prepares the process for that.
 """
 
 import functools
@@ -11,10 +11,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from numba import cuda
 from numba.cuda.core.compiler_lock import global_compiler_lock
-
-from cubinet_runtime.jit import content
 
 from ..._model import extents
 from ..._model.program import Lowered, Spec
@@ -30,26 +27,6 @@ from .signatures import Signature
 _Raised = tuple[type[Any], str]  # an error or a warning. Numba's own objects do not all pickle.
 
 
-def install(kind: type[dispatcher.LiveDispatcher] = dispatcher.LiveDispatcher) -> None:
-    """Call this before the program defines its kernels, to get the code that a build would give.
-
-    Without it, a device function that the JIT has compiled already is taken as it is.
-    """
-    patches.type_binding_enums()
-    dispatcher.install(kind)
-
-
-def note(created: Any) -> None:
-    """Call this for each new dispatcher, since Numba makes some of its own class."""
-    dispatcher.alive.add(created)
-
-
-def capabilities() -> list[tuple[int, int]]:
-    """Those of the visible GPUs, oldest first. As under the JIT, the thread gets a context."""
-    cuda.current_context()
-    return sorted({tuple(gpu.compute_capability) for gpu in cuda.gpus})
-
-
 def lower_signature(
     kernel: Any,
     types: Sequence[Any],
@@ -58,8 +35,12 @@ def lower_signature(
     root: Path,
     *,
     optimize: bool = True,
+    warned: list[Warning] | None = None,
 ) -> Spec:
-    """A spec with one signature, from the cache if nothing that decides its IR has changed."""
+    """A spec with one signature, from the cache if nothing that decides its IR has changed.
+
+    Numba's warnings are issued, and also added to `warned`.
+    """
     locations, signature = Locations(root), Signature(tuple(types))
     name = re.sub(r"\W|^(?=\d)", "_", kernel.py_func.__name__.strip("<>")) or "kernel"
     with global_compiler_lock:  # so that no other thread is compiling at the moment of the fork
@@ -69,49 +50,36 @@ def lower_signature(
         request = lowering.Request(name, where, kernel, signature, optimize)
         kept = LoweredCache(cache, capability, locations)
         if (lowered := kept.get(request)) is None:
-            outcome, warned = _lower_in_fork(request, capability, locations)
+            outcome, caught = _lower_in_fork(request, capability, locations)
             if not isinstance(outcome, Lowered):
                 raise outcome
             lowered = outcome
-            if not warned:  # or the next run would not see the warning
+            if not caught:  # or the next run would not see the warning
                 kept.put(request, lowered)
+            if warned is not None:
+                warned += caught
     with context(where):
         extents.check(spec.declaration, [each["name"] for each in spec.arguments], lowered.types)
     return replace(spec, signatures=[lowered])
 
 
 def check_device_function(
-    function: Any, types: Sequence[Any], returns: Any, capability: tuple[int, int], cache: Cache
-) -> None:
-    """Raise what compiling it would. Its code is not needed: each kernel lowers it anew."""
-    locations, name = Locations(Path("/")), function.py_func.__name__
+    function: Any, types: Sequence[Any], returns: Any, capability: tuple[int, int]
+) -> bool:
+    """Raise what compiling it would. False if Numba warns. Each kernel lowers it anew."""
+    name = function.py_func.__name__
     request = lowering.Request(name, name, function, Signature(tuple(types), returns), False)
     with global_compiler_lock:
-        kept = LoweredCache(cache, capability, locations)
-        if kept.get(request) or kept.compiles(request):
-            return
-        outcome, warned = _lower_in_fork(request, capability, locations)
+        outcome, caught = _lower_in_fork(request, capability, Locations(Path("/")))
     if not isinstance(outcome, Lowered | BuildError):  # which is about exporting it to C
         raise outcome
-    if not warned:
-        kept.note_compiles(request)
-
-
-def warn_of_changed_helpers(kernel: Any) -> None:
-    """Numba compiles a helper once, with the values of that time. Here each kernel does it anew."""
-    try:
-        content.describe(kernel, portable=False)
-    except content.ChangedError as error:
-        message = f"{kernel.__name__}: {error}. It gets the new ones; Numba's JIT may keep the old."
-        warnings.warn(message, RuntimeWarning, stacklevel=2)
-    except content.OpaqueError:
-        pass
+    return not caught
 
 
 def _lower_in_fork(
     request: lowering.Request, capability: tuple[int, int], locations: Locations
-) -> tuple[Lowered | Exception, bool]:
-    """The result or the error, and whether Numba has warned."""
+) -> tuple[Lowered | Exception, list[Warning]]:
+    """The result or the error, and Numba's warnings."""
 
     def lower() -> tuple[Lowered | _Raised, list[_Raised]]:
         with warnings.catch_warnings(record=True) as caught, patches.compiling_for(capability):
@@ -121,12 +89,13 @@ def _lower_in_fork(
     _warm_up(capability)
     task = workers.Task(request.where, lower)
     ((_, (outcome, caught)),) = workers.run([task], 1, tasks_per_worker=1)
-    for category, message in caught:
-        warnings.warn(category(message), stacklevel=2)
+    issued = [category(message) for category, message in caught]
+    for warning in issued:
+        warnings.warn(warning, stacklevel=2)
     if isinstance(outcome, Lowered):
-        return outcome, bool(caught)
+        return outcome, issued
     kind, message = outcome
-    return kind(message), bool(caught)
+    return kind(message), issued
 
 
 @functools.cache

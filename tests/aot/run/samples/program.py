@@ -314,7 +314,7 @@ def gpu_check_what_we_refuse_goes_to_the_jit():
     def peek(out):
         out[0] = table[1]
 
-    with pytest.warns(RuntimeWarning, match="peek.*compiled by Numba's JIT.*captures a device"):
+    with pytest.warns(RuntimeWarning, match="peek.*compiled by Numba's JIT.*whose address"):
         peek[1, 1](out)
     assert out[0] == 1 and not is_ours(peek)
 

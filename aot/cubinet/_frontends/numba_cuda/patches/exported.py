@@ -75,7 +75,7 @@ class ExportableDispatcher(LiveDispatcher):
         bound = parameters.bind(*args, **own)
         bound.apply_defaults()
         types = tuple(map(self.typeof_pyval, bound.arguments.values()))
-        kernels = vars(self).setdefault("_cubinet_kernels", {})
+        kernels = self.__dict__.setdefault("_cubinet_kernels", {})
         if types not in kernels:
             with global_compiler_lock:
                 kernels[types] = self._compile_kernel(self, [types])
