@@ -1,5 +1,7 @@
 """The `cubinet.export` decorator. It imports no compiler, so it costs a JIT user nothing."""
 
+import sys
+import weakref
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any, Never, TypeVar
 
@@ -7,6 +9,9 @@ from .._support.errors import BuildError
 from .declaration import Declaration, parse
 
 Dispatcher = TypeVar("Dispatcher")
+
+# By id, all that is marked and still alive, with the file and line of its decorator.
+marked: dict[int, tuple[weakref.ref[Any], str, int]] = {}
 
 
 def export(
@@ -58,6 +63,11 @@ def export(
             raise TypeError("@cubinet.export goes above @cuda.jit, and needs it.")
         below = declaration_of(dispatcher)
         dispatcher._cubinet_declaration = declaration.then(below) if below else declaration
+        frame, key = sys._getframe(1), id(dispatcher)
+        if frame.f_globals is globals():
+            frame = sys._getframe(2)
+        alive = weakref.ref(dispatcher, lambda _: marked.pop(key, None))
+        marked[key] = alive, frame.f_code.co_filename, frame.f_lineno
         return dispatcher
 
     return declare

@@ -25,11 +25,12 @@ from ..._model.program import Advice, Lowered, Spec
 from ..._model.settings import KernelSettings, ModuleSettings
 from ..._support.errors import BuildError, Failures, context, suggestion
 from ..._support.paths import Locations
-from ..sandbox.guesses import alternatives, answers
+from ..sandbox.guesses import alternatives, answers, watching
 from ..sandbox.importer import Importer
 from . import (
     frozen_values,
     kernel_digests,
+    omissions,
     recorded_values,
     references,
     signatures,
@@ -37,8 +38,9 @@ from . import (
 )
 from .lowering import Request
 from .patches import fake_device
-from .patches.dispatcher import created, globals_as_declared
+from .patches.dispatcher import compile_other_code, created, globals_as_declared
 from .signatures import Signature
+from .ufuncs import ufunc_behind
 
 _JIT_OPTIONS = tuple(inspect.signature(_Kernel).parameters)[2:]  # after the function and types
 _ADD_SIGNATURE = (
@@ -95,7 +97,8 @@ def find(
         try:
             importer.run_setup()
             candidates = _candidates(module, importer)
-            wanted, advice = _select(candidates, module, importer)
+            omissions.refuse_foreign(importer, failures)
+            wanted, advice = _select(candidates, module, importer, failures)
         except BuildError:
             rehearsals.look_for_better_answers()
             raise
@@ -111,6 +114,9 @@ def find(
             if item.name not in failures:
                 with failures.of(item.name), context(f"{item.where}: {item.name}"):
                     found.append(_examine(item, module))
+        # Merely to import a kernel from the extension asks nothing of a stub.
+        if found and any(label not in importer.finder.extensions for label, _ in answers.users):
+            advice += rehearsals.watch()
         if answers.made:
             sound = [item for item in wanted if item.name not in failures]
             advice += rehearsals.compare(_portraits(sound), failures)
@@ -120,6 +126,7 @@ def find(
 
 def _survey(module: ModuleSettings, importer: Importer) -> tuple[alternatives.Portraits, bool]:
     """A rehearsal of `find`. Kernels that are missing with other answers do not hide the rest."""
+    compile_other_code(watching.original)
     found: list[_Candidate] = []
     own = {name: item for name, item in module.kernels.items() if item.origin is None}
     parts = [replace(module, kernels=own)] + [
@@ -133,6 +140,7 @@ def _survey(module: ModuleSettings, importer: Importer) -> tuple[alternatives.Po
             with suppress(BuildError):
                 found += [item for item in _candidates(part, importer) if item.wanted]
                 parts.remove(part)
+    watching.end()
     return _portraits(found), bool(found) and not parts
 
 
@@ -185,13 +193,17 @@ def _candidates(module: ModuleSettings, importer: Importer) -> list[_Candidate]:
 
 
 def _select(
-    candidates: list[_Candidate], module: ModuleSettings, importer: Importer
+    candidates: list[_Candidate], module: ModuleSettings, importer: Importer, failures: Failures
 ) -> tuple[list[_Candidate], list[Advice]]:
     wanted = sorted((item for item in candidates if item.wanted), key=lambda item: item.name)
     _check_names(wanted)
     unsigned = _uncalled([c for c in candidates if not c.wanted and not c.device], wanted)
     nameless = _nameless(candidates, module, importer)
+    sources = [importer.source(path) for path in module.sources]
+    nameless += omissions.in_sources(sources, importer)
+    nameless += omissions.elsewhere(sources, [item.dispatcher for item in candidates], importer)
     if not wanted:
+        failures.check()
         listed = "".join(f"\n  {item.where}: {item.name} has no signature" for item in unsigned)
         listed += "".join(f"\n  {note.file}:{note.line}: {note.message}" for note in nameless)
         files = ", ".join(importer.locations.portable(str(path)) for path in module.sources)
@@ -216,13 +228,8 @@ def _defined_in(source: ModuleType) -> Iterator[tuple[str, Any]]:
             own, bound = dispatcher.py_func.__name__, names.get(id(dispatcher))
             if bound:
                 yield own if own in bound else bound[0], dispatcher
-            elif dispatcher.py_func.__qualname__ == own and not _is_generated(dispatcher):
+            elif dispatcher.py_func.__qualname__ == own and not ufunc_behind(dispatcher):
                 yield own, dispatcher  # a later definition hides it
-
-
-def _is_generated(dispatcher: Any) -> bool:
-    """Whether it is the kernel that Numba writes around a function, as for `@guvectorize`."""
-    return bool(dispatcher.py_func.__name__.startswith(("__gufunc_", "__vectorized_")))
 
 
 def _nameless(
@@ -236,7 +243,7 @@ def _nameless(
         for dispatcher in created
         if id(dispatcher) not in known and (dispatcher.home or {}).get("__file__") in files
         for item in [_candidate(dispatcher.py_func.__qualname__, dispatcher, importer.locations)]
-        if item.wanted and not _is_generated(dispatcher)
+        if item.wanted and not ufunc_behind(dispatcher)
     ]
     return [
         Advice(

@@ -16,7 +16,8 @@ from ..._model.settings import KernelSettings
 from ..._support.errors import BuildError
 from ..sandbox.importer import Importer
 from ..sandbox.stubs import Stub, explain
-from .patches.dispatcher import created
+from . import omissions
+from .patches.dispatcher import DeferredDispatcher, created
 
 
 def load(settings: KernelSettings, importer: Importer) -> Any:
@@ -33,11 +34,15 @@ def load(settings: KernelSettings, importer: Importer) -> Any:
         value = cuda.jit(value)  # its library applies the decorator at the first launch
     if isinstance(value, Stub):
         raise BuildError(f"{settings.origin} comes from {explain(value)}.")
+    if reason := omissions.foreign_kernel(value):
+        raise BuildError(f"{settings.origin} cannot be compiled: {reason}")
     if not isinstance(value, CUDADispatcher):
         raise BuildError(
             f"{settings.origin} gives a {type(value).__name__}, not a @cuda.jit function."
             + _hint(value, settings)
         )
+    if not isinstance(value, DeferredDispatcher):  # of a library's own subclass
+        value = CUDADispatcher(value.py_func, value.targetoptions)
     if settings.factory:
         _spare_other_kernels(value, before)
     return value

@@ -51,6 +51,7 @@ def start_numba() -> None:
     from .patches import dispatcher
 
     dispatcher.install()
+    dispatcher.defer_all()
 
 
 def _receive(connection: Connection) -> Job:

@@ -15,7 +15,8 @@ from ..._support.errors import BuildError
 from ..._support.paths import Locations
 from .. import Job
 from . import diagnostics
-from .guesses import answers, bytecode
+from .guesses import answers, bytecode, watching
+from .machinery import is_machinery
 from .stubs import Stub, member
 
 _COMPILER = ("cubinet", "cuda", "llvmlite", "numba", "numba_cuda", "numpy")
@@ -132,7 +133,7 @@ class _ParentLoader(SourceFileLoader):
             alone = ast.Module([statement], [])
             if index and ast.get_docstring(alone) is not None:
                 continue
-            code = compile(alone, self.path, "exec", flags, dont_inherit=True)
+            code = watching.compiled(alone, self.path, flags)
             flags |= code.co_flags & __future__.annotations.compiler_flag
             try:
                 exec(code, vars(module))
@@ -191,7 +192,8 @@ def _importing_frames() -> Iterator[FrameType]:
     """From the `import` statement outwards, without Python's own machinery."""
     frame: FrameType | None = answers.caller()
     while frame:
-        if not frame.f_globals.get("__name__", "").startswith(("importlib", "_frozen_importlib")):
+        package = str(frame.f_globals.get("__name__")).partition(".")[0]
+        if not (package == "importlib" and is_machinery(frame)):
             yield frame
         frame = frame.f_back
 

@@ -1,5 +1,6 @@
 """Import the author's code."""
 
+import ast
 import hashlib
 import importlib
 import importlib.util
@@ -15,10 +16,10 @@ from typing import Any
 from cubinet_runtime.jit.content_toolchain import from_toolchain
 
 from ..._support.errors import BuildError
-from ..._support.paths import Locations
+from ..._support.paths import Locations, installed_in
 from .. import Job
 from . import diagnostics
-from .guesses import answers
+from .guesses import answers, watching
 from .import_hooks import Finder
 from .stubs import Stub, explain
 
@@ -29,7 +30,6 @@ class Importer:
         self._roots = job.project.import_roots
         self._preloaded = set(sys.modules)
         sys.path[:0] = map(str, job.project.import_roots)
-        self._bypass_bytecode()
         self._opened: set[str] = set()
         sys.addaudithook(self._note_opened)
         self.job = job
@@ -38,6 +38,7 @@ class Importer:
         targets += filter(None, map(self._name_in_package, job.module.sources))
         self.finder = Finder(job, set(targets), self.locations)
         self.finder.install()
+        self._bypass_bytecode()
         answers.answers.update(job.answers)
 
     def run_setup(self) -> None:
@@ -132,9 +133,15 @@ class Importer:
     def _bypass_bytecode(self) -> None:
         """Python trusts a .pyc whose source changed within one second and kept its length."""
         from_bytecode = SourceFileLoader.get_code
+        named = {target.partition(".")[0] for target in self.finder.targets}
 
         def get_code(loader: SourceFileLoader, name: str) -> CodeType | None:
-            if "-packages/" in loader.path or loader.path.startswith(sys.base_prefix + "/lib"):
+            home, top = installed_in(loader.path), name.partition(".")[0]
+            installed = home is not None and home not in self._roots
+            if watching.active and (not installed or top in named or top in watching.packages):
+                tree = ast.parse(loader.get_data(loader.path), loader.path)
+                return watching.compiled(tree, loader.path)
+            if installed:
                 return from_bytecode(loader, name)
             return loader.source_to_code(loader.get_data(loader.path), loader.path)
 

@@ -15,7 +15,12 @@ def is_machinery(frame: FrameType) -> bool:
     file = frame.f_globals.get("__file__")
     if not isinstance(file, str):
         return frame.f_code.co_filename.startswith("<frozen ")
-    probes = (*folders_of("numba"), *folders_of("numba.cuda"), os.path.dirname(content.__file__))
+    return holds_machinery(file)
+
+
+def holds_machinery(file: str) -> bool:
+    ours = os.path.join(os.path.dirname(content.__file__), "")
+    probes = (*folders_of("numba"), *folders_of("numba.cuda"), ours)
     backport = getattr(sys.modules.get("typing_extensions"), "__file__", None)
     return file.startswith(probes) or file == backport or in_standard_library(file)
 

@@ -5,6 +5,7 @@ Where Python insists on a real truth value, number or text, guesses/answers.py m
 """
 
 import hashlib
+import importlib
 import sys
 from abc import ABCMeta
 from collections.abc import Callable, Iterator
@@ -19,6 +20,7 @@ from .guesses import answers, bytecode
 _NUMBERS = (64, 1, 4096)
 _LENGTHS = (2, 3, 0)
 _MAX_LABEL = 120
+_FROM_IMPORT = vars(importlib)["_bootstrap"]._handle_fromlist.__code__  # from stub import name
 _ATTRIBUTE_READS = ("LOAD_ATTR", "LOAD_METHOD", "IMPORT_FROM")
 _KEY_STORES = ("BUILD_", "MAP_ADD", "SET_ADD", "STORE_SUBSCR")
 _ARITHMETIC = {
@@ -48,7 +50,7 @@ class Stub:
         """`isinstance` asks this after the real type has failed."""
         frame = sys._getframe(1)
         if frame is answers.caller() and not machinery.is_machinery(frame):
-            _guess(self, "the type of {}", [None], complete=False)
+            guess(self, "the type of {}", [None], complete=False)
         return type(self)
 
     def __getattr__(self, name: str) -> Any:
@@ -57,24 +59,26 @@ class Stub:
         if special or name in ("_numba_type_", *Stub.__slots__):
             raise AttributeError(f"{name!r} of a stub")
         frame = answers.caller()
-        if frame.f_code.co_name == "_handle_fromlist":  # from stub import name
+        if frame.f_code is _FROM_IMPORT:
             return member(self, name)
+        answers.note_use(self._label, frame)
         by_name = bytecode.instruction(frame).opname not in _ATTRIBUTE_READS
         if by_name and (machinery.is_machinery(frame) or not _has(self, name)):
             raise AttributeError(f"{name!r} of the stub {self._label}")
         return str(self) if name == "__name__" else _or_none(member(self, name))
 
     def __call__(self, *args: Any, **kwargs: Any) -> Any:
+        answers.note_use(self._label, answers.caller())
         for value in (*args, *kwargs.values()):
             if isinstance(value, np.ndarray | ModuleType):
                 place = answers.position(answers.caller())
                 key = vars(value) if isinstance(value, ModuleType) else value
                 answers.handed_over.setdefault(id(key), (key, place))
-        given = [*map(_text, args), *(f"{key}={_text(value)}" for key, value in kwargs.items())]
-        return _or_none(_derived(self, f"{self._label}({', '.join(given)})"))
+        given = [*map(text_of, args), *(f"{key}={text_of(value)}" for key, value in kwargs.items())]
+        return _or_none(derived(self, f"{self._label}({', '.join(given)})"))
 
     def __getitem__(self, key: Any) -> Any:
-        return _or_none(_derived(self, f"{self._label}[{_text(key)}]"))
+        return _or_none(derived(self, f"{self._label}[{text_of(key)}]"))
 
     def __setitem__(self, key: Any, value: Any) -> None:
         pass
@@ -96,37 +100,37 @@ class Stub:
     def __array_ufunc__(self, ufunc: Any, method: str, *inputs: Any, **kwargs: Any) -> Any:
         if "out" in kwargs or method == "at":  # an array would keep its old contents
             return NotImplemented
-        return _derived(self, f"{ufunc.__name__}({', '.join(map(_text, inputs))})")
+        return derived(self, f"{ufunc.__name__}({', '.join(map(text_of, inputs))})")
 
     def __eq__(self, other: object) -> Any:
-        return self is other or _derived(self, f"({self._label} == {_text(other)})", False)
+        return self is other or derived(self, f"({self._label} == {text_of(other)})", False)
 
     def __ne__(self, other: object) -> Any:
-        return self is not other and _derived(self, f"({self._label} != {_text(other)})", False)
+        return self is not other and derived(self, f"({self._label} != {text_of(other)})", False)
 
     def __hash__(self) -> int:
         frame = answers.caller()
         stored = bytecode.instruction(frame).opname.startswith(_KEY_STORES)
         if not stored and not machinery.is_machinery(frame):
             # A real value might have been found in this dict or set, and a stub is not.
-            _guess(self, "a look-up of {}", [None], complete=False)
+            guess(self, "a look-up of {}", [None], complete=False)
         return id(self)
 
     def __bool__(self) -> bool:
-        return _decide(self, "{}", self._likely)
+        return decide(self, "{}", self._likely)
 
     def __contains__(self, item: object) -> bool:
-        return bool(_derived(self, f"({_text(item)} in {self._label})", False))
+        return bool(derived(self, f"({text_of(item)} in {self._label})", False))
 
     def __instancecheck__(self, value: object) -> bool:
         if isinstance(value, int | float | str | tuple | list | dict | np.ndarray | None):
             return False
-        return bool(_derived(self, f"isinstance({_text(value)}, {self._label})", False))
+        return bool(derived(self, f"isinstance({text_of(value)}, {self._label})", False))
 
     __subclasscheck__ = __instancecheck__
 
     def __index__(self) -> int:
-        return int(_guess(self, "the number {}", _NUMBERS, complete=False))
+        return int(guess(self, "the number {}", _NUMBERS, complete=False))
 
     def __float__(self) -> float:
         return float(self.__index__())
@@ -135,15 +139,15 @@ class Stub:
         return np.array(self.__index__(), dtype)
 
     def __len__(self) -> int:
-        return int(_guess(self, "len({})", _LENGTHS, complete=False))
+        return int(guess(self, "len({})", _LENGTHS, complete=False))
 
     def __iter__(self) -> Iterator[Any]:
         running = bytecode.instruction(answers.caller())
         count = running.argval if running.opname == "UNPACK_SEQUENCE" else len(self)
-        return (_derived(self, f"{self._label}[{index}]") for index in range(count))
+        return (derived(self, f"{self._label}[{index}]") for index in range(count))
 
     def __str__(self) -> str:
-        text = _Text(_guess(self, "the text of {}", ("64.64.64", "1.1.1"), complete=False))
+        text = _Text(guess(self, "the text of {}", ("64.64.64", "1.1.1"), complete=False))
         text.stub = self
         return text
 
@@ -193,7 +197,7 @@ class _Base(metaclass=_BaseType):
 
 def member(stub: Stub, name: str) -> Stub:
     """One object for each name, whether it is read as an attribute or imported."""
-    return stub._members.setdefault(name, _derived(stub, f"{stub._label}.{name}"))
+    return stub._members.setdefault(name, derived(stub, f"{stub._label}.{name}"))
 
 
 def explain(stub: Stub) -> str:
@@ -212,45 +216,51 @@ def within(value: Any) -> Iterator[Stub]:
                 yield from within(item)
 
 
-def _derived(stub: Stub, label: str, likely: bool = True) -> Stub:
+def derived(stub: Stub, label: str, likely: bool = True) -> Stub:
     return Stub(label, stub._reason, likely)
 
 
-def _guess(stub: Stub, question: str, choices: Any, *, complete: bool) -> Any:
-    return answers.ask(question.format(stub._label), stub._reason, choices, complete=complete)
+def guess(stub: Stub, question: str, choices: Any, *, complete: bool) -> Any:
+    return answers.ask(
+        question.replace("{}", stub._label, 1), stub._reason, choices, complete=complete
+    )
 
 
-def _decide(stub: Stub, question: str, likely: bool) -> bool:
-    return bool(_guess(stub, question, (likely, not likely), complete=True))
+def decide(stub: Stub, question: str, likely: bool) -> bool:
+    return bool(guess(stub, question, (likely, not likely), complete=True))
 
 
 def _has(stub: Stub, name: str) -> bool:
     """The answer to `hasattr`, or to `getattr` with a default."""
-    return bool(_derived(stub, f"hasattr({stub._label}, {name!r})"))
+    return bool(derived(stub, f"hasattr({stub._label}, {name!r})"))
 
 
 def _or_none(stub: Stub) -> Stub | None:
-    """`is` consults no method, so that guess is due when the value is made."""
-    tested = bytecode.tests_result_for_none(answers.caller())
-    return None if tested and _decide(stub, "({} is None)", False) else stub
+    """`is` consults no method, so that guess is due when the value is made.
+
+    A test that is further away is found by guesses/watching.py.
+    """
+    chosen = answers.answers.get(f"({stub._label} is None)")
+    tested = chosen or bytecode.tests_result_for_none(answers.caller())
+    return None if tested and decide(stub, "({} is None)", False) else stub
 
 
-def _text(value: Any) -> str:
+def text_of(value: Any) -> str:
     """A value in a question, which must read the same in every process."""
     if isinstance(value, Stub | _Text):
         return next(within(value))._label
     if isinstance(value, tuple | list):
-        return f"({', '.join(map(_text, value))})"
+        return f"({', '.join(map(text_of, value))})"
     if isinstance(value, slice):
-        return ":".join(_text(part) for part in (value.start, value.stop, value.step))
+        return ":".join(text_of(part) for part in (value.start, value.stop, value.step))
     if isinstance(value, int | float | str | bytes | np.generic | None):
         return repr(value)
-    return f"<{type(value).__name__}>"
+    return value.__name__ if type(value) is type else f"<{type(value).__name__}>"
 
 
 def _operator(pattern: str, likely: bool = True) -> Callable[..., Stub]:
-    return lambda stub, *rest: _derived(
-        stub, pattern.format(stub._label, *map(_text, rest)), likely
+    return lambda stub, *rest: derived(
+        stub, pattern.format(stub._label, *map(text_of, rest)), likely
     )
 
 

@@ -122,6 +122,50 @@ def test_a_made_up_value_fails_the_build(adopt, code, message):
     refused(adopt(f"import torch\n{code}"), message)
 
 
+UNSEEN_TESTS = {
+    "config.HIP is None": r"\(torch.version.hip is None",
+    "None is not [config.HIP][0]": "hip is None",
+    "(lambda value: value is None)(config.HIP)": "hip is None",
+    "config.Options().hip is False": "hip is False",
+    "operator.is_(config.HIP, None)": "hip is None",
+    "config.HIP is config.torch.other": "hip is torch.other",
+    "type(config.HIP) is str": r"type\(torch.version.hip\) is str",
+    "isinstance(config.HIP, str)": r"isinstance\(torch.version.hip, str",
+    "callable(config.HIP)": "callable",
+    "{'6.1': True}.get(config.HIP)": "which of .'6.1'. is torch.version.hip",
+    "config.HIP in {None, ''}": "which of",
+    "config.matches()": "what torch.version.hip matches",
+}
+CONFIG = """
+    import torch
+    HIP = torch.version.hip
+    class Options:
+        hip = HIP
+    def matches():
+        match HIP:
+            case None: return True
+    """
+
+
+@pytest.mark.parametrize(("test", "question"), UNSEEN_TESTS.items(), ids=UNSEEN_TESTS)
+def test_a_test_that_asks_the_stub_nothing_is_a_guess_too(adopt, test, question):
+    code = f"import operator; from . import config\nN = 32 if {test} else 64"
+    refused(adopt(code, config=CONFIG), f"fill depends on .*{question}")
+
+
+def test_such_tests_do_no_harm_away_from_the_kernel(adopt):
+    code = """
+        from numba import njit
+        from . import config
+        HOST = 32 if config.HIP is None else 64
+        @njit("i8(none, UniTuple(i8, 2), i8)")
+        def choose(absent, pair, at): return pair[at] if absent is None else 0
+        N = 2 if config.torch is None else choose(None, (0, 1), 1)
+        """
+    kernel = KERNEL.replace("x[0] = N", "x[x.size - 1] = N if x is not None else 0")
+    built(adopt(code, kernel=kernel, config=CONFIG))
+
+
 STEERED = {
     "its body": """
         if torch.fast:
@@ -164,8 +208,11 @@ def test_a_kernel_may_exist_only_where_there_is_a_gpu(adopt):
     ("code", "warning"),
     [
         ("MAJOR = int(torch.__version__.split('.')[0]); N = 1", "made up the number"),
-        ("N = {'A100': 2}.get(cuda.gpus[0].name, 1)", "made up a look-up of device.name"),
-        ("N = 2 if isinstance(torch.size, int) else 1", "made up the type of torch.size"),
+        (
+            "BLOCK = {'A100': 2}.get(cuda.gpus[0].name, 1); N = 1",
+            "made up a look-up of device.name",
+        ),
+        ("M = 2 if isinstance(torch.size, int) else 1; N = 1", "made up the type of torch.size"),
         ("try: N = cuda.driver.driver.get_device_count()\nexcept Exception: N = 1", "the driver"),
     ],
 )

@@ -8,11 +8,12 @@ import sys
 import weakref
 from collections.abc import Callable
 from contextlib import AbstractContextManager
-from types import FrameType
+from types import CodeType, FrameType
 from typing import Any
 
+from numba.core import bytecode as cpu_bytecode
 from numba.cuda import decorators
-from numba.cuda.core import targetconfig, typeinfer
+from numba.cuda.core import bytecode, targetconfig, typeinfer
 from numba.cuda.descriptor import cuda_target
 from numba.cuda.dispatcher import CUDADispatcher
 from numba.cuda.typing.templates import AbstractTemplate
@@ -110,6 +111,22 @@ LiveDispatcher.__name__ = CUDADispatcher.__name__  # Numba's messages and type n
 def install(kind: type[DeferredDispatcher] = DeferredDispatcher) -> None:
     """Have `@cuda.jit` make dispatchers of this class."""
     decorators.CUDADispatcher = kind
+
+
+def defer_all() -> None:
+    """Also those that come from no decorator, such as an unpickled or a copied one."""
+
+    def new(kind: type, *_: Any, **__: Any) -> Any:
+        kind = DeferredDispatcher if kind is CUDADispatcher else kind
+        return super(CUDADispatcher, CUDADispatcher).__new__(kind)
+
+    CUDADispatcher.__new__ = staticmethod(new)
+
+
+def compile_other_code(instead: Callable[[CodeType], CodeType]) -> None:
+    """Have all of Numba compile `instead(code)` for a function with that code."""
+    for module in (bytecode, cpu_bytecode):
+        module.get_code_object = lambda f: instead(f.__code__) if hasattr(f, "__code__") else None
 
 
 def forget_compiled_helpers() -> None:

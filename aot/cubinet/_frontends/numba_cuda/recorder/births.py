@@ -4,7 +4,9 @@ Only a profile function sees what a function returns, and it slows all Python co
 set only from a kernel's creation until its factories have returned, and never while compiling.
 """
 
+import contextlib
 import inspect
+import os
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -12,7 +14,11 @@ from dataclasses import dataclass, field
 from types import CodeType, FrameType
 from typing import Any
 
-_MACHINERY = ("numba.", "cubinet._", "cubinet_runtime.", "contextlib")
+import cubinet
+import cubinet_runtime
+from cubinet_runtime.jit.content_toolchain import folders_of
+
+_OURS = tuple(os.path.join(each.__path__[0], "") for each in (cubinet, cubinet_runtime))
 _MAX_EVENTS = 200_000  # a function that works on for longer is taken to be no factory
 
 Call = tuple[CodeType, dict[str, Any], dict[str, Any]]  # code, globals and locals
@@ -50,8 +56,13 @@ def of(kernel: Any) -> Birth:
     return birth
 
 
+def _is_machinery(frame: FrameType) -> bool:
+    folders = *_OURS, *folders_of("numba"), *folders_of("numba.cuda")
+    return frame.f_globals is vars(contextlib) or frame.f_code.co_filename.startswith(folders)
+
+
 def note(kernel: Any) -> None:
-    frames = [f for f in _stack() if not str(f.f_globals.get("__name__")).startswith(_MACHINERY)]
+    frames = [f for f in _stack() if not _is_machinery(f)]
     tops = (frame.f_globals for frame in frames if frame.f_code.co_name == "<module>")
     of(kernel).home = next((top for top in tops if "__spec__" in top), None)
     watch = sys.getprofile() or _Watch()

@@ -23,6 +23,7 @@ from ...._model.settings import Settings
 from ...._model.uses import Use
 from ...._support.errors import BuildError
 from ...._support.paths import Locations
+from ..ufuncs import ufunc_behind
 from . import births
 
 _TEST_FILES = ("test_*.py", "*_test.py", "conftest.py")
@@ -37,7 +38,7 @@ class Namer:
         """Set the name and the module or locator of `use`, or raise with the reason."""
         if from_toolchain(kernel.py_func):
             raise BuildError("it is Numba's own.")
-        if kernel.py_func.__name__.startswith(("__gufunc_", "__vectorized_")):
+        if ufunc_behind(kernel):
             raise BuildError("Numba has written it, for @vectorize or @guvectorize.")
         if getattr(kernel, "extensions", None):
             raise BuildError("extensions= runs Python at each launch, which a wheel cannot do.")

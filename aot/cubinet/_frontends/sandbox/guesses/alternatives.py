@@ -13,7 +13,7 @@ from ...._support import interrupts, workers
 from ...._support.errors import BuildError, Failures
 from ...._support.paths import Locations
 from ... import RetryError
-from . import answers
+from . import answers, watching
 from .answers import Guess
 
 Answers = dict[str, int]
@@ -55,6 +55,21 @@ class Rehearsals:
                 return
             failed = [(t, outcome.guesses) for t, outcome in zip(trials, outcomes, strict=True)]
             failed.sort(key=lambda pair: -len(pair[1]))  # those that came furthest
+
+    def watch(self) -> list[Advice]:
+        """Add to `answers.made` the guesses that only a watched import can see."""
+        (watched,) = self._run([{}])
+        made = {each.question: each for each in watched.guesses} | answers.made
+        answers.made.clear()
+        answers.made.update(made)
+        if watched.complete:
+            return []
+        cause = f" ({watched.accidents[0]})" if watched.accidents else ""
+        message = (
+            f"a second import of the kernels fails{cause}, so tests such as `is None` of a stub's "
+            "value went unseen. Check that no kernel depends on one."
+        )
+        return [Advice(message)]
 
     def compare(self, portraits: Portraits, failures: Failures) -> list[Advice]:
         """Each kernel that depends on a guess goes to `failures`."""
@@ -137,7 +152,7 @@ class Rehearsals:
         return Advice(text, self._locations.portable(position[0]), position[1])
 
     def _run(self, trials: list[Answers]) -> list[Outcome]:
-        self._connection.send(trials)
+        self._connection.send((trials, {package for _, package in answers.users}))
         outcomes: list[Outcome] | Exception = self._connection.recv()
         if isinstance(outcomes, Exception):
             raise outcomes
@@ -182,10 +197,11 @@ def _serve(
     survey: Callable[[], tuple[Portraits, bool]],
     jobs: int,
 ) -> None:
-    def rehearse(trial: Answers) -> Outcome:
+    def rehearse(trial: Answers, packages: set[str]) -> Outcome:
         for stream in (1, 2):  # the author has seen what the import prints
             os.dup2(os.open(os.devnull, os.O_WRONLY), stream)
         answers.answers.update(trial)
+        watching.begin(packages)
         portraits, complete = survey()
         return Outcome(list(answers.made.values()), portraits, complete, answers.accidents)
 
@@ -193,11 +209,13 @@ def _serve(
     other_end.close()
     with suppress(EOFError, ConnectionError):
         while True:
+            trials, packages = connection.recv()
             tasks = [
                 workers.Task(
-                    f"with another answer to {list(a)[-1]}", functools.partial(rehearse, a)
+                    f"with another answer to {[*trial][-1] if trial else 'a stub'}",
+                    functools.partial(rehearse, trial, packages),
                 )
-                for a in connection.recv()
+                for trial in trials
             ]
             try:
                 outcomes = dict(workers.run(tasks, jobs, tasks_per_worker=1))

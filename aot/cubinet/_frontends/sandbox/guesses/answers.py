@@ -12,6 +12,7 @@ from types import FrameType
 from typing import Any, TypeVar
 
 from ...._support.errors import BuildError
+from ..machinery import is_machinery
 
 Answer = TypeVar("Answer")
 Position = tuple[str, int]
@@ -35,6 +36,7 @@ class Guess:
 answers: dict[str, int] = {}  # which choice to take, where it is not the first
 made: dict[str, Guess] = {}
 handed_over: dict[int, tuple[Any, Position]] = {}  # what calls of stubs might have changed
+users: set[tuple[str, str]] = set()  # each stub that was used, with the package that used it
 accidents: list[str] = []  # failures of the import that say nothing about a real machine
 _repeats: Counter[str] = Counter()
 _sealed = False
@@ -42,7 +44,7 @@ _sealed = False
 
 def ask(question: str, reason: str, choices: Sequence[Answer], *, complete: bool) -> Answer:
     frame = caller()
-    if frame.f_globals.get("__name__") in _INTROSPECTION:
+    if frame.f_globals.get("__name__") in _INTROSPECTION and is_machinery(frame):
         return choices[0]
     if _sealed:
         raise BuildError(f"compiled code would depend on {question}, but {reason}.")
@@ -54,6 +56,11 @@ def ask(question: str, reason: str, choices: Sequence[Answer], *, complete: bool
         question, Guess(question, reason, position(frame), chosen, len(choices), complete)
     )
     return choices[chosen]
+
+
+def note_use(label: str, frame: FrameType) -> None:
+    if not is_machinery(frame):
+        users.add((label, str(frame.f_globals.get("__name__")).partition(".")[0]))
 
 
 def note_failure(question: str, reason: str, frame: FrameType) -> None:
