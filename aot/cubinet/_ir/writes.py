@@ -10,7 +10,7 @@ from llvmlite import binding as llvm
 
 from .._model.manifest import Parameter, Place, Type
 from . import cfg
-from .module import Function, Instruction, Module
+from .module import FAST_MATH, Function, Instruction, Module
 from .parser import ParseError, code, parse
 from .workarounds import for_llvm, to_llvm
 
@@ -87,6 +87,8 @@ def _without_distances(module: Module) -> Module:
 def _flattened(module: Module, entry: str) -> Function:
     """The entry, with its calls inlined and its variables in registers."""
     module = _without_distances(for_llvm(module))
+    # With these flags an infinity is poison, and LLVM would delete a store that NVVM keeps.
+    module = module.rewritten(lambda _, at: [at.without(FAST_MATH)] if at.flags else None)
     for function in module.functions:
         function.attributes = ("alwaysinline",)
     parsed = to_llvm(module)

@@ -29,15 +29,17 @@ def variants_of(
     A program holds markers exactly if `optimize` is true. `device` says that it is no kernel, so
     that its callers promise nothing.
     """
-    parts = [parse(text) for text in program.modules]
-    module, entry = linking.link(parts), tokens.spell("@", program.entry)
+    parts, entry = map(parse, program.modules), tokens.spell("@", program.entry)
     if not optimize:
-        types = writes.marked(types, parameters, aggregates.simplified(module), entry)
         # They stay apart, since NVVM takes full debug information one module at a time.
-        texts = tuple(str(run(passes.UNOPTIMISED, part, Facts(entry))) for part in parts)
-        return types, [Specialization("general", [], replace(program, modules=texts))]
+        defined = [run(passes.UNOPTIMISED, part, Facts(entry)) for part in parts]
+        types = writes.marked(
+            types, parameters, aggregates.simplified(linking.link(defined)), entry
+        )
+        program = replace(program, modules=tuple(map(str, defined)))
+        return types, [Specialization("general", [], program)]
 
-    module = run(passes.BEFORE_PROOFS, module, Facts(entry))
+    module = run(passes.BEFORE_PROOFS, linking.link(parts), Facts(entry))
     foreign = any(not link.builtin for link in program.links)
     prover = Prover(module, entry, passes.questions(module), passes.MEANINGS, closed=not foreign)
 

@@ -18,6 +18,7 @@ WHOLE = [
     ("p - q", LOWEST, 1, HIGHEST),
     ("(p & 0xFFFFFFFF) * (q & 0xFFFFFFFF)", -1, -1, wrap((2**32 - 1) ** 2)),
     ("int32(p + q)", 2**31 - 1, 1, -(2**31)),
+    ("-int16(p) + abs(int16(q))", -(2**15), -(2**15), -(2**16)),
     ("abs(p) + q", LOWEST, 0, LOWEST),
     ("p ** q", 3, 41, wrap(3**41)),
     *(("p >> q", -5, amount, -1) for amount in (64, 2**32, -1)),
@@ -88,3 +89,7 @@ def test_one_result(build, kind, optimize):
         if got != [[wrap(row[3]), wrap(row[3]) < 0, wrap(row[3]) % 7]] * 2
     ]
     assert wrong == []
+    # What is written is found from the defined code too, or a GPU's results would not come back.
+    out.flags.writeable = False
+    with pytest.raises((TypeError, ValueError), match="read-only"):
+        kernel[1, 1](np.zeros((len(table), 2), kind), out.ravel())

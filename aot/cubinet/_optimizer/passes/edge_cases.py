@@ -73,9 +73,22 @@ def _define(_: Function, at: Instruction) -> list[Instruction] | None:
     if conversion := _CONVERSIONS.get(at.callee or at.opcode):
         return _convert(at, width, *conversion)
     at = at.without(_PROMISES)
+    if at.opcode == "sub" and width == 16 and at.operands[0].integer == 0:
+        return _negate_short(at)
     if at.opcode in _SHIFTS:
         return _shift(at, width)
     return _divide(at, width) if at.opcode in _DIVISIONS else [at]
+
+
+def _negate_short(at: Instruction) -> list[Instruction]:
+    """ptxas forgets that `neg.s16` and `abs.s16` wrap around, so this hides them from NVVM."""
+    wide, negated = derived(at.result, "wide"), derived(at.result, "negated")
+    ptx = '"cvt.u16.u32 $0, $1;", "=h,r"'
+    return code(
+        f"{wide} = sext {at.operands[1]} to i32",
+        f"{negated} = sub i32 0, {wide}",
+        f"{at.result} = call i16 asm {ptx}(i32 {negated}) nounwind readnone",
+    )
 
 
 def _shift(at: Instruction, width: int) -> list[Instruction]:

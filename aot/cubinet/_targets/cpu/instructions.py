@@ -23,6 +23,7 @@ _KNOWN_PTX = {
     r"st\.global\.\w\w\.b\d+ \[\$0\], \$1;": "ptx.store.{types}",
     r"cvt\.(?:rn\.f16\.[fsu]\d+|f\d+\.f16) \$0, \$1;": "ptx.{opcode}",
     r"cvt\.r[nzmp]i\.[su](?:16|32|64)\.f(?:32|64) \$0, \$1;": "ptx.{opcode}",
+    r"cvt\.u16\.u32 \$0, \$1;": "ptx.{opcode}",
     r"atom\.(?:cas\.b16 \$0, \[\$1\], \$2, \$3|add\.noftz\.f16 \$0, \[\$1\], \$2);": "ptx.{opcode}",
 }
 

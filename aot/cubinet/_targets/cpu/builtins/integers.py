@@ -9,6 +9,11 @@ from .body import F64, I1, I32, I64, Body, Table, Value
 builtin = Table()
 
 
+@builtin(r"ptx\.cvt\.u16\.u32")
+def _low_half(b: Body, value: Value) -> Value:
+    return b.trunc(value, b.result_type)
+
+
 def to_integer(b: Body, value: Value, kind: Any, signed: bool) -> Value:
     """Round toward zero and saturate. NaN gives 0, or only the top bit if either side has 64."""
     name = f"llvm.fpto{'s' if signed else 'u'}i.sat.{kind}.{value.type.intrinsic_name}"
