@@ -94,6 +94,14 @@ def launch_costs(project):
             print(f"{f'{side}, {form}':34}{each:8.2f}{each / cost['cuLaunchKernel']:8.2f}")
 
 
+def start_up_cost(project):
+    """What an installed wheel adds to the start of every Python."""
+    script = "import site, time; t = time.perf_counter(); site.addsitedir('site'); "
+    command = [sys.executable, "-c", script + "print(time.perf_counter() - t)"]
+    seconds = [float(subprocess.check_output(command, cwd=project)) for _ in range(11)]
+    print(f"\nA Python that never imports numba.cuda pays {np.median(seconds) * 1e3:.2f} ms.")
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("names", nargs="*", help="libraries, or launch; by default all")
@@ -116,6 +124,7 @@ def main():
     outcomes = [run(name) for name in names if name != "launch"]
     if "launch" in names:
         launch_costs(work / "libraries" / "launch")
+        start_up_cost(work / "libraries" / "launch")
     sys.exit(not all(outcomes))
 
 

@@ -9,7 +9,6 @@ import site
 import statistics
 import sys
 import time
-import warnings
 from pathlib import Path
 
 import numpy as np
@@ -48,10 +47,9 @@ def main():
         site.addsitedir(folder)
     vars(np).setdefault("row_stack", np.vstack)  # numba-cuda needs it, and NumPy 2.5 has none
     from numba import cuda
-    from numba.core.errors import NumbaPerformanceWarning
     from numba.cuda import dispatcher
 
-    warnings.simplefilter("ignore", NumbaPerformanceWarning)
+    cuda.config.CUDA_LOW_OCCUPANCY_WARNINGS = False
     cuda.current_context()
     # What a signature costs: to be compiled or matched, and to be loaded.
     compiling, by_numba = Stopwatch(), Stopwatch()

@@ -4,7 +4,7 @@ import sys
 
 import pytest
 
-from support import projects
+from support import gpu, projects
 
 # The module is called "m", as the maths library is, to which CMake links it.
 PROJECT = """\
@@ -51,6 +51,19 @@ kernel[1, 4](x, x, x)
 kernel[1, 2](x.reshape(2, 2).copy(), x[:2])
 print(x)
 """
+ON_A_GPU = """
+from numba.cuda.kernels.transpose import transpose
+
+y = cuda.to_device(np.arange(6, dtype="f4").reshape(2, 3))
+states = random.create_xoroshiro128p_states(1, seed=1)
+draw = make(3.0)
+draw.forall(1, 1)(states, y[0])
+draw.specialize(states, y[1])[1, 1](states, y[1])
+y[:, 1] = 7
+total = cuda.reduce(lambda a, b: a + b)(y.ravel())
+print(total, *(each.copy_to_host() for each in (add(y, y), ends(y), transpose(y))))
+print(cuda.is_available())
+"""
 SERVED = """
 import runpy, site, sys
 site.addsitedir(sys.argv[1])
@@ -88,3 +101,15 @@ def test_a_wheel_from_a_precompiled_sdist_serves_the_program(recorded, build_pre
     for python in "this Python", "another Python":
         done = projects.run(sys.executable, "-c", SERVED, site, python, cwd=root, env=env)
         assert done.stdout == expected != ""
+
+
+@pytest.mark.gpu
+def test_on_a_gpu_numbas_own_kernels_are_served_too(tmp_path):
+    (tmp_path / "pyproject.toml").write_text(PROJECT)
+    (tmp_path / "program.py").write_text(PROGRAM + ON_A_GPU)
+    expected = projects.run(sys.executable, "program.py", cwd=tmp_path).stdout
+    projects.cubinet("record", "--capture", "all", "--", sys.executable, "program.py", cwd=tmp_path)
+    wheel = projects.build(tmp_path, "--arch", " ".join(gpu.gpu_architectures()))
+    site = projects.unpack(wheel, tmp_path / "site")
+    command = sys.executable, "-c", SERVED, site, "this Python"
+    assert projects.run(*command, cwd=tmp_path, env={"CUBINET_NO_JIT": "1"}).stdout == expected

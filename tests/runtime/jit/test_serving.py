@@ -7,7 +7,7 @@ import textwrap
 
 import pytest
 
-from support.compiling import build_module
+from support.compiling import build_module, compile_source
 
 LIBRARY = """
 import os
@@ -218,3 +218,10 @@ def test_on_a_gpu_hits_and_misses_give_the_jits_results(run, tmp_path):
     served, jit = (run(script, [site], **unset, CUBINET_REPLACE_JIT=on).split() for on in "10")
     assert served[:-1] == jit[:-1]
     assert (served[-1], jit[-1]) == ("2", "0")
+
+
+def test_a_build_warns_of_a_kernel_that_it_can_never_serve(tmp_path):
+    source = '@cuda.jit("(f8[::1],)")\ndef k(x):\n    alias = os\n    x[0] = alias.R_OK\n'
+    module = compile_source(f"import os\n{source}", tmp_path, settings="replace_jit = true")
+    assert "leave k to Numba's JIT: 'os' of k is the module os" in str(module.advice)
+    assert "serves" not in module.manifest["kernels"]["k"]["signatures"][0]

@@ -5,25 +5,27 @@ described in full, and a function that reaches anything else is lowered every ti
 and images still come from the cache, under the digest of the IR itself.
 """
 
-from contextlib import suppress
 from dataclasses import replace
 
 from cubinet_runtime.jit import content
 
-from ..._model.program import Lowered
+from ..._model.program import Advice, Lowered
 from ..._support.cache import Cache, digest
 from ..._support.paths import Locations
 from . import content_key, links
 from .lowering import Request
 
 
-def with_content(request: Request, lowered: Lowered) -> Lowered:
+def with_content(request: Request, lowered: Lowered, replace_jit: bool) -> Lowered:
     """Add which of Numba's dispatchers the code can stand in for."""
-    if not request.device:
-        with suppress(content.OpaqueError):
-            serves = content.serves(request.dispatcher, request.signature.arguments, live=False)
-            return replace(lowered, serves=serves)
-    return lowered
+    if request.device:
+        return lowered
+    try:
+        serves = content.serves(request.dispatcher, request.signature.arguments, live=False)
+    except content.OpaqueError as error:
+        advice = [Advice(f"replace_jit will leave {request.name} to Numba's JIT: {error}.")]
+        return replace(lowered, advice=lowered.advice + advice) if replace_jit else lowered
+    return replace(lowered, serves=serves)
 
 
 class LoweredCache:

@@ -101,7 +101,8 @@ def _run(job: Job, progress: Callable[[int, int], None]) -> LoweredModule:
     lowered = [r for q, r in zip(requests, lowered, strict=True) if q.name not in failures]
     requests = [request for request in requests if request.name not in failures]
 
-    results = map(with_content, requests, filter(None, lowered))
+    add_content = functools.partial(with_content, replace_jit=job.module.replace_jit)
+    results = map(add_content, requests, filter(None, lowered))
     specs = [function.spec([next(results) for _ in function.requests]) for function in found]
     linked = {path for spec in specs for result in spec.signatures for path in result.linked_files}
     module = LoweredModule(specs, advice, *importer.inputs(linked))

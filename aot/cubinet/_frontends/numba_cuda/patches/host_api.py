@@ -22,6 +22,7 @@ def install(ours: Any) -> None:
     dispatcher.get_current_device = compiler.get_current_device = ours.get_current_device
     dispatcher.get_context = devices.get_context = ours.current_context
     devices.gpus = ours.gpus
+    type(ours.gpus[0])._device = property(lambda self: self)  # Numba's `gpus` holds wrappers
     devices.reset = lambda: None
     devices._runtime.ensure_context = nullcontext
     driver.driver.get_device = lambda devnum=0: ours.gpus[devnum]
