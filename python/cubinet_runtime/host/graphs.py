@@ -6,6 +6,9 @@ happens in a thread of the driver's, perhaps after Python has ended, so it only 
 
 from __future__ import annotations
 
+import functools
+from _thread import allocate_lock
+
 from .. import _native, driver
 
 TYPE_CHECKING = False
@@ -17,6 +20,7 @@ _SEMAPHORE_BYTES = 64
 
 _kept: dict[int, tuple[Any, set[object]]] = {}  # by capture: its semaphore, and what it uses
 _kept_for_good: set[object] = set()
+_collecting = allocate_lock()
 
 
 def keep(stream: int, memory: object) -> None:
@@ -35,10 +39,15 @@ def keep(stream: int, memory: object) -> None:
 
 def collect() -> None:
     """Let go of what only graphs that are gone were using."""
-    for capture, (semaphore, _) in list(_kept.items()):
-        if _libc().sem_trywait(semaphore) == 0:
-            del _kept[capture]
-            _libc().free(semaphore)
+    if not _kept or not _collecting.acquire(blocking=False):
+        return
+    try:
+        for capture, (semaphore, _) in list(_kept.items()):
+            if _libc().sem_trywait(semaphore) == 0:
+                del _kept[capture]
+                _libc().free(semaphore)
+    finally:
+        _collecting.release()
 
 
 def _semaphore_of(graph: int) -> Any:
@@ -54,6 +63,7 @@ def _semaphore_of(graph: int) -> Any:
     return semaphore
 
 
+@functools.cache
 def _libc() -> Any:
     import ctypes
 

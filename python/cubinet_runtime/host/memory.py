@@ -65,20 +65,24 @@ class Deallocations:
         if len(self._pending) > MAX_PENDING_BLOCKS or total > MAX_PENDING_BYTES:
             self._free_pending()
 
+    def shelve(self, shelf: Shelf, address: int) -> None:
+        addresses = self.shelves.setdefault(shelf, [])
+        addresses.append(address)
+        self.shelved += shelf[2]
+        if self.shelves.get(shelf) is not addresses:  # another thread has just emptied the pool
+            self._unshelve(shelf, addresses)
+        elif self.shelved > self.budget and not self._deferrals:
+            if len(self._given_back) > _MAX_REMEMBERED:
+                self._given_back.clear()
+            self._given_back.update(list(self.shelves))
+            self._free_all()
+
     def note_miss(self, shelf: Shelf) -> None:
         """Hear that `shelf` was empty. Its context is current."""
         if shelf in self._given_back:
             with driver.CaptureRelaxed():
                 total = driver.call("cuMemGetInfo_v2", ..., ...)[1]
             self.budget = max(self.budget, min(self.budget + shelf[2], total // _LARGEST_SHARE))
-
-    def overflow(self) -> None:
-        """Hear that the shelves hold more than the budget."""
-        if not self._deferrals:
-            if len(self._given_back) > _MAX_REMEMBERED:
-                self._given_back.clear()
-            self._given_back.update(list(self.shelves))
-            self._free_all()
 
     def clear(self) -> None:
         """Free them now, unless that is deferred."""
@@ -104,11 +108,14 @@ class Deallocations:
 
     def _free_all(self) -> None:
         for shelf in list(self.shelves):
-            context, _, size = shelf
-            for address in _drained(self.shelves.pop(shelf, [])):
-                self.shelved -= size
-                self._pending.append((context, "cuMemFree_v2", address, size))
+            self._unshelve(shelf, self.shelves.pop(shelf, []))
         self._free_pending()
+
+    def _unshelve(self, shelf: Shelf, addresses: list[int]) -> None:
+        context, _, size = shelf
+        for address in _drained(addresses):
+            self.shelved -= size
+            self._pending.append((context, "cuMemFree_v2", address, size))
 
     def _free_pending(self) -> None:
         for context, function, address, _ in _drained(self._pending):

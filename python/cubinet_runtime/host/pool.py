@@ -100,10 +100,7 @@ class Lease:
             if self._handle > streams.PER_THREAD and self._is_captured():
                 graphs.keep(self._handle, self._successor())
             elif self._shelf and (self._shelf[1] or len(self._context.siblings) == 1):
-                deallocations.shelves.setdefault(self._shelf, []).append(self.address)
-                deallocations.shelved += self._size
-                if deallocations.shelved > deallocations.budget:
-                    deallocations.overflow()
+                deallocations.shelve(self._shelf, self.address)
             else:
                 deallocations.add(self._context, "cuMemFree_v2", self.address, self._size)
         except RuntimeError:
