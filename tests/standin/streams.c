@@ -120,6 +120,7 @@ CUresult cuStreamGetCtx(CUstream handle, CUcontext *context) {
 CUresult cuStreamGetFlags(CUstream handle, unsigned int *flags) {
     BEGIN(DRIVER);
     FIND_OR_DEFAULT(stream, handle);
+    if (is_captured(stream)) return end(invalidate(CUDA_ERROR_STREAM_CAPTURE_UNSUPPORTED));
     *flags = stream && !stream->blocking ? CU_STREAM_NON_BLOCKING : CU_STREAM_DEFAULT;
     return end(CUDA_SUCCESS);
 }
@@ -127,6 +128,7 @@ CUresult cuStreamGetFlags(CUstream handle, unsigned int *flags) {
 CUresult cuStreamGetId(CUstream handle, unsigned long long *id) {
     BEGIN(DRIVER);
     FIND(stream, handle, STREAM);
+    if (is_captured(stream)) return end(invalidate(CUDA_ERROR_STREAM_CAPTURE_UNSUPPORTED));
     *id = stream->id;
     return end(CUDA_SUCCESS);
 }

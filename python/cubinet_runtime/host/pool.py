@@ -12,15 +12,17 @@ from __future__ import annotations
 
 import sys
 
-from .. import driver
+from .. import _native, driver
 from ..contexts import Context, OnDevice
 from . import graphs, memory, streams
 from .memory import deallocations
+from .streams import Stream
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Callable
 
+_NOT_CAPTURED = [0, 0]  # the status, and the answer
 _SMALLEST = 512
 _LARGEST_STEP = 2 << 20  # a page of the GPU
 
@@ -49,7 +51,11 @@ class Lease:
         if handle <= streams.LEGACY:
             if len(context.siblings) == 1:  # else it may meet another context's legacy stream
                 self._shelf = context, 0, size
-        elif not (captured := driver.is_capturing(handle)) and handle != streams.PER_THREAD:
+        elif _native.call("cuStreamIsCapturing", handle, ...) != _NOT_CAPTURED:
+            captured = driver.is_capturing(handle)  # which raises what went wrong, if anything did
+        elif type(stream) is Stream and stream._id:
+            self._shelf = context, stream._id, size
+        elif handle != streams.PER_THREAD:
             self._shelf = context, driver.get("cuStreamGetId", handle, ...), size
 
         if self._shelf:
@@ -89,15 +95,17 @@ class Lease:
     def capture_in(self, stream: int) -> None:
         """It is used by the graph that `stream` is being captured into."""
         graphs.keep(stream, self)
-        # The legacy stream cannot be waited for while a blocking one is captured.
-        if self._handle > streams.LEGACY or not streams.is_blocking(stream):
-            self.expose()
+        if self._reused:
+            # A capture forbids every wait for the legacy stream but the one that a free makes.
+            with driver.Pushed(self._context.handle), driver.CaptureRelaxed():
+                driver.call("cuMemFree_v2", driver.get("cuMemAlloc_v2", ..., 1))
+            self._reused = False
 
     def __del__(self, is_finalizing: Callable[[], bool] = sys.is_finalizing) -> None:
         if is_finalizing() or not self.address:
             return
         try:
-            if self._handle > streams.PER_THREAD and self._is_captured():
+            if type(stream := self._stream) is Stream and stream._is_captured():
                 graphs.keep(self._handle, self._successor())
             elif self._shelf and (self._shelf[1] or len(self._context.siblings) == 1):
                 deallocations.shelve(self._shelf, self.address)
@@ -106,15 +114,9 @@ class Lease:
         except RuntimeError:
             pass  # after a fork or a failed kernel; the next call that can raise reports it
 
-    def _is_captured(self) -> bool:
-        """Only our own stream can be asked: another library's may be gone by now."""
-        stream = self._stream
-        ours = isinstance(stream, streams.Stream) and stream.is_alive()
-        return ours and driver.is_capturing(self._handle)
-
     def _successor(self) -> Lease:
         """A lease of the same block, which goes to the driver when it ends."""
         other = object.__new__(Lease)
         other.address, other._context, other._size = self.address, self._context, self._size
-        other._handle, other._shelf = 0, None
+        other._stream = other._shelf = None
         return other

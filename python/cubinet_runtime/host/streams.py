@@ -29,6 +29,8 @@ class Stream(memory.Resource):
         self.handle = handle
         self.external = external
         self._context = context
+        # The driver's, if the stream is ours. Unlike a handle, it is never reused.
+        self._id = driver.get("cuStreamGetId", handle, ...) if context and not external else 0
 
     def synchronize(self) -> None:
         """Wait for all work on the stream."""
@@ -83,9 +85,15 @@ class Stream(memory.Resource):
         if self._context and not self.external:  # the driver lets its queued work finish
             memory.destroy(self._context, "cuStreamDestroy_v2", self.handle)
 
-    def is_alive(self) -> bool:
-        """Whether the handle is ours, and known to be valid."""
-        return self._context is not None and not self.external and memory.is_alive(self._context)
+    def _is_captured(self) -> bool:
+        """False unless the stream is ours and its context lives: else the handle may be stale."""
+        context = self._context
+        return bool(
+            self._id
+            and context
+            and _native.call("cuCtxGetId", context.handle, ...) == [0, context.id]
+            and _native.call("cuStreamIsCapturing", self.handle, ...)[1]
+        )
 
     def _entered(self) -> OnDevice:
         """A default stream is that of whichever device is current."""
@@ -157,10 +165,10 @@ def synchronize() -> None:
 def handle_of(given: Any) -> int:
     """The handle of anything that a launch takes as its stream. 0 stands for none."""
     handle: Any
+    if type(given) is Stream:
+        return given.handle
     if type(given) is int:
         handle = given
-    elif type(given) is Stream:
-        return given.handle
     elif (handle := elements.stream_handle(given)) is None:
         handle = getattr(given, "cuda_stream", getattr(given, "ptr", 0 if given is None else given))
     if isinstance(handle, bool) or not hasattr(handle, "__index__"):
@@ -177,8 +185,8 @@ def is_done(query: str, handle: int) -> bool:
     return not status
 
 
-def is_blocking(handle: int) -> bool:
-    """Whether the driver orders the stream with the legacy one of its context."""
+def _is_blocking(handle: int) -> bool:
+    """Whether the driver orders it with the legacy stream. Asking ends a capture of the stream."""
     return not driver.get("cuStreamGetFlags", handle, ...) & _NON_BLOCKING
 
 
@@ -204,7 +212,7 @@ def order(first: int, then: int) -> None:
     if low == high or is_captured(first) or is_captured(then):
         return
     context = context_of(first)
-    if low == LEGACY and is_blocking(high) and context == context_of(then):
+    if low == LEGACY and _is_blocking(high) and context == context_of(then):
         return  # the driver orders these, and an event would hold up every other such stream
     with driver.Pushed(context):  # an event is recorded in its own context, but any can wait for it
         event = driver.get("cuEventCreate", ..., WITHOUT_TIMING)

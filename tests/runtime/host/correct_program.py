@@ -22,11 +22,14 @@ def main():
         thread.submit(add_into[1, 4], x, y).result()
     count_blocks.forall(1 << 20)(x)
 
-    driver, stream = Driver(), cuda.stream()
-    driver.select()
-    add_into[1, 4, driver.stream()](x, y)
+    driver = Driver()
+    with driver.on(0):
+        add_into[1, 4](x, y)
+    add_into[1, 4, driver.stream()](x, y)  # another library has taken the context away
+    stream = cuda.stream()
+    cuda.device_array(4, "f4")
     with driver.capture(int(stream)):  # of a blocking stream, which rules out the legacy one
-        y.copy_to_device(x, stream=stream)
+        y.copy_to_device(cuda.device_array_like(x), stream=stream)  # in reused memory
         add_into[1, 4, stream](x, y)
         add_into[1, 4](x, cuda.device_array(4, "f4", stream=stream))
     with cuda.mapped(ONES.copy()) as mapped:

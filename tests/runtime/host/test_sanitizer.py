@@ -14,9 +14,10 @@ from support import native
 PROGRAM = Path(__file__).with_name("correct_program.py")
 
 
-def test_a_correct_program_makes_no_failing_call(hosted, standin):
+def test_a_correct_program_makes_no_failing_call(hosted, standin, monkeypatch):
+    monkeypatch.setenv("NV_SANITIZER_INJECTION_PORT_BASE", "49152")  # as the tool does
     runpy.run_path(PROGRAM)["main"]()
-    assert len(standin.launches()) == 10
+    assert len(standin.launches()) == 11
     assert [(call.name, call.status) for call in standin.history() if call.status] == []
 
 

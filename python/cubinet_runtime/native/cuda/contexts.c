@@ -15,8 +15,13 @@ Context *contexts;
  * which compute-sanitizer would report, so until then a launch first asks whether there is one. */
 static pthread_key_t had_context; /* _Thread_local would need a newer glibc on ppc64le */
 
+/* Another library may take a context away again, which costs one failing call and does no harm.
+ * Under compute-sanitizer it would be a false report, so there every launch asks. */
+static bool sanitized;
+
 bool prepare_contexts(void) {
     static bool prepared;
+    sanitized = getenv("NV_SANITIZER_INJECTION_PORT_BASE") != NULL;
     return prepared || (prepared = pthread_key_create(&had_context, NULL) == 0);
 }
 
@@ -70,7 +75,7 @@ static inline Status use_current(Launch *launch) {
         DriverContext handle;
         TRY(DRIVER(cuCtxGetCurrent, &handle));
         if (!handle) return SUCCESS;
-        pthread_setspecific(had_context, handle);
+        if (!sanitized) pthread_setspecific(had_context, handle);
     }
     unsigned long long id;
     DriverStatus status = driver.cuCtxGetId(NULL, &id);
