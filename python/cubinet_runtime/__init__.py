@@ -189,7 +189,9 @@ def bind(namespace: "dict[str, Any]", bundle: bytes | memoryview | None = None) 
 
 def replace_jit(name: str) -> None:
     """Give `numba.cuda` the kernels of the module `name`, which need not have been imported."""
-    from . import _native
     from .jit import serving
 
-    serving.start(Module({"__name__": name}, Bundle(_native.bundle)))
+    if serving.is_allowed():  # first, so that the variable also turns off a damaged wheel
+        from . import _native
+
+        serving.start(Module({"__name__": name}, Bundle(_native.bundle)))

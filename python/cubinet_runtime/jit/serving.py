@@ -17,10 +17,12 @@ if TYPE_CHECKING:
 _started: set[str] = set()
 
 
+def is_allowed() -> bool:
+    return os.environ.get("CUBINET_REPLACE_JIT", "").strip().lower() not in ("0", "false", "no")
+
+
 def start(module: "Module") -> None:
-    if os.environ.get("CUBINET_REPLACE_JIT", "").strip().lower() in ("0", "false", "no", "off"):
-        return
-    if module.name not in _started:
+    if is_allowed() and module.name not in _started:
         _started.add(module.name)
         hook.add(Wheel(module))
         when_imported("numba.cuda", _spare_compilers)

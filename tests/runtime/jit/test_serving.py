@@ -220,8 +220,20 @@ def test_on_a_gpu_hits_and_misses_give_the_jits_results(run, tmp_path):
     assert (served[-1], jit[-1]) == ("2", "0")
 
 
-def test_a_build_warns_of_a_kernel_that_it_can_never_serve(tmp_path):
-    source = '@cuda.jit("(f8[::1],)")\ndef k(x):\n    alias = os\n    x[0] = alias.R_OK\n'
-    module = compile_source(f"import os\n{source}", tmp_path, settings="replace_jit = true")
-    assert "leave k to Numba's JIT: 'os' of k is the module os" in str(module.advice)
-    assert "serves" not in module.manifest["kernels"]["k"]["signatures"][0]
+def test_a_build_warns_of_kernels_that_it_can_never_serve(tmp_path):
+    source = """
+        import os
+        @cuda.jit("(f8[::1],)")
+        def aliasing(x):
+            alias = os
+            x[0] = alias.R_OK
+        @cuda.jit("(f8[::1],)", link=["own.cu"])
+        def linking(x):
+            x[0] = 1
+    """
+    (tmp_path / "own.cu").write_text("__device__ int unused;")
+    module = compile_source(source, tmp_path, settings="replace_jit = true")
+    said = " ".join(advice.message for advice in module.advice)
+    assert "leave aliasing to Numba's JIT: 'os' of aliasing is the module os" in said
+    assert "leave linking to Numba's JIT: it links own.cu" in said
+    assert not any("serves" in k["signatures"][0] for k in module.manifest["kernels"].values())

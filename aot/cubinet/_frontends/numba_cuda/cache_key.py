@@ -5,10 +5,13 @@ described in full, and a function that reaches anything else is lowered every ti
 and images still come from the cache, under the digest of the IR itself.
 """
 
+from collections.abc import Sequence
 from dataclasses import replace
+from typing import Any
 
 from cubinet_runtime.jit import content
 
+from ..._model.manifest import Serves
 from ..._model.program import Advice, Lowered
 from ..._support.cache import Cache, digest
 from ..._support.paths import Locations
@@ -16,12 +19,20 @@ from . import content_key, links
 from .lowering import Request
 
 
+def served_by(lowered: Lowered, dispatcher: Any, types: Sequence[Any], *, live: bool) -> Serves:
+    """Which of Numba's dispatchers the code can stand in for. Raises OpaqueError."""
+    # Whatever brought it in, be that an intrinsic, the content would not show an edit of it.
+    for item in lowered.program.links:
+        if not item.builtin:
+            raise content.OpaqueError(f"it links {item.name}, whose content cannot be compared")
+    return content.serves(dispatcher, types, live=live)
+
+
 def with_content(request: Request, lowered: Lowered, replace_jit: bool) -> Lowered:
-    """Add which of Numba's dispatchers the code can stand in for."""
     if request.device:
         return lowered
     try:
-        serves = content.serves(request.dispatcher, request.signature.arguments, live=False)
+        serves = served_by(lowered, request.dispatcher, request.signature.arguments, live=False)
     except content.OpaqueError as error:
         advice = [Advice(f"replace_jit will leave {request.name} to Numba's JIT: {error}.")]
         return replace(lowered, advice=lowered.advice + advice) if replace_jit else lowered

@@ -13,6 +13,7 @@ from ...._model.program import Lowered, Spec
 from ...._support.cache import Cache
 from ...._support.paths import Locations
 from .. import links, live, tools
+from ..cache_key import served_by
 from . import log
 
 
@@ -31,7 +32,7 @@ class Capturer:
                 )
             (lowered,) = spec.signatures
             try:
-                lowered = replace(lowered, serves=content.serves(kernel, arguments))
+                lowered = replace(lowered, serves=served_by(lowered, kernel, arguments, live=True))
             except content.OpaqueError as error:
                 lowered, use.remark = replace(lowered, serves=None), f"{error}."
             capture.write(_portable(spec, lowered), self.folder)
