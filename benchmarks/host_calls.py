@@ -20,7 +20,7 @@ ROUNDS, LIMIT, LARGE = 21, 2, 16 << 20
 CASES = {
     "device_array, 1 KiB": ("cuda.device_array(256, f4)", "cupy.empty(256, f4)", 200),
     "device_array, 64 MiB": ("cuda.device_array(LARGE, f4)", "cupy.empty(LARGE, f4)", 40),
-    "device_array, 500 shapes": (
+    "device_array, a new shape": (
         "cuda.device_array(next(shapes), f4)",
         "cupy.empty(next(shapes), f4)",
         500,
@@ -41,7 +41,7 @@ def scene_of(cuda, upload):
     small, large = (np.arange(size, dtype="f4") for size in (256, LARGE))
     scene = {"small": small, "large": large, "on_small": upload(small), "on_large": upload(large)}
     np.testing.assert_array_equal(cupy.asarray(scene["on_large"]).get(), large)
-    shapes = itertools.cycle((rows, 3) for rows in range(1, 501))
+    shapes = itertools.cycle(itertools.product(range(2, 80), repeat=2))  # too many to remember
     stream = cuda and cuda.stream()
     constants = {"cupy": cupy, "f4": np.float32, "LARGE": LARGE}
     return scene | constants | {"cuda": cuda, "shapes": shapes, "stream": stream}

@@ -18,7 +18,8 @@ _ADVICE = {
     "const atomic cg fp16 libdevice syncwarp syncthreads syncthreads_and syncthreads_count "
     "syncthreads_or threadfence threadfence_block threadfence_system shfl_sync shfl_up_sync "
     "shfl_down_sync shfl_xor_sync all_sync any_sync eq_sync ballot_sync match_any_sync "
-    "match_all_sync activemask lanemask_lt selp popc brev clz ffs fma cbrt nanosleep",
+    "match_all_sync activemask lanemask_lt selp popc brev clz ffs fma cbrt nanosleep ldca ldcg "
+    "ldcs ldcv ldlu stcg stcs stwb stwt literal_unroll",
     "A wheel uses only the driver, and no CUDA runtime. kernel.info() says what it loads.": (
         "runtime is_supported_version"
     ),
@@ -31,6 +32,11 @@ _OTHERWISE = "dir(cuda) lists what it has. For the rest, import numba.cuda, whos
 def name(missing: str) -> AttributeError:
     advice = next((text for text, names in _ADVICE.items() if missing in names.split()), _OTHERWISE)
     return AttributeError(f"module 'cuda' has no attribute {missing!r}. {advice}", name=missing)
+
+
+def of_context(missing: str) -> AttributeError:
+    advice = "Use the functions of `cuda`, or NVIDIA's cuda.bindings, which shares the context."
+    return AttributeError(f"a context has no attribute {missing!r}. {advice}")
 
 
 def member(missing: str, advice: str) -> property:

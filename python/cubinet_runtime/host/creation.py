@@ -7,7 +7,7 @@ import sys
 from . import copies, foreign, places
 from .array import DeviceNDArray
 from .dtypes import ElementType
-from .layout import Layout, requested
+from .layout import MAX_BYTES, Layout, requested
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -16,7 +16,9 @@ if TYPE_CHECKING:
 
 # What recent arguments came to. Working that out takes longer than allocating does.
 _forms: dict[tuple[object, ...], tuple[Layout, ElementType]] = {}
+_types: dict[object, ElementType] = {}
 _MAX_FORMS = 1024
+_INT = frozenset([int])
 
 
 def device_array(
@@ -87,23 +89,28 @@ def from_cuda_array_interface(
 
 
 def _form(shape: Any, dtype: object, strides: object, order: str) -> tuple[Layout, ElementType]:
-    key = shape, dtype, order
+    extents = shape if type(shape) is tuple else (shape,)
     try:
         # 2.0 equals 2, and is no extent.
-        plain = strides is None and type(sum(shape) if type(shape) is tuple else shape) is int
-        if plain:
-            return _forms[key]
-    except KeyError:
-        pass
+        if strides is None and (type(shape) is int or _INT.issuperset(map(type, extents))):
+            return _forms.get((extents, dtype, order)) or _new_form(extents, dtype, order)
     except TypeError:
-        plain = False
+        pass  # the general way says what is wrong, or takes a dtype that has no hash
     type_ = ElementType(dtype)
-    form = requested(shape, strides, type_.size, order), type_
-    if plain and not type_.is_record:  # equal records may still differ in their alignment
+    return requested(shape, strides, type_.size, order), type_
+
+
+def _new_form(extents: tuple[int, ...], dtype: object, order: str) -> tuple[Layout, ElementType]:
+    type_ = _types.get(dtype) or ElementType(dtype)
+    layout = Layout.packed(extents, type_.size, order)
+    if not (extents and min(extents) > 0 and 0 < layout.bounds()[1] <= MAX_BYTES):
+        layout = requested(extents, None, type_.size, order)  # which checks every limit
+    if not type_.is_record:  # equal records may still differ in their alignment
         if len(_forms) >= _MAX_FORMS:
             _forms.clear()
-        _forms[key] = form
-    return form
+            _types.clear()
+        _types[dtype], _forms[extents, dtype, order] = type_, (layout, type_)
+    return layout, type_
 
 
 def _form_of_packed(given: Any) -> tuple[Layout, ElementType] | None:

@@ -8,7 +8,7 @@ from collections import namedtuple
 from contextlib import contextmanager
 from functools import wraps
 
-from .. import driver
+from .. import absent, driver
 from ..contexts import OnDevice
 from . import events, memory, places, streams
 
@@ -110,7 +110,9 @@ class Device:
 
     def __getattr__(self, name: str) -> int:
         if name not in ATTRIBUTES:
-            raise AttributeError(f"a device has no attribute {name!r}", name=name, obj=self)
+            raise AttributeError(
+                f"a device has no attribute {name!r}: see dir(device).", name=name, obj=self
+            )
         number, on_cpu = ATTRIBUTES[name]
         return on_cpu if self._cpu else driver.get("cuDeviceGetAttribute", ..., number, self.id)
 
@@ -212,6 +214,9 @@ class Context:
 
     def __hash__(self) -> int:
         return hash(self.device)
+
+    def __getattr__(self, name: str) -> object:
+        raise absent.of_context(name)
 
     def get_memory_info(self) -> MemoryInfo:
         """The device's free and total memory, in bytes."""

@@ -36,16 +36,21 @@ class Layout:
     @classmethod
     def packed(cls, shape: Sequence[int], itemsize: int, order: Iterable[int] | str) -> Layout:
         """Without gaps. `order` is "C", "F", or the axes from the fastest to the slowest."""
-        name = order if isinstance(order, str) else ""
+        name = ""
         if isinstance(order, str):
             if order not in ("C", "F"):
                 raise ValueError(f"order must be 'C' or 'F', not {order!r}.")
-            order = range(len(shape))[:: -1 if order == "C" else 1]
+            name, order = (
+                order,
+                range(len(shape) - 1, -1, -1) if order == "C" else range(len(shape)),
+            )
         strides, step = [0] * len(shape), itemsize
         for axis in order:
             strides[axis] = step
             step *= shape[axis] or 1
-        return cls(0, shape, strides, itemsize, name)
+        layout = cls(0, shape, strides, itemsize, name)
+        layout._bounds = 0, 0 if 0 in shape else step
+        return layout
 
     def repacked(self) -> Layout:
         """The same order of axes, without gaps."""
@@ -56,7 +61,10 @@ class Layout:
         return self.packed(self.shape, self.itemsize, axes)
 
     def at(self, address: int) -> Layout:
-        return Layout(address, self.shape, self.strides, self.itemsize, self.order)
+        moved = object.__new__(Layout)  # every allocation comes here, and __init__ takes longer
+        moved.address, moved.shape, moved.strides = address, self.shape, self.strides
+        moved.itemsize, moved.order, moved._bounds = self.itemsize, self.order, None
+        return moved
 
     @property
     def size(self) -> int:

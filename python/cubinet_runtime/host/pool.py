@@ -67,9 +67,18 @@ class Lease:
                 deallocations.shelved -= size
                 self._reused = True
                 return
-        self.address = memory.allocate("cuMemAlloc_v2", size)
+        self._allocate()
         if captured:
             graphs.keep(handle, self)
+
+    def _allocate(self) -> None:
+        """A free waits for its own context only, so the block is made in that of its stream."""
+        if self._handle > streams.PER_THREAD:
+            with driver.Pushed(streams.context_of(self._handle)), OnDevice() as owner:
+                if owner is not self._context and owner.device == self._context.device:
+                    self._context, self._shelf = owner, None
+        with driver.Pushed(self._context.handle):
+            self.address = memory.allocate("cuMemAlloc_v2", self._size)
 
     def escape(self) -> None:
         """It is used where its stream will not wait, though that use waits for its stream."""

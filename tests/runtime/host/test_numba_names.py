@@ -192,6 +192,8 @@ def test_a_missing_name_says_what_to_use(cuda, standin):
     for name, advice in ("jit", "own source"), ("grid", "inside a kernel"), ("whatever", "dir"):
         with pytest.raises(AttributeError, match=f"'{name}'.*{advice}"):
             getattr(cuda, name)
+    with pytest.raises(AttributeError, match="bindings"):
+        cuda.current_context().memalloc(8)
     with pytest.raises(AttributeError, match="between processes"):
         cuda.device_array(1).get_ipc_handle()
 

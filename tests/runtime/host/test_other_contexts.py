@@ -62,6 +62,14 @@ def test_an_arrays_own_stream_is_followed(cuda, hosted, other):
     assert (ours[0], theirs[0]) == (20 * other.runs, 40 * other.runs)
 
 
+def test_freeing_waits_for_the_arrays_own_stream(cuda, hosted, other):
+    doomed = cuda.to_device(ZEROS, other.stream)
+    hosted.slowly_count[1, 1](100, doomed)
+    del doomed
+    cuda.current_context().deallocations.clear()
+    assert not other.driver.is_busy(other.stream)
+
+
 def test_a_thread_with_no_context_means_the_primary_ones_default_stream(cuda, hosted, other):
     x, y = cuda.to_device(ZEROS), cuda.to_device(ZEROS)
     hosted.slowly_count[1, 1](50, x)
