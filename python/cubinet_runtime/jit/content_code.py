@@ -6,7 +6,7 @@ import hashlib
 import json
 import linecache
 import warnings
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from importlib.util import MAGIC_NUMBER
 from types import CodeType, FunctionType
 from typing import Any
@@ -29,11 +29,11 @@ def of_source(function: FunctionType) -> str:
     code = function.__code__
     text = "".join(linecache.getlines(code.co_filename, function.__globals__))
     text = text or function.__globals__.get("__cubinet_source__", "")  # see dispatchers.py
-    definitions, compiled = _read(text)
+    tree, compiled = _read(text)
     key, running = (code.co_name, code.co_firstlineno), _constant(code)
     for candidate in compiled.get(key, ()):
         if _constant(candidate) == running:
-            nodes = definitions.get(key, [])
+            nodes = list(_definitions(tree, *key))
             if len(nodes) > 1:  # lambdas on one line
                 nodes = [node for node in nodes if _spans(node, candidate)]
             if len(nodes) == 1:
@@ -55,29 +55,35 @@ def _constant(value: Any) -> object:
     return hex(value) if kind is int else ascii(value)
 
 
-@functools.lru_cache(maxsize=64)
-def _read(
-    text: str,
-) -> tuple[dict[tuple[str, int], list[_Definition]], dict[tuple[str, int], list[CodeType]]]:
-    """A file's functions by name and first line: as they are written, and compiled."""
+@functools.lru_cache(maxsize=16)
+def _read(text: str) -> tuple[ast.AST | None, dict[tuple[str, int], list[CodeType]]]:
+    """A file's tree, and its compiled functions by name and first line."""
     try:
         with warnings.catch_warnings(action="ignore"):
             tree = ast.parse(text)
             codes = [compile(tree, "", "exec", dont_inherit=True, optimize=0)]
     except (SyntaxError, ValueError, RecursionError):
-        return {}, {}
-    definitions: dict[tuple[str, int], list[_Definition]] = {}
-    for node in ast.walk(tree):
-        if isinstance(node, ast.FunctionDef):
-            line = min([node.lineno, *(part.lineno for part in node.decorator_list)])
-            definitions.setdefault((node.name, line), []).append(node)
-        elif isinstance(node, ast.Lambda):
-            definitions.setdefault(("<lambda>", node.lineno), []).append(node)
+        return None, {}
     compiled: dict[tuple[str, int], list[CodeType]] = {}
     for code in codes:
         codes += (constant for constant in code.co_consts if type(constant) is CodeType)
         compiled.setdefault((code.co_name, code.co_firstlineno), []).append(code)
-    return definitions, compiled
+    return tree, compiled
+
+
+def _definitions(node: Any, name: str, line: int) -> Iterator[_Definition]:
+    """The functions of that name whose first line, with their decorators, is `line`."""
+    first = min(getattr(part, "lineno", line) for part in (node, *_decorators(node)))
+    if first <= line <= getattr(node, "end_lineno", line):
+        own = getattr(node, "name", "<lambda>")
+        if isinstance(node, _Definition) and (own, first) == (name, line):
+            yield node
+        for child in ast.iter_child_nodes(node):
+            yield from _definitions(child, name, line)
+
+
+def _decorators(node: ast.AST) -> list[ast.expr]:
+    return getattr(node, "decorator_list", [])
 
 
 def _spans(node: _Definition, code: CodeType) -> bool:
