@@ -111,6 +111,7 @@ def _tree(node: Any) -> object:
     if isinstance(node, ast.Constant):
         return "constant", _constant(node.value)
     if isinstance(node, ast.AST):
-        fields = {name: _tree(part) for name, part in ast.iter_fields(node) if part}
+        kept = (field for field in ast.iter_fields(node) if field[1] or field[1] is False)
+        fields = {name: _tree(part) for name, part in kept}
         return type(node).__name__, sorted(fields.items())
     return node

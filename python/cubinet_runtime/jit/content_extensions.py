@@ -1,18 +1,24 @@
 """Find what other code has registered with Numba, which a kernel can use without naming it."""
 
+import functools
 import sys
 from collections.abc import Iterator
-from types import FunctionType
+from types import FunctionType, MethodType
 from typing import Any, NamedTuple
 
 from .content_toolchain import from_toolchain
 
 _LISTS = ("functions", "attributes", "globals", "getattrs", "setattrs", "casts", "constants")
 _NAMES = ("registry", "builtin_registry", "rewrite_registry", "typing_registry", "target_registry")
+# What Numba keeps in a template, and is described elsewhere or does not decide the code.
+_BOOKKEEPING = (
+    *("key", "metadata", "cases", "_attr", "_jit_options", "_strict", "_inline", "_abc_impl"),
+    *("_impl_cache", "_compiled_overloads", "_overload_cache", "_inline_overloads"),
+)
 
 
 class Extension(NamedTuple):
-    functions: list[FunctionType]  # the author's
+    functions: list[Any]  # the author's, and any other callable of theirs
     subject: object  # the function, type or attribute's name that it is registered for
     details: list[object]  # the types that it takes, and its options
     attributes: list[str]  # those that it defines, if it defines nothing else
@@ -65,16 +71,24 @@ def _extension(kind: str, entry: Any) -> Extension | None:
     else:
         code, subject, details = [entry[0]], entry[1] if len(entry) > 2 else None, [*entry[-1]]
     attributes = [subject] if kind in ("getattrs", "setattrs") and subject else []
+    authored = False
     for template in templates:
-        members = vars(template)
+        classes = [base for base in template.__mro__ if base is template or _is_written(base)]
+        members = {name: item for base in classes[::-1] for name, item in vars(base).items()}
         if members.get("metadata", {}).get("target") != "cpu":
+            authored |= any(map(_is_written, classes))
             code += members.values()
-            details += [members.get("_jit_options"), members.get("cases")]
+            cases = [(case.return_type, *case.args) for case in members.get("cases") or ()]
+            details += [members.get("_jit_options"), cases or None, *_settings(members)]
             if kind == "attributes" and "generic_resolve" not in members:
                 attributes += [name[8:] for name in members if name.startswith("resolve_")]
                 attributes += [members["_attr"]] if "_attr" in members else []
-    functions = [each for each in _functions_within(code) if not from_toolchain(each)]
-    if not functions:
+    functions = [
+        each
+        for each in _callables_within(code)
+        if _is_authors(each) and (type(each) is FunctionType or each is not subject)
+    ]
+    if not functions and not authored:
         return None
     general = all(map(_is_common, (subject, *details)))
     return Extension(functions, subject, details, attributes, general)
@@ -84,15 +98,43 @@ def _is_common(value: object) -> bool:
     return value is None or type(value) in (str, dict, list) or from_toolchain(value)
 
 
-def _functions_within(members: list[Any]) -> Iterator[FunctionType]:
-    """A template holds its functions as attributes, and a wrapper in its closure."""
+def _is_written(template: type) -> bool:
+    """By the author. A class that a factory makes with `type` seems to come from `abc`."""
+    return template.__module__ != "abc" and not from_toolchain(template)
+
+
+def _settings(members: dict[str, Any]) -> list[object]:
+    """A template's other attributes, which Numba or the author's methods may read."""
+    settings = {
+        name: value
+        for name, value in sorted(members.items())
+        if not name.startswith("__") and name not in _BOOKKEEPING
+        if type(value) not in (FunctionType, staticmethod, classmethod)
+        if (name, type(value)) != ("prefer_literal", bool) or value
+    }
+    return [settings] if settings else []
+
+
+def _is_authors(value: Any) -> bool:
+    """Whether calling it runs Python that is not the toolchain's."""
+    if type(value) is functools.partial:
+        return _is_authors(value.func)
+    if type(value) is MethodType:
+        return _is_authors(value.__func__)
+    if type(value) is functools._lru_cache_wrapper:
+        return _is_authors(value.__wrapped__)
+    if type(value) is not FunctionType and not issubclass(type(value), type):
+        value = type(value).__call__
+    return type(value) is FunctionType and not from_toolchain(value)
+
+
+def _callables_within(members: list[Any]) -> Iterator[Any]:
+    """A template holds them as attributes, and a wrapper in its closure."""
     for member in members:
-        function = member.__func__ if type(member) in (staticmethod, classmethod) else member
-        if type(function) is FunctionType:
-            yield function
-            for cell in function.__closure__ or ():
-                try:
-                    if type(cell.cell_contents) is FunctionType:
-                        yield cell.cell_contents
-                except ValueError:  # an empty cell
-                    continue
+        value = member.__func__ if type(member) in (staticmethod, classmethod) else member
+        yield value
+        for cell in (type(value) is FunctionType and value.__closure__) or ():
+            try:
+                yield cell.cell_contents
+            except ValueError:  # an empty cell
+                continue

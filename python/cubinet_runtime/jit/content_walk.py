@@ -4,6 +4,7 @@ import builtins
 import enum
 import functools
 import hashlib
+import inspect
 import struct
 import sys
 from types import ModuleType
@@ -16,7 +17,13 @@ from .content_toolchain import from_toolchain, name_of
 
 # With these, an extension's own Python could read anything.
 _UNBOUNDED = ("__import__", "eval", "exec", "globals", "id", "input", "open", "vars")
-_READERS = ("numpy.load", "numpy.fromfile", "numpy.genfromtxt", "numpy.memmap", "numpy.random.")
+# These answer from a file, by chance, or from the GPU or the launch at hand.
+_READERS = (
+    *("numpy.load", "numpy.fromfile", "numpy.genfromtxt", "numpy.memmap", "numpy.random."),
+    *("numba.cuda.api.", "numba.cuda.cudadrv.", "numba.cuda.device_init.", "cuda."),
+    "numba.cuda.launchconfig.",
+)
+_LINKERS = ("add_linking_file", "add_linking_library")  # methods of a code library
 _SHORT = 44
 
 
@@ -43,6 +50,7 @@ class Walk:
         self._names: dict[str, int] = {}
         self._layers: dict[int, captures.Overrides] = {}
         self._attributes: set[str] = set()
+        self._read_in_python: set[str] = set()  # the attributes that extensions name
         self._open: set[int] = set()
         self._finished = 0
         self._user = Node("", None, {})
@@ -107,6 +115,7 @@ class Walk:
                 if not each.attributes or self._attributes.intersection(each.attributes)
             ]
             if not usable:
+                self._refuse_class_attributes()
                 return
             for each in usable:
                 added.add(id(each))
@@ -121,6 +130,17 @@ class Walk:
             for node in self.nodes
             for label, described in node.parts.items()
         }
+
+    def _refuse_class_attributes(self) -> None:
+        """A kernel sees only the members of an enum or a named tuple. An extension sees all."""
+        for node in self.nodes if self._read_in_python else ():
+            kind = node.target
+            if issubclass(type(kind), type) and issubclass(kind, enum.Enum | tuple):
+                bases = (b for b in kind.__mro__ if b.__module__ not in ("enum", "builtins"))
+                names = {name for base in bases for name in vars(base) if name[0] != "_"}
+                names -= {*getattr(kind, "_fields", ()), *getattr(kind, "__members__", ())}
+                if used := names & self._read_in_python:
+                    self.unknown.append(f"an extension of Numba may read {node.name}.{min(used)}")
 
     def _collection(self, value: Any) -> object:
         if id(value) in self._open:
@@ -206,8 +226,12 @@ class Walk:
                 values["the defaults"] = function.__defaults__, function.__kwdefaults__
             if function is not target:
                 values |= self._options(node)
-            elif vars(function):
-                values["the attributes"] = vars(function)
+            else:
+                self._read_in_python |= captures.names_in(code)
+                if not captures.names_in(code).isdisjoint(_LINKERS):
+                    self.unknown.append(f"{node.name} links code, which cannot be compared")
+                if vars(function):
+                    values["the attributes"] = vars(function)
             reached = captures.direct(function, node.overrides)
             values |= {repr(c.label): c.value for c in sorted(reached, key=lambda c: c.label)}
         elif issubclass(type(target), type):
@@ -228,6 +252,14 @@ class Walk:
             unset = type(value) in (type(None), bool, list, tuple) and not value
             if name != "lto" and not unset and not (type(value) is str and value == "never"):
                 values[f"the option {name}"] = value
+        if dispatcher.targetoptions.get("link"):
+            self.unknown.append(f"{node.name} links code, which cannot be compared")
+        # Under functools.wraps, Numba takes the names and defaults of the wrapped function.
+        if vars(dispatcher.py_func).keys() & {"__wrapped__", "__signature__"}:
+            values["the parameters"] = [
+                (name, int(each.kind), [] if each.default is each.empty else [each.default])
+                for name, each in inspect.signature(dispatcher.py_func).parameters.items()
+            ]
         if members.get("locals"):
             values["the locals"] = members["locals"]
         # A kernel's own signatures only limit its launches. A helper's convert its arguments.

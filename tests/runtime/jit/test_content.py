@@ -15,10 +15,11 @@ from cubinet_runtime.jit import content, content_extensions
 patches.restore_row_stack()
 
 IMPORTS = """\
-import collections, enum, math, os, types as kinds
+import collections, enum, functools, math, os, types as kinds
 import numpy as np
 from numba import cuda, njit, types
 from numba.cuda.extending import intrinsic, overload, register_jitable
+from numba.cuda.typing.templates import AbstractTemplate, ConcreteTemplate, infer_global
 from cubinet_runtime.jit import content
 def module(**members):
     made = kinds.ModuleType("numba.settings")
@@ -27,6 +28,8 @@ def module(**members):
 """
 USES_G = "@cuda.jit\ndef k(x): x[0] = G\n"
 CALLS_F = "@cuda.jit\ndef k(x): x[0] = f()\n"
+TYPES_F = "def f(): pass\n@infer_global(f, typing_key='f')\n"
+ASKS = "def f(): pass\n@overload(f)\ndef typer():\n    c = {}\n    return lambda: c\n" + CALLS_F
 
 # In each, `$` stands for either of the two texts.
 CHANGES = {
@@ -82,6 +85,24 @@ CHANGES = {
     "register_jitable": ("G = $\nf = register_jitable(lambda: G)\n" + CALLS_F, "1", "2"),
     "overload": ("def f(): pass\noverload(f)(lambda: lambda: $)\n" + CALLS_F, "1", "2"),
     "intrinsic": ("G = $\nf = intrinsic(lambda context: G)\n" + CALLS_F, "1", "2"),
+    "pattern": ("@cuda.jit\ndef k(x):\n    match x[0]:\n        case $: x[0] = 1", "False", "None"),
+    "wrapped function's default": (
+        "f = cuda.jit(functools.wraps(lambda a=$: 0)(lambda a=0: a))\n" + CALLS_F, "1", "2"
+    ),
+    "overload's option": (
+        "def f(): pass\noverload(f, prefer_literal=$)(lambda: lambda: 1)\n" + CALLS_F,
+        "True", "False",
+    ),
+    "template's method": (
+        TYPES_F + "class T(AbstractTemplate):\n    def generic(*_): return types.$()\n" + CALLS_F,
+        "int32", "float32",
+    ),
+    "template's attribute": (
+        TYPES_F + "class T(AbstractTemplate):\n    result = types.$\n" + CALLS_F, "int8", "int32"
+    ),
+    "template's cases": (
+        TYPES_F + "class T(ConcreteTemplate):\n    cases = [types.$()]\n" + CALLS_F, "int8", "int32"
+    ),
     "reduction": ("from numba.cuda.kernels.reduction import _gpu_reduce_factory\n"
                   "k = _gpu_reduce_factory(lambda a, b: a $ b, types.int32)", "+", "*"),
 }  # fmt: skip
@@ -105,6 +126,19 @@ OPAQUE = {
     "foreign function": ("f = cuda.declare_device('f', 'f4()')\n" + CALLS_F, "'f' of k"),
     "extension that looks": ("f = register_jitable(lambda: os.environ)\n" + CALLS_F, "os.environ"),
     "extension that reads": ("f = intrinsic(lambda c: np.load('a.npy'))\n" + CALLS_F, "np.load"),
+    "extension that asks the GPU": (ASKS.format("cuda.get_current_device()"), "get_current_device"),
+    "extension that reads a class": (
+        "class P(collections.namedtuple('P', 'a')): N = 1\n" + ASKS.format("P.N"), "P.N"
+    ),
+    "extension that links": ("f = intrinsic(lambda c: c.add_linking_file('a.cu'))\n" + CALLS_F,
+                             "links code"),
+    "linked file": ("@cuda.jit(link=['a.cu'])\ndef k(x): pass", "k links code"),
+    "partial overload": ("def f(): pass\noverload(f)(functools.partial(lambda v: v, 1))\n"
+                         + CALLS_F, "partial"),
+    "cached overload": ("def f(): pass\noverload(f)(functools.cache(lambda: 1))\n" + CALLS_F,
+                        "_lru_cache_wrapper"),
+    "method as overload": ("def f(): pass\noverload(f)(kinds.MethodType(lambda v: v, 1))\n"
+                           + CALLS_F, "class method"),
     "compiled unseen": ("f = cuda.jit(lambda: 1)\nf.overloads[()] = cuda.jit(lambda: 1)\n"
                         "f.overloads[()].entry_point = None\n" + CALLS_F, "was compiled before"),
 }  # fmt: skip
