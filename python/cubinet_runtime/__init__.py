@@ -112,6 +112,12 @@ class Bundle:
 
     def image(self, image: "manifest.Image") -> memoryview:
         """The image's bytes, in place. A NUL follows them, as the driver needs for PTX."""
+        if cuts := image.get("tables"):
+            from .tables import pieces
+
+            rest = self._slice(image["offset"], image["stored"] + 1)
+            whole = pieces(rest, cuts, lambda cut: self._slice(cut["offset"], cut["size"]))
+            return memoryview(b"".join(whole))[:-1]
         return self._slice(image["offset"], image["size"] + 1)[:-1]
 
     def _slice(self, offset: int, size: int) -> memoryview:

@@ -96,6 +96,16 @@ class Resources(TypedDict):
     max_threads: int  # the largest block that can launch
 
 
+class Cut(TypedDict):
+    """A large table that has been cut out of an image, so that it is stored only once."""
+
+    at: int  # where it belongs in what is left of the image
+    text: bool  # in PTX it is spelt out, by `tables.as_text`
+    sha256: str
+    size: int
+    offset: NotRequired[int]  # in the bundle's data
+
+
 class Image(TypedDict):
     """One compiled form of a variant. A `cpu` image is linked in, so the bundle holds no bytes."""
 
@@ -106,6 +116,8 @@ class Image(TypedDict):
     cuda: NotRequired[list[int]]  # major and minor version of the toolkit that made it
     isa: NotRequired[list[int]]  # PTX: its `.version`
     resources: NotRequired[Resources]  # cubin
+    tables: NotRequired[list[Cut]]  # `sha256` and `size` count them
+    stored: NotRequired[int]  # with `tables`: the size without them, which is what lies at `offset`
 
 
 class Mapping(TypedDict):

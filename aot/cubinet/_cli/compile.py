@@ -57,7 +57,7 @@ def _write(module: "Module", folder: Path) -> None:
 
     folder.mkdir()
     for name, image in _files(module.manifest).items():
-        (folder / name).write_bytes(module.code[image["sha256"]])
+        (folder / name).write_bytes(module.bytes_of(image))
     (folder / _LISTING).write_text(json.dumps(module.manifest, indent=1) + "\n", encoding="utf-8")
     (folder / "kernels.h").write_text(_header.render(module.manifest), encoding="utf-8")
 

@@ -95,7 +95,7 @@ def open_bundle(data: bytes) -> Manifest:
         functions = {name: bundle.function(name) for name in index["functions"]}
         manifest = cast(Manifest, index | {"kernels": kernels, "functions": functions})
         stored = [pair for pair in images_of(manifest) if pair[1]["architecture"] != "cpu"]
-        _check_total([image["size"] for _, image in stored], data)
+        _check_total([image.get("stored", image["size"]) for _, image in stored], data)
         for entry, image in stored:
             if hashlib.sha256(bundle.image(image)).hexdigest() != image["sha256"]:
                 raise BuildError(

@@ -6,6 +6,7 @@ the index, each of the two is one string with ` name=offset,size` for every entr
 from the start of the data.
 """
 
+import functools
 import json
 from collections.abc import Iterator, Mapping
 
@@ -44,9 +45,12 @@ def pack(manifest: Manifest, code: Mapping[str, bytes]) -> bytes:
         texts = {name: _json(entry) for name, entry in entries.items()}
         return "".join(f" {name}={append(text)},{len(text)}" for name, text in texts.items())
 
+    table_offset = functools.cache(lambda sha256: append(code[sha256]))
     for _, image in images_of(manifest):
         if image["architecture"] != "cpu":
             image["offset"] = append(code[image["sha256"]])
+            for cut in image.get("tables", ()):
+                cut["offset"] = table_offset(cut["sha256"])
     index = _json(
         {
             **manifest,

@@ -4,8 +4,9 @@ Captures store a `Spec`, so a new field needs a default, and none is renamed: se
 """
 
 import math
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
+from weakref import WeakValueDictionary
 
 from .._support.cache import digest
 from .declaration import Declaration
@@ -20,6 +21,30 @@ class LinkInput:
     kind: str  # "cu", "ptx", "cubin", "fatbin", "o", "a" or "ltoir"
     data: bytes
     builtin: bool = False  # supplied by the front end, not by the author
+
+
+@dataclass(frozen=True)
+class Table:
+    """Constant data that is too large for IR, which only declares `symbol` in global memory."""
+
+    sha256: str
+    data: bytes = field(repr=False)  # a whole number of 64-bit words
+
+    @property
+    def symbol(self) -> str:
+        return TABLE_PREFIX + self.sha256
+
+    def __reduce__(self) -> tuple[object, ...]:
+        return _shared_table, (self.sha256, self.data)
+
+
+TABLE_PREFIX = "cubinet_table_"
+_tables: WeakValueDictionary[str, Table] = WeakValueDictionary()
+
+
+def _shared_table(sha256: str, data: bytes) -> Table:
+    """Each signature comes from a process of its own, with a copy."""
+    return _tables.setdefault(sha256, Table(sha256, data))
 
 
 @dataclass(frozen=True)
@@ -43,6 +68,7 @@ class Program:
     include_dirs: tuple[str, ...] = ()  # for "cu" inputs
     cooperative: bool = False
     recursive: bool = False  # so no compiler can tell how much stack it needs
+    tables: tuple[Table, ...] = ()
 
     @cached_property
     def fingerprint(self) -> str:

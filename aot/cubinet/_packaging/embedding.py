@@ -8,7 +8,7 @@ from collections.abc import Iterable, Mapping
 from pathlib import Path
 
 from .._model.bundle import SECTION, images_of, pack
-from .._model.manifest import Manifest
+from .._model.manifest import Image, Manifest
 from .._pipeline.compilation import Module
 from .._targets.cpu import table_source
 from . import pyi, startup
@@ -84,9 +84,9 @@ def write_package(manifest: Manifest, package: Path) -> None:
 def write_objects(module: Module, folder: Path) -> list[Path]:
     """The files of the `cpu` code, whose names sort in the order of linking."""
     paths = []
-    for number, digest in enumerate(_cpu_images(module).values()):
+    for number, image in enumerate(_cpu_images(module).values()):
         paths.append(folder / f"{number:06}.o")
-        update(paths[-1], module.code[digest])
+        update(paths[-1], module.bytes_of(image))
     return paths
 
 
@@ -115,9 +115,9 @@ def update(path: Path, contents: bytes) -> None:
         path.write_bytes(contents)
 
 
-def _cpu_images(module: Module) -> dict[str, str]:
+def _cpu_images(module: Module) -> dict[str, Image]:
     images = images_of(module.manifest)
-    return {entry: image["sha256"] for entry, image in images if image["architecture"] == "cpu"}
+    return {entry: image for entry, image in images if image["architecture"] == "cpu"}
 
 
 def _escape(path: Path | str, special: bytes) -> bytes:

@@ -20,6 +20,8 @@ def _skips_and_spills(results: Results) -> list[Advice]:
         if isinstance(result, Skipped):
             message = f"{spec.name} has no {unit.architecture} image: {result.reason}."
             advice.append(Advice(message, spec.file, spec.line))
+        elif unit.program.recursive:  # the registers that a call saves would count as spills
+            continue
         elif "resources" in result.image and (size := result.image["resources"]["spills"]):
             key = f"{spec.name}{unit.signature.lowered.text}", spec.file, spec.line
             sizes = spills.setdefault(key, {})

@@ -4,8 +4,10 @@ import functools
 from contextlib import closing
 from dataclasses import dataclass
 
+from cubinet_runtime.tables import pieces
+
 from .._frontends import Frontend, Job
-from .._model.manifest import Manifest
+from .._model.manifest import Image, Manifest
 from .._model.program import Advice, LoweredModule
 from .._model.settings import ModuleSettings, Settings
 from .._support.errors import Failures, PartialError
@@ -21,6 +23,11 @@ class Module:
     code: dict[str, bytes]  # by SHA-256
     advice: list[Advice]
     dependencies: list[str]
+
+    def bytes_of(self, image: Image) -> bytes:
+        """`code` holds an image and its large tables apart."""
+        rest, cuts = self.code[image["sha256"]], image.get("tables", [])
+        return b"".join(pieces(rest, cuts, lambda cut: self.code[cut["sha256"]]))
 
 
 def compile_and_report(
@@ -72,6 +79,7 @@ def compile_lowered(
     failures.check()
     manifest = manifests.manifest_of(module, lowered.sources, signatures, results, build)
     code = {made.image["sha256"]: made.code for _, made in results if isinstance(made, Compiled)}
+    code |= {table.sha256: table.data for unit, _ in results for table in unit.program.tables}
     notes = [*lowered.advice, *(note for each in signatures for note in each.lowered.advice)]
     notes += advice.about_images(results)
     return Module(manifest, code, list(dict.fromkeys(notes)), lowered.dependencies)

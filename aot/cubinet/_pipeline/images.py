@@ -11,6 +11,7 @@ from .._support.cache import Cache
 from .._support.errors import BuildError, Failures, context
 from .._support.workers import Task
 from .._targets import Compiled, Skipped, Target
+from .._targets.tables import cut_out
 from .build import Build
 from .optimization import Optimized
 
@@ -68,8 +69,9 @@ def _compile(unit: Unit, cache: Cache) -> Compiled | Skipped:
     os.chdir("/")  # debug information holds the worker's folder
     kernel = not unit.signature.spec.device
     try:
-        return unit.target.compile(unit.program, unit.architecture, cache, kernel=kernel)
+        made = unit.target.compile(unit.program, unit.architecture, cache, kernel=kernel)
     except BuildError as error:
         if not unit.signature.spec.from_capture:
             raise
         return Skipped(str(error).partition("\nTo build it for")[0].rstrip("."))
+    return cut_out(made, unit.program.tables) if isinstance(made, Compiled) else made

@@ -45,12 +45,13 @@ def optimize(specs: list[Spec], build: Build, failures: Failures) -> list[Optimi
 
 
 def _variants(lowered: Lowered, device: bool) -> tuple[list[Type], list[Specialization]]:
+    program = replace(lowered.program, tables=())  # `_relocated` puts them back
     return _optimizer.variants_of(
-        lowered.program, lowered.types, lowered.parameters, optimize=lowered.optimize, device=device
+        program, lowered.types, lowered.parameters, optimize=lowered.optimize, device=device
     )
 
 
 def _relocated(variant: Specialization, lowered: Lowered) -> Specialization:
     """The cache's entry may come from a project or an environment in another folder."""
-    folders = lowered.program.include_dirs
-    return replace(variant, program=replace(variant.program, include_dirs=folders))
+    folders, tables = lowered.program.include_dirs, lowered.program.tables
+    return replace(variant, program=replace(variant.program, include_dirs=folders, tables=tables))

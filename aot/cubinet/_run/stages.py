@@ -40,7 +40,7 @@ class Stages:
         spec = replace(specs[0], signatures=[each.signatures[0] for each in specs])
         module = signature.compile_spec(spec, self._build)
         objects = {
-            entry: (descriptor_symbol(entry), module.code[image["sha256"]])
+            entry: (descriptor_symbol(entry), module.bytes_of(image))
             for entry, image in bundle.images_of(module.manifest)
             if image["architecture"] == "cpu"
         }
@@ -58,7 +58,7 @@ class Stages:
         build = replace(self._build, architectures=(Architecture("compute", 10 * major + minor),))
         module = signature.compile_spec(spec, build)
         (kernel,) = module.manifest["kernels"].values()
-        return module.code[kernel["signatures"][0]["variants"][-1]["images"][0]["sha256"]]
+        return module.bytes_of(kernel["signatures"][0]["variants"][-1]["images"][0])
 
 
 def _architecture(capability: tuple[int, int]) -> Architecture:

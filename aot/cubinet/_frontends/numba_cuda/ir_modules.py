@@ -9,6 +9,7 @@ from numba.cuda.cudadrv import nvvm
 from ..._ir import aggregates, cfg, dynamic_shared, symbol_names, tables, tokens
 from ..._ir.module import Module
 from ..._ir.parser import ParseError, parse
+from ..._model.program import TABLE_PREFIX, Table
 from ..._support.errors import BuildError
 from ..._support.paths import Locations
 from .patches.language import constant_data, recursion
@@ -47,6 +48,16 @@ def recurse(modules: list[Module]) -> bool:
     """Whether any function calls itself, also by way of others."""
     calls = {each.name: set(each.symbols) for module in modules for each in module.functions}
     return any(name in cfg.reachable(calls, callees) for name, callees in calls.items())
+
+
+def large_tables(modules: list[Module]) -> tuple[Table, ...]:
+    """Those that the modules only declare."""
+    declared = {tokens.bare(each.name) for module in modules for each in module.variables}
+    return tuple(
+        Table(name.removeprefix(TABLE_PREFIX), data)
+        for name, data in constant_data.contents.items()
+        if name in declared
+    )
 
 
 def _with_callees(module: Module, names: dict[str, str]) -> Module:

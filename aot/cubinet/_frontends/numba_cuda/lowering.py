@@ -175,6 +175,7 @@ def _program(
         links.include_dirs,
         library.use_cooperative,
         ir_modules.recurse(modules),
+        ir_modules.large_tables(modules),
     )
     return program, links.files
 

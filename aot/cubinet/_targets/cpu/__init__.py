@@ -34,4 +34,5 @@ def compile_object(program: Program, triple: str | None = None) -> bytes:
     module = storage.pass_context(module, kernel.layout)
     may_wait = module.users_of([f"@{abi.SUSPEND}"]) or polling.watchers(module)
     threaded = may_wait and waits.lower(module, kernel, machine)
-    return machine.emit(threaded or entry.with_loops(module, kernel))
+    module = source.with_placeholders(threaded or entry.with_loops(module, kernel), program)
+    return machine.emit(module)

@@ -1,11 +1,12 @@
 """Read a program's NVVM IR into one module for the host, with nothing but what the kernel uses."""
 
 from ..._ir import linking, tokens
-from ..._ir.module import Function, Module
+from ..._ir.module import Function, Module, Variable
 from ..._ir.parser import parse
 from ..._ir.symbol_names import SHARED
 from ..._ir.workarounds import for_llvm, hide_intrinsics, to_llvm
-from ..._model.program import Program
+from ..._model.program import TABLE_PREFIX, Program
+from ..tables import tag
 from . import abi
 from .machine import Machine
 
@@ -46,6 +47,19 @@ def tidy(module: Module) -> Module:
             kind = "shared" if symbol.space == SHARED else "global"
             if symbol.initializer:
                 module.symbols[name] = symbol._replace(flags=("internal",))
-        if kind and not name.startswith((KERNEL, "@raised.")):
+        if kind and not name.startswith((KERNEL, "@raised.", f"@{TABLE_PREFIX}")):
             names[name] = f"@{kind}.{number}"
     return module.renamed(names)
+
+
+def with_placeholders(module: Module, program: Program) -> Module:
+    """Define the large tables, so that LLVM assumes nothing of them and a linker keeps one each."""
+    module = module.copy()
+    for table in program.tables:
+        if (name := f"@{table.symbol}") in module.symbols:
+            head, rest = f"[{len(tag(table))} x i8]", f"[{len(table.data) - len(tag(table))} x i8]"
+            value = f"{{{head} c{tokens.quoted(tag(table))}, {rest} zeroinitializer}}"
+            flags, kind = ("weak", "hidden"), f"{{{head}, {rest}}}"
+            module.symbols[name] = Variable(name, kind, value, flags, 0, True, ("comdat",), 256)
+            module.directives.append(f"${table.symbol} = comdat any")
+    return module

@@ -3,6 +3,7 @@
 import hashlib
 import re
 from collections.abc import Sequence
+from dataclasses import replace
 
 from ..._ir.module import Function, Instruction, Module
 from ..._ir.parser import parse
@@ -12,7 +13,7 @@ from ..._support import cuda_paths
 from ..._support.cache import Cache, digest
 from ..._support.errors import BuildError
 from .. import Compiled, Skipped
-from . import binaries, compilers
+from . import binaries, compilers, tables
 
 # From compute_100 NVVM reads another dialect of IR, in which CUDA 12.9 rejects Numba's float
 # atomics. nvJitLink retargets older IR without that fault.
@@ -62,6 +63,8 @@ def compile_image(
         result = Compiled.of(architecture, code, binaries.cubin_parameters(code, program.entry))
         result.image["resources"] = binaries.resources(code, log, program.entry)
     elif architecture.kind == "lto":
+        if program.tables:
+            program = replace(program, modules=(*tables.in_ir(program.modules, program.tables),))
         result = Compiled.of(architecture, _ltoir(program, architecture, cache))
     elif blocker := kernel and _machine_code_in(program):
         return Skipped(f"PTX cannot hold {blocker}")
@@ -69,7 +72,7 @@ def compile_image(
         code = _kernel_ptx(program, architecture, cache) if kernel else _ptx(program, architecture)
         code = code.rstrip(b"\0")
         parameters = binaries.ptx_parameters(code.decode(), program.entry) if kernel else None
-        result = Compiled.of(architecture, code, parameters)
+        result = Compiled.of(architecture, tables.in_ptx(code, program.tables), parameters)
         result.image["isa"] = binaries.ptx_isa(code.decode())
     result.image["cuda"] = list(compilers.toolkit().version)
     return result
@@ -87,6 +90,7 @@ def _cubin(program: Program, architecture: Architecture, cache: Cache) -> tuple[
     else:
         own = [LinkInput(program.entry, "ptx", _ptx(program, architecture))]
     inputs = [*own, *_foreign(program, architecture, cache, lto=lto)]
+    inputs += tables.placeholders(program.tables)
     options = ["-Xptxas=-v"]
     if program.cooperative:
         inputs.append(LinkInput("libcudadevrt.a", "a", cuda_paths.cudadevrt()))

@@ -21,8 +21,9 @@ _SUPPLIED = ("llvm.", "cubinet.", "cubinet_cpu_")
 
 def defined_in(module: Module, program: Program) -> Module:
     """Define every function that `module` only declares, or name what cannot run on a CPU."""
+    tables = {f"@{table.symbol}" for table in program.tables}
     for variable in module.variables:
-        if not variable.initializer and variable.space != SHARED:
+        if not variable.initializer and variable.space != SHARED and variable.name not in tables:
             raise BuildError(_unsupported(bare(variable.name), program))
 
     shims = halves.shims(program.links)

@@ -13,7 +13,8 @@ from numba.cuda import cgutils, types
 from numba.cuda.descriptor import cuda_target
 from numba.cuda.target import CUDATargetContext
 
-from ....._ir.tables import CONSTANT
+from ....._ir.tables import CONSTANT, CONSTANT_BYTES
+from ....._model.program import TABLE_PREFIX
 from .alignment import alignment_of
 
 contents: dict[str, bytes] = {}  # by symbol
@@ -50,7 +51,9 @@ def _record(context: Any, builder: Any, kind: Any, record: Any) -> Any:
 
 
 def _address(builder: Any, data: bytes, align: int) -> Any:
-    name = f"table.{hashlib.sha256(data).hexdigest()}"
+    if len(data) > CONSTANT_BYTES:
+        data += bytes(-len(data) % 8)
+    name = TABLE_PREFIX + hashlib.sha256(data).hexdigest()
     contents.setdefault(name, data)
     variable = builder.module.globals.get(name)
     if variable is None:
