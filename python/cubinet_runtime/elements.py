@@ -26,6 +26,7 @@ _KINDS = {
 }  # fmt: skip
 _FORMATS = {"bhilqn": "i", "BHILQN": "u", "efd": "f", "?": "b"}
 _numbering = RLock()
+_KEPT_VIEW = sys.intern(f"_view_for_{__name__}")  # each wheel has its own class and numbers
 # The releases whose C++ functions native/readers/torch.c may call. Add one only after
 # tests/runtime/test_torch.py has passed on it.
 _TESTED_TORCH = {"2.11", "2.13", "2.14"}
@@ -66,7 +67,7 @@ def _recipe(cls: type) -> tuple[object, ...]:
         return "cupy", 0, None, None, _cupy_current_stream(), direct
     if ("numba", "DeviceNDArrayBase") in bases:
         own = cls.__name__ == "DeviceNDArray" and cls.__module__.startswith("numba.")
-        return "numba", 0, None, None, None, own and hasattr(cls, "_strided_memory_view_shim")
+        return "numba", 0, None, _keep_view, _KEPT_VIEW, own
     if ("numpy", "MaskedArray") in bases:
         return "unwrap", 0, None, _refuse_mask
     if ("numpy", "ndarray") in bases:
@@ -144,6 +145,14 @@ def _from_other_wheel(array: "Any") -> View:
     element = from_typestr(dtype) if isinstance(dtype, str) else from_dtype(dtype)
     layout = facts["address"], tuple(facts["shape"]), tuple(facts["strides"])
     return View(*layout, element, facts["device"], facts["stream"], facts["read_only"])
+
+
+def _keep_view(array: "Any") -> View:
+    """Describe one of Numba's device arrays for good, as its own launcher does."""
+    address = array.device_ctypes_pointer.value or 0
+    view = View(address, tuple(array.shape), tuple(array.strides), from_dtype(array.dtype), 0)
+    vars(array)[_KEPT_VIEW] = view
+    return view
 
 
 def _value(wrapper: "Any") -> object:

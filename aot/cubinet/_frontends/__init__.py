@@ -4,15 +4,19 @@ Only it knows the compiler that the kernels are written for. `sandbox` imports t
 for it, and knows no compiler.
 """
 
+from __future__ import annotations
+
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from typing import Protocol
+from typing import TYPE_CHECKING, Protocol
 
-from .._model.architectures import Architecture
-from .._model.program import LoweredModule
-from .._model.settings import ModuleSettings, Settings
-from .._support.cache import Cache
 from .._support.errors import BuildError
+
+if TYPE_CHECKING:  # a warm `cubinet run` imports this file, and needs none of them
+    from .._model.architectures import Architecture
+    from .._model.program import LoweredModule
+    from .._model.settings import ModuleSettings, Settings
+    from .._support.cache import Cache
 
 
 @dataclass(frozen=True)

@@ -62,25 +62,22 @@ class Compiler:
         return self._refusal
 
     def ptx_for(self, kernel: Kernel) -> bytes:
-        specs = self._specs[kernel]
-        key = digest("ptx", self._capabilities, hashlib.sha256(specs).hexdigest())
-        return self._cache.fetch(key, lambda: self._stages.ptx(*pickle.loads(specs)))
+        spec = self._specs[kernel]
+        key = digest("ptx", self._capabilities, hashlib.sha256(spec).hexdigest())
+        return self._cache.fetch(key, lambda: self._stages.ptx(pickle.loads(spec)))
 
     def kernel_with(self, dispatcher: Any, signatures: Sequence[tuple[Any, ...]]) -> Kernel:
         """A kernel with one signature for each tuple of Numba's types."""
         running.warn_of_changed_helpers(dispatcher)
         tell = functools.partial(observers.tell, dispatcher)
-        key = self._key(dispatcher, list(signatures))
+        key = None if observers.present() else self._key(dispatcher, list(signatures))
         packed: loading.Packed | None = self._cache.get(key) if key else None
         if packed is None:
             packed, lasting = self._stages.compile(dispatcher, signatures, tell)
             if key and lasting:
                 self._cache.put(key, packed)
-        elif observers.present():
-            for types, spec in zip(signatures, pickle.loads(packed.specs), strict=True):
-                tell(types, spec)
         kernel = loading.kernel_of(packed, dispatcher.py_func.__module__ or "__main__")
-        self._specs[kernel] = packed.specs
+        self._specs[kernel] = packed.spec
         return kernel
 
     def _check_device(self, function: Any, types: tuple[Any, ...], returns: Any) -> None:

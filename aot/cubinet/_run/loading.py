@@ -24,7 +24,7 @@ class Packed(NamedTuple):
 
     bundle: bytes
     objects: dict[str, tuple[str, bytes]]  # an entry -> the symbol and the object of its `cpu` code
-    specs: bytes  # pickled, one for each signature: few runs need them
+    spec: bytes  # pickled, since only a program that asks for PTX needs it
 
 
 def kernel_of(packed: Packed, home: str) -> Kernel:

@@ -1,12 +1,13 @@
 """Those who are told of each kernel that `cubinet run` compiles in this process."""
 
 from collections.abc import Callable
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-from .._model.program import Spec
+if TYPE_CHECKING:
+    from .._model.program import Spec
 
 # Takes the dispatcher, Numba's types of the arguments, and a spec that has that one signature.
-Observer = Callable[[Any, tuple[Any, ...], Spec], None]
+Observer = Callable[[Any, tuple[Any, ...], "Spec"], None]
 
 _observers: list[Observer] = []
 
@@ -24,6 +25,6 @@ def present() -> bool:
     return bool(_observers)
 
 
-def tell(dispatcher: Any, types: tuple[Any, ...], spec: Spec) -> None:
+def tell(dispatcher: Any, types: tuple[Any, ...], spec: "Spec") -> None:
     for observer in _observers:
         observer(dispatcher, types, spec)

@@ -44,7 +44,7 @@ class Stages:
             for entry, image in bundle.images_of(module.manifest)
             if image["architecture"] == "cpu"
         }
-        packed = Packed(bundle.pack(module.manifest, module.code), objects, pickle.dumps(specs))
+        packed = Packed(bundle.pack(module.manifest, module.code), objects, pickle.dumps(spec))
         links = [link for each in spec.signatures for link in each.program.links]
         return packed, not warned and all(link.builtin for link in links)
 

@@ -52,6 +52,8 @@ def attach(providers: "list[Provider]") -> None:
     for name in "add_overload", "_reset_overloads", "disable_compile":
         _wrap(dispatcher, name, _change_overloads)
     when_imported("numba.cuda.deviceufunc", _keep_generated_source)
+    # Numba caches the configuration too, but behind a Python frame.
+    dispatcher.__getitem__ = functools.lru_cache(dispatcher.__getitem__)
     _wrap(numba.ForAll, "__call__", _forall)
     numba._LaunchConfiguration._cubinet_launch = None
     numba._LaunchConfiguration.__call__ = _launch

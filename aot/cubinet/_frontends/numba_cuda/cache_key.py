@@ -16,6 +16,7 @@ from ..._model.program import Advice, Lowered
 from ..._support.cache import Cache, digest
 from ..._support.paths import Locations
 from . import content_key, links
+from .advice import silencing
 from .lowering import Request
 
 
@@ -51,7 +52,8 @@ class LoweredCache:
             return None
         signature = request.signature
         asked = [signature.arguments, signature.returns, request.name, request.optimize]
-        if (found := content_key.keys_of(request.dispatcher, asked, self._locations)) is None:
+        found = content_key.keys_of(request.dispatcher, asked, self._locations, silencing.comments)
+        if found is None:
             return None
         keys = self._keys[id(request)] = [digest(key, self._capability) for key in found]
         lowered: Lowered | None = self._cache.get(keys[0]) or self._cache.get(keys[1])

@@ -140,6 +140,7 @@ PyObject *launch_routed(Kernel *kernel, const Config *config, PyObject *routes, 
     int count = kernel->plan.argument_count;
     if (Py_SIZE(args) != count) return PyBytes_FromString("");
     int result = begin(&call, kernel, config, count);
+    call.routed = true;
     for (int i = 0; result == 0 && i < count; i++)
         call.launch.values[i].object = PyTuple_GetItem(args, i);
     if (result == 0) result = read_arguments(&call);

@@ -4,7 +4,7 @@
 extern const unsigned char cubinet_bundle[];
 extern const size_t cubinet_bundle_size;
 
-static PyTypeObject *kernel_type, *view_type;
+static PyTypeObject *kernel_type;
 
 /* The numbers of element types, which must last as long as the caches that hold them. */
 static PyObject *element_numbers;

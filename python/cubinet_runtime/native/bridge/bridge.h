@@ -24,6 +24,7 @@ typedef struct {
     } last_stream;       /* spares asking one library twice for its current stream */
     bool refused;        /* the pending exception is ours, so it names its argument already */
     bool trace_checked;  /* it is known that PyTorch is not tracing */
+    bool routed;         /* it stands for a launch of Numba's: see binding/routes.c */
     bool any_unexported; /* among the arrays */
     Launch launch;       /* the fields above start at zero */
 } Call;
@@ -33,7 +34,7 @@ typedef struct {
     X(__cuda_array_interface__) X(__cuda_stream__) X(__dlpack__) X(__dlpack_device__) X(data)     \
     X(descr) X(device_id) X(dtype) X(mask) X(max_version) X(ptr) X(shape) X(stream) X(strides)    \
     X(typestr) X(_value_) X(version) X(is_neg) X(is_conj) X(requires_grad) X(ndim) X(size)        \
-    X(_c_contiguous) X(_strided_memory_view_shim) X(cubinet_on_host) X(_escape)
+    X(_c_contiguous) X(cubinet_on_host) X(_escape)
 /* clang-format on */
 typedef struct {
 #define DECLARE(name) PyObject *name;

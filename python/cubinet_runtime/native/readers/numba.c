@@ -1,40 +1,33 @@
-/* Numba's device arrays. Their interface runs Python, so read what Numba's own launcher reads. */
+/* Numba's device arrays. */
 #include "readers.h"
 
-/* An attribute that is a number, or that int() makes one of. None is 0. */
-static int read_handle(PyObject *object, PyObject *name, uint64_t *handle) {
-    PyObject *attribute = PyObject_GetAttr(object, name);
-    if (!attribute) return -1;
-    PyObject *number = attribute == Py_None ? PyLong_FromLong(0) : PyNumber_Long(attribute);
-    Py_DECREF(attribute);
-    if (!number) return -1;
-    *handle = PyLong_AsUnsignedLong(number);
-    Py_DECREF(number);
-    return UNLIKELY(*handle == UINT64_MAX) && PyErr_Occurred() ? -1 : 0;
+/* The array's View, which elements.py makes at its first launch and keeps among its attributes. */
+static PyObject *view_of(PyObject *object, const Reader *reader) {
+    PyObject *view;
+    if (optional_attribute(object, reader->helpers[HELP_STREAM], &view) < 0) return NULL;
+    if (!view) view = PyObject_CallFunctionObjArgs(reader->helpers[HELP_MAIN], object, NULL);
+    if (!view || Py_IS_TYPE(view, view_type)) return view;
+    Py_DECREF(view);
+    return PyErr_Format(PyExc_TypeError, "%R is not a View", reader->helpers[HELP_STREAM]);
 }
 
-static int read_directly(Call *call, Value *value, PyObject *object) {
-    Array *array = &value->array;
-    uint64_t stream = 0;
-    PyObject *shape = PyObject_GetAttr(object, names.shape);
-    PyObject *strides = shape ? PyObject_GetAttr(object, names.strides) : NULL;
-    PyObject *view = strides ? PyObject_GetAttr(object, names._strided_memory_view_shim) : NULL;
-    bool failed = !view || begin_array(call, value, PyTuple_Size(shape)) < 0 ||
-                  to_integers(shape, array->shape, array->ndim) < 0 ||
-                  to_integers(strides, array->strides, array->ndim) < 0 ||
-                  read_handle(view, names.ptr, &array->data) < 0 ||
-                  read_handle(object, names.stream, &stream) < 0 || read_dtype(value, object) < 0;
-    Py_XDECREF(shape);
-    Py_XDECREF(strides);
-    Py_XDECREF(view);
-    if (failed) return -1;
-    array->stream = stream_from_handle(stream);
-    array->has_stream = array->unlocated = true;
-    return measure_array(call, value, true);
+/* Like Numba's launcher, describe an array once, and take it to be in reach of the context. */
+static int read_as_numba_does(Call *call, Value *value, PyObject *object, const Reader *reader) {
+    PyObject *view = view_of(object, reader);
+    if (hold(call, view) < 0 || read_view(call, value, view) < 0) return -1;
+    PyObject *stream = PyObject_GetAttr(object, names.stream);
+    PyObject *number = stream ? PyNumber_Long(stream) : NULL;
+    uint64_t handle = number ? PyLong_AsUnsignedLong(number) : UINT64_MAX;
+    Py_XDECREF(stream);
+    Py_XDECREF(number);
+    value->array.device = ANY_DEVICE;
+    value->array.stream = stream_from_handle(handle);
+    value->array.has_stream = true;
+    return UNLIKELY(handle == UINT64_MAX) && PyErr_Occurred() ? -1 : 0;
 }
 
 int read_numba(Call *call, Value *value, PyObject *object, const Reader *reader) {
-    if (reader->direct) return read_directly(call, value, object);
+    if (call->routed && reader->direct) return read_as_numba_does(call, value, object, reader);
     PyObject *interface = PyObject_GetAttr(object, names.__cuda_array_interface__);
     return hold(call, interface) < 0 ? -1 : read_interface(call, value, object, interface, true);
 }

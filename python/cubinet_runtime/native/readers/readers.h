@@ -13,7 +13,7 @@ enum { MAX_NESTING = 32, MAX_MEMBERS = 32768 }; /* of tuples */
 /* How to read one Python type. A comment lists the helpers that elements.py gives with it. */
 NAMED_ENUM(ReaderKind, READ_BOOL, READ_INT, READ_FLOAT, READ_COMPLEX, READ_TIME, READ_TUPLE,
            READ_ENUM, READ_VIEW, READ_EXCHANGE,
-           READ_NUMBA,     /* nothing, nothing, whether short cuts apply */
+           READ_NUMBA,     /* to a View, the attribute that keeps it, whether short cuts apply */
            READ_TORCH,     /* to a capsule, current stream, whether short cuts apply, grad mode */
            READ_CUPY,      /* nothing, current stream, whether short cuts apply */
            READ_NUMPY,     /* the one class that is known not to be device memory */
@@ -68,6 +68,7 @@ int read_numba(Call *call, Value *value, PyObject *object, const Reader *reader)
 int read_torch(Call *call, Value *value, PyObject *object, Reader *reader);
 int read_cupy(Call *call, Value *value, PyObject *object, const Reader *reader);
 extern PyType_Spec view_spec;
+extern PyTypeObject *view_type; /* set by the first import */
 int read_view(Call *call, Value *value, PyObject *object);
 int note_view_escape(PyObject *object, Stream stream, bool captured);
 

@@ -17,6 +17,8 @@ typedef struct {
     Array measured;      /* by its first launch; until then its `shape` is NULL */
 } View;
 
+PyTypeObject *view_type;
+
 static COLD int measure_view(Call *call, Value *value, View *view) {
     Array *array = &value->array;
     *array = (Array){

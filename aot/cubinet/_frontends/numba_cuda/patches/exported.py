@@ -23,10 +23,11 @@ class ExportableDispatcher(LiveDispatcher):
     _compile_kernel: Compile
     _kernel_class: type
 
+    @functools.lru_cache  # noqa: B019  (as Numba's `configure` is; a hit runs no Python)
     def __getitem__(self, config: Any) -> Any:
-        if self._cubinet_declaration is not None:
-            return functools.partial(self._launch, lambda kernel: kernel[config])
-        return self.configure(*config) if len(config) in (2, 3, 4) else super().__getitem__(config)
+        if self._cubinet_declaration is None:
+            return super().__getitem__(config)
+        return functools.partial(self._launch, lambda kernel: kernel[config])
 
     def forall(self, *args: Any, **kwargs: Any) -> Any:
         if self._cubinet_declaration is None:

@@ -1,5 +1,6 @@
 """With no GPU, put cubinet's host API in the place of Numba's, with arrays in host memory."""
 
+import inspect
 from contextlib import nullcontext
 from types import SimpleNamespace
 from typing import Any
@@ -14,7 +15,8 @@ from numba.cuda.np import numpy_support
 def install(ours: Any) -> None:
     """`ours` is the `cuda` of a module that works on the CPU."""
     for name in ours.__all__:
-        if name in vars(api) and vars(api)[name] is vars(cuda).get(name):
+        theirs = vars(api).get(name)
+        if theirs is not None and theirs is vars(cuda).get(name) and not inspect.ismodule(theirs):
             vars(api)[name] = vars(cuda)[name] = getattr(ours, name)
     cuda.is_available = lambda: True
     cuda.cuda_error = lambda: None
@@ -28,6 +30,8 @@ def install(ours: Any) -> None:
     driver.driver.get_device = lambda devnum=0: ours.gpus[devnum]
     driver._to_core_stream = lambda stream: SimpleNamespace(handle=0)
     devicearray.DeviceNDArray = devicearray.DeviceNDArrayBase = _array_class(ours)
+    devicearray.MappedNDArray = ours.devicearray.MappedNDArray
+    devicearray.ManagedNDArray = ours.devicearray.ManagedNDArray
     _extend(ours.DeviceNDArray)
 
 
