@@ -46,8 +46,23 @@ def test_only_a_listed_refusal_may_fail():
     assert not verdict("test_other", "not run")
 
 
+def test_with_no_gpu_a_few_tests_may_raise_but_none_may_be_wrong():
+    def verdict(count, detail):
+        passing = {str(n): journal.Result("passed", variants=["general"]) for n in range(90)}
+        failing = {f"test_{n}": journal.Result("failed", detail) for n in range(count)}
+        return report(passing | failing, cpu=True)
+
+    assert verdict(10, "E   AttributeError: get_ipc_handle")
+    assert not verdict(11, "E   AttributeError: get_ipc_handle")
+    assert verdict(50, "E   BuildError: linked CUDA code ('f', from f.cu) cannot run on a CPU")
+    assert not verdict(1, "E   AssertionError: 31 != 32")
+    assert not verdict(1, "Its process died, or ran out of time.")
+
+
 def test_every_exception_has_a_reason_and_names_a_test_that_exists():
-    for group in [*exceptions.GROUPS["excluded"], *exceptions.GROUPS["refused"]]:
+    for group in (
+        g for kind in ("excluded", "refused", "gpu_only") for g in exceptions.GROUPS[kind]
+    ):
         assert group["reason"]
         for file, *_, pattern in (test.split("::") for test in group["tests"]):
             names = re.findall(r"def (test\w+)", (SUITE / file).read_text())

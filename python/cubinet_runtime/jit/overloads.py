@@ -2,6 +2,7 @@
 
 import functools
 import math
+import operator
 import sys
 import threading
 from collections.abc import Callable
@@ -75,6 +76,7 @@ class Overload:
         if self.extensions:
             pairs = zip(self.argtypes, args, strict=True)
             args = tuple(self._prepared(*pair, stream, afterwards) for pair in pairs)
+        args = self._with_inputs_copied(args)
         try:
             try:
                 configure()(*args)
@@ -87,6 +89,15 @@ class Overload:
         for step in afterwards:
             step()
         latest.overload = self
+
+    def _with_inputs_copied(self, value: Any) -> Any:
+        """A kernel's writes to a host array in `cuda.In` are lost. On `cpu` that takes a copy."""
+        if isinstance(value, tuple):
+            members = list(map(self._with_inputs_copied, value))
+            return value if all(map(operator.is_, members, value)) else tuple(members)
+        hint, numpy = sys.modules["numba.cuda.args"].In, sys.modules["numpy"]
+        on_host = isinstance(value, hint) and type(value.value) in (numpy.ndarray, numpy.void)
+        return value.value.copy("K") if on_host and self._on_cpu() else value
 
     def _prepared(self, type_: Any, value: Any, stream: Any, afterwards: list[Any]) -> Any:
         for extension in reversed(self.extensions):

@@ -13,13 +13,11 @@ typedef struct {
 } Key;
 
 static bool is_typed_by_its_key(ReaderKind kind) {
-    switch (kind) {
-    case READ_UNWRAP:
-    case READ_INPUT:
-    case READ_STREAM:
-    case READ_PROTOCOLS: return false;
-    default: return true;
-    }
+    const unsigned typed = 1 << READ_BOOL | 1 << READ_INT | 1 << READ_FLOAT | 1 << READ_COMPLEX |
+                           1 << READ_TIME | 1 << READ_TUPLE | 1 << READ_ENUM | 1 << READ_VIEW |
+                           1 << READ_NUMBA | 1 << READ_NUMPY | 1 << READ_TORCH | 1 << READ_CUPY |
+                           1 << READ_EXCHANGE | 1 << READ_IMMUTABLE;
+    return typed >> kind & 1;
 }
 
 static uint64_t traits_of_array(const Array *array) {

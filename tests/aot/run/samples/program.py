@@ -170,6 +170,14 @@ def check_an_array_of_another_library():
     assert (cuda.as_cuda_array(foreign).copy_to_host() == 2).all()
 
 
+def check_hints_and_mapped_arrays():
+    kept, written, mapped = np.zeros(4), np.zeros(4), cuda.mapped_array(4)
+    for array in [cuda.In(kept), cuda.InOut(written), mapped] * 3:
+        fill[1, 4](array, 1.0)
+    cuda.synchronize()
+    assert (kept.sum(), written.sum(), mapped.sum()) == (0, 4, 4)
+
+
 def check_closures_of_one_name_stay_apart():
     def make(constant):
         @cuda.jit

@@ -33,6 +33,10 @@ def install(ours: Any) -> None:
     devicearray.MappedNDArray = ours.devicearray.MappedNDArray
     devicearray.ManagedNDArray = ours.devicearray.ManagedNDArray
     _extend(ours.DeviceNDArray)
+    for shared in devicearray.MappedNDArray, devicearray.ManagedNDArray:
+        shared.__cuda_array_interface__ = property(
+            lambda self: self._on_device().__cuda_array_interface__
+        )
 
 
 def _extend(array: Any) -> None:
@@ -42,6 +46,7 @@ def _extend(array: Any) -> None:
     array.__cuda_array_interface__ = property(protocols.interface_on_host)
     array.__cuda_ndarray__ = array.__cuda_memory__ = True
     array._numba_type_ = property(_numba_type)
+    array.device_pointer = property(lambda self: self._address)
     array.gpu_data = property(lambda self: self)
 
 
