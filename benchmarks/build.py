@@ -53,6 +53,42 @@ BODIES = (
     """,
 )
 
+# The statements of a long kernel, of one or two lines each.
+STATEMENTS = {
+    "stores": "    out[i, {n}] = x[i, {n}] * x[i, {n} + 1]\n",
+    "branches": "    if a > {n}:\n        a = a * x[i, 1] + x[i, {n}]\n",
+}
+
+
+def write_long_kernel(folder: Path, statement: str, lines: int) -> None:
+    write_project(folder, 0)
+    body = "".join(statement.format(n=n) for n in range(lines // statement.count("\n")))
+    with (folder / "many.py").open("a") as file:
+        file.write(
+            '@cuda.jit("(f4[:, ::1], f4[:, ::1])")\ndef long(x, out):\n'
+            f"    i = cuda.grid(1)\n    a = x[i, 0]\n{body}    out[i, 0] += a\n"
+        )
+
+
+def time_long_kernels(longest: int) -> Table:
+    """An empty kernel's time is taken off, or the start-up would hide how the rest grows."""
+    table = Table("Kernel", "Lines", "Seconds", "Times the row above", title="Long kernels, sm_90")
+
+    def seconds(statement: str, lines: int) -> float:
+        with tempfile.TemporaryDirectory() as scratch:
+            write_long_kernel(Path(scratch), statement, lines)
+            command = "-m", "cubinet", "compile", scratch, "--out", scratch, "--arch", "sm_90"
+            return measure(command, Path(scratch, "cache"))[0]
+
+    start_up = seconds("\n", 0)
+    for name, statement in STATEMENTS.items():
+        before = None
+        for lines in (longest // 100, longest // 10, longest):
+            own = seconds(statement, lines) - start_up
+            table.add_row(name, str(lines), f"{own:.1f}", f"{own / before:.1f}" if before else "")
+            before = own
+    return table
+
 
 def write_project(folder: Path, signatures: int, *, edited: bool = False) -> None:
     text = "import math\n\nfrom numba import cuda\n\nimport cubinet\n"
@@ -114,12 +150,17 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--signatures", type=int, default=100)
     parser.add_argument("--scale", action="store_true", help="also build ten times as many")
+    parser.add_argument(
+        "--long", metavar="LINES", type=int, help="instead, time single kernels up to this long"
+    )
     parser.add_argument("--plain-loop", type=Path, help=argparse.SUPPRESS)
     arguments = parser.parse_args()
     if arguments.plain_loop:
         return plain_loop(arguments.plain_loop)
 
     os.sched_setaffinity(0, sorted(os.sched_getaffinity(0))[:2])
+    if arguments.long:
+        return Console().print(time_long_kernels(arguments.long))
     count = arguments.signatures
     table = Table("Build", "Seconds", "Largest process, MB", title=f"{count} signatures")
     with tempfile.TemporaryDirectory() as scratch:

@@ -1,6 +1,6 @@
 """Find float64 arithmetic that an author is unlikely to have meant."""
 
-from collections.abc import Iterator
+from collections.abc import Container, Iterator
 from typing import Any
 
 import numpy as np
@@ -18,7 +18,11 @@ def promotions(lower: Any) -> list[Any]:
     assignments = [each for block in blocks for each in block.find_insts(ir.assign_types)]
     if any(_casts_to_double(lower, each.value) for each in assignments):
         return []
-    return [each for each in assignments if _computes_double(lower, each)]
+    found: dict[str, list[Any]] = {}  # by target, so that no chain of them is followed twice
+    for each in assignments:
+        if _computes_double(lower, each) and not _is_constant(lower, each.value, found):
+            found.setdefault(each.target.name, []).append(each)
+    return [each for group in found.values() for each in group]
 
 
 def is_narrow(arguments: tuple[Any, ...]) -> bool:
@@ -51,16 +55,14 @@ def _computes_double(lower: Any, assignment: Any) -> bool:
         return False
     # A cast computes nothing, and a device function answers for its own lines.
     callee = lower.typeof(value.func.name) if value.op == "call" else None
-    if isinstance(callee, types.NumberClass | types.Dispatcher):
-        return False
-    return not _is_constant(lower, value)
+    return not isinstance(callee, types.NumberClass | types.Dispatcher)
 
 
 def _is_operation(value: Any) -> bool:
     return isinstance(value, ir.expr_types) and value.op in _OPERATIONS
 
 
-def _is_constant(lower: Any, value: Any) -> bool:
+def _is_constant(lower: Any, value: Any, varying: Container[str]) -> bool:
     """Such as `2 * math.pi`, which the compiler works out."""
     pending, seen = [value], set[str]()
     while pending:
@@ -74,6 +76,8 @@ def _is_constant(lower: Any, value: Any) -> bool:
         if value.op == "call" and not _is_mathematics(lower.typeof(value.func.name)):
             return False
         names = {variable.name for variable in value.list_vars()} - seen
+        if any(name in varying for name in names):
+            return False
         seen |= names
         pending += (ir_utils.guard(ir_utils.get_definition, lower.func_ir, name) for name in names)
     return True

@@ -30,6 +30,6 @@ def _lines(code: CodeType) -> list[str]:
 
 def _heading(code: CodeType) -> list[str]:
     """Its decorators and its `def`."""
-    lines = _lines(code)
+    lines = linecache.getlines(code.co_filename)[code.co_firstlineno - 1 :]
     starts = (number for number, text in enumerate(lines) if text.lstrip().startswith("def "))
-    return lines[: next(starts, 0) + 1]
+    return lines[: 1 if code.co_name == "<lambda>" else next(starts, 0) + 1]

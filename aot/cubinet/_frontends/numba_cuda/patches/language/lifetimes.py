@@ -12,8 +12,8 @@ from typing import Any, NamedTuple
 
 from numba import cuda
 from numba.cuda import types
-from numba.cuda.core import errors, ir
-from numba.cuda.core.analysis import compute_cfg_from_blocks, compute_live_map, compute_use_defs
+from numba.cuda.core import analysis, errors, ir
+from numba.cuda.core.analysis import compute_cfg_from_blocks, compute_use_defs
 from numba.cuda.core.typed_passes import BaseTypeInference
 from numba.cuda.lowering import Lower
 
@@ -168,7 +168,7 @@ class _Function:
     def _check_loops(self) -> None:
         """No variable may still hold a local array when its line runs again."""
         graph, uses = compute_cfg_from_blocks(self.blocks), compute_use_defs(self.blocks)
-        needed = compute_live_map(graph, self.blocks, uses.usemap, uses.defmap)
+        needed = analysis.compute_live_map(graph, self.blocks, uses.usemap, uses.defmap)
         for label, block in self.blocks.items():
             live = set().union(*(needed[each] for each, _ in graph.successors(label)))
             for statement in reversed(block.body):
