@@ -2,6 +2,7 @@
 
 import json
 import struct
+import tracemalloc
 import zipfile
 from pathlib import Path
 
@@ -147,6 +148,17 @@ def test_millions_of_files_are_refused_before_their_list_is_read(tmp_path, refus
         file.seek(size)
         file.write(struct.pack("<4s4H2LH", b"PK\5\6", 0, 0, 0xFFFF, 0xFFFF, size, 0, 0))
     assert "100,000 files" in refusal(tmp_path / "many.whl")
+
+
+def test_a_large_extension_is_not_held_in_memory(wheel, tmp_path):
+    size = 100 << 20
+    padded = repack(wheel, tmp_path, {EXTENSION: files_of(wheel)[EXTENSION] + bytes(size)})
+    tracemalloc.start()
+    try:
+        assert "axpy" in wheel_reader.read(padded).modules["mylib._kernels"]["kernels"]
+        assert tracemalloc.get_traced_memory()[1] < size / 2
+    finally:
+        tracemalloc.stop()
 
 
 def test_a_wheel_past_the_limit_is_refused_unread(wheel, tmp_path, refusal):
