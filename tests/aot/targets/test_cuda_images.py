@@ -1,7 +1,7 @@
 import pytest
 
 from cubinet._model.architectures import parse
-from cubinet._model.program import Options, Program
+from cubinet._model.program import LinkInput, Options, Program
 from cubinet._support.cache import Cache
 from cubinet._targets.cuda import compilers, images
 
@@ -27,6 +27,17 @@ def test_an_instruction_of_one_new_architecture(options):
     program = Program("largest", (BLACKWELL,), options)
     made = images.compile_image(program, *parse("sm_100a"), Cache(), kernel=True)
     assert made.parameters == [(0, 8)] and made.image["resources"]["registers"]
+
+
+@pytest.mark.parametrize("options", [Options(lineinfo=True), Options(lto=False, debug=True)])
+def test_debug_information_links_with_cuda_cpp(options):
+    flag = '!llvm.module.flags = !{!2}\n!2 = !{i32 2, !"Debug Info Version", i32 3}\n'
+    module = BLACKWELL.replace(".f32", ".s32").replace("=f,f", "=r,r") + flag
+    source = LinkInput("f.cu", "cu", b'extern "C" __device__ int f() { return 1; }')
+    program = Program("largest", (module,), options, links=(source,))
+    for architecture in parse("sm_90 compute_90"):
+        made = images.compile_image(program, architecture, Cache(), kernel=True)
+        assert made.parameters == [(0, 8)]
 
 
 def test_the_newest_architectures_share_one_run_of_nvvm(tmp_path, monkeypatch):

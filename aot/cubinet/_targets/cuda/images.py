@@ -21,6 +21,7 @@ _NEWEST_IR_TARGET = 90
 _FIRST_WITH_FAST_TANH = 75
 _FAST_TANH = "tanh.approx.f32 "
 _FULL_DEBUG = "FullDebug"
+_DEBUG_VERSION = '!"Debug Info Version"'
 _FIRST_WITH_DOUBLE_ATOMICS = 60
 _DOUBLE_ATOMIC = "llvm.nvvm.atomic.load.add.f64.p0f64"
 _ADDITION_BY_SWAPS = """
@@ -174,7 +175,17 @@ def _modules(
         texts = [str(_with_swaps(parse(t))) if _DOUBLE_ATOMIC in t else t for t in texts]
     if not full_debug:
         texts = [str(_with_lines_only(parse(t))) if _FULL_DEBUG in t else t for t in texts]
+    if any(item.kind == "cu" for item in program.links):
+        texts = [str(_with_nvrtcs_flag(parse(t))) if _DEBUG_VERSION in t else t for t in texts]
     return texts
+
+
+def _with_nvrtcs_flag(module: Module) -> Module:
+    """Modules link only if they agree on whether another debug version is an error or a warning."""
+    for name, node in module.nodes.items():
+        if node.values[1:2] == [_DEBUG_VERSION]:
+            module.nodes[name] = node._replace(items=(("", "i32 1"), *node.items[1:]))
+    return module
 
 
 def _with_lines_only(module: Module) -> Module:
