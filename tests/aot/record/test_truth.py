@@ -9,8 +9,10 @@ import tomllib
 from pathlib import Path
 from types import SimpleNamespace
 
+import numpy as np
 import pytest
 
+from cubinet._frontends.numba_cuda import patches
 from cubinet._support.errors import BuildError
 from support.compiling import compile_project
 
@@ -87,3 +89,15 @@ def test_a_build_that_would_freeze_other_values_fails(recorded, monkeypatch):
     kernels = compile_project(recorded.project).manifest["kernels"]
     counts = {name: len(kernel["signatures"]) for name, kernel in kernels.items()}
     assert counts == {"annotated": 2, "exported": 1, "fall": 1, "idle": 2, "sized_4": 1}
+
+
+def test_numpys_own_members_are_no_recorded_values():
+    """Their names differ between releases, and a build may have another one than the recording."""
+    patches.restore_row_stack()
+    from numba import cuda
+
+    from cubinet._frontends.numba_cuda import recorded_values
+
+    kind = np.float32
+    kernel = cuda.jit(lambda x: x.fill(kind(np.bool_(x[0]) * np.pi)))
+    assert recorded_values.of(kernel) == {"kind": "float32"}

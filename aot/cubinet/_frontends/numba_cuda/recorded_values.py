@@ -9,7 +9,7 @@ import hashlib
 import os
 import sys
 from collections.abc import Iterator, Mapping
-from types import BuiltinFunctionType, CodeType, FunctionType, ModuleType
+from types import BuiltinFunctionType, CodeType, FunctionType
 from typing import Any
 
 import numpy as np
@@ -92,7 +92,8 @@ def _function(value: Any) -> FunctionType | None:
 
 def _is_toolchain(holder: Any) -> bool:
     name = holder.get("__name__") if isinstance(holder, dict) else None
-    return isinstance(name, str) and from_toolchain(ModuleType(name))
+    module = sys.modules.get(name) if isinstance(name, str) else None
+    return module is not None and vars(module) is holder and from_toolchain(module)
 
 
 def _text(value: Any) -> str | None:
