@@ -9,6 +9,7 @@ from typing import NoReturn
 
 import cubinet_runtime
 
+from .._support import cache, console
 from .._support.errors import BuildError
 from . import launcher
 
@@ -32,12 +33,19 @@ def environment(observers: Sequence[str] = ()) -> dict[str, str]:
         "observers": list(dict.fromkeys([*outer.get("observers", ()), *observers])),
     }
     search_path = filter(None, [str(_STARTUP), os.environ.get("PYTHONPATH")])
-    return os.environ | {"PYTHONPATH": os.pathsep.join(search_path), VARIABLE: json.dumps(settings)}
+    changes = {"PYTHONPATH": os.pathsep.join(search_path), VARIABLE: json.dumps(settings)}
+    if os.environ.get("CUBINET_CACHE_DIR") and (folder := cache.directory()):
+        changes["CUBINET_CACHE_DIR"] = str(folder)  # absolute, for processes in other folders
+    return os.environ | changes
 
 
 def become(command: Sequence[str]) -> NoReturn:
     """Replace this process with the command, so that signals and its exit status are its own."""
-    launcher.prepare()  # here, so that a missing C compiler is reported once, and first
+    if launcher.prepare() is None:  # here, so that a missing C compiler is reported once, and first
+        console.warn(
+            "the build cache cannot be written, so each process compiles everything anew. "
+            "Set CUBINET_CACHE_DIR to a folder that can."
+        )
     for number in (signal.SIGPIPE, signal.SIGXFSZ):  # which Python ignores, and a child inherits
         signal.signal(number, signal.SIG_DFL)
     try:

@@ -1,10 +1,10 @@
 """The run time's extension for a program with no wheel: compiled once, and kept in the cache."""
 
-import atexit
 import ctypes
 import fcntl
 import functools
 import hashlib
+import importlib
 import os
 import shlex
 import shutil
@@ -12,7 +12,7 @@ import subprocess
 import sysconfig
 import tempfile
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 from pathlib import Path
 
 import cubinet_runtime
@@ -35,29 +35,37 @@ _EXPORTS = "{ global: PyInit__native; cubinet_cpu_*; local: *; };"
 @functools.cache
 def load() -> ctypes.PyDLL:
     """Make the extension that of `cubinet_runtime`, with its symbols open to `cpu` code."""
-    folder = prepare()
-    library = ctypes.PyDLL(str(folder / _FILE), os.RTLD_GLOBAL)
-    cubinet_runtime.__path__.insert(0, str(folder))
+    with ExitStack() as stack:
+        if (folder := prepare()) is None:
+            folder = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="cubinet-run-")))
+            _compile(folder)
+        library = ctypes.PyDLL(str(folder / _FILE), os.RTLD_GLOBAL)
+        cubinet_runtime.__path__.insert(0, str(folder))
+        try:
+            importlib.import_module("cubinet_runtime._native")
+        finally:
+            cubinet_runtime.__path__.remove(str(folder))
     return library
 
 
-@functools.cache
-def prepare() -> Path:
-    """The folder of the extension. Of processes that start together, one compiles it."""
-    if root := cache.directory():
-        folder = root / "run" / _digest()
-        with suppress(OSError):  # like the rest of the cache, it only saves time
-            if not _is_whole(folder):
-                folder.mkdir(parents=True, exist_ok=True)
-                with (folder / "lock").open("w") as lock:
-                    with suppress(OSError):  # some shared file systems have no locks
-                        fcntl.flock(lock, fcntl.LOCK_EX)
-                    if not _is_whole(folder):
-                        _compile(folder)
-            return folder
-    folder = Path(tempfile.mkdtemp(prefix="cubinet-run-"))
-    atexit.register(shutil.rmtree, folder, ignore_errors=True)
-    _compile(folder)
+def prepare() -> Path | None:
+    """The extension's folder in the cache, or None if the cache cannot hold it.
+
+    Of processes that start together, one compiles it.
+    """
+    if (root := cache.directory()) is None:
+        return None
+    folder = root / "run" / _digest()
+    try:
+        if not _is_whole(folder):
+            folder.mkdir(parents=True, exist_ok=True)
+            with (folder / "lock").open("w") as lock:
+                with suppress(OSError):  # some shared file systems have no locks
+                    fcntl.flock(lock, fcntl.LOCK_EX)
+                if not _is_whole(folder):
+                    _compile(folder)
+    except OSError:
+        return None
     return folder
 
 

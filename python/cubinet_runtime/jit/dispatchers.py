@@ -32,8 +32,8 @@ class Routes(dict[bytes, Any]):
 
     first: Any = None  # a kernel of the launcher whose keys these are: each wheel has its own
 
-    def learn(self, key: bytes | None, overload: Overload | None) -> None:
-        if overload is None or overload.extensions or not hasattr(overload.kernel, "_launches"):
+    def learn(self, key: bytes | None, overload: Overload) -> None:
+        if overload.extensions or not hasattr(overload.kernel, "_launches"):
             return
         if self.first is None:
             self.first = overload.kernel
@@ -170,9 +170,12 @@ def _launch(self: Any, *args: Any) -> None:
             if not is_out_of_range(error):
                 raise as_numbas(error) from error.__cause__
     latest.overload = None
-    self.dispatcher.call(args, self)
-    if not self.dispatcher._launch_config_sensitive:
-        _routes(self.dispatcher).learn(key, latest.overload)
+    dispatcher = self.dispatcher
+    dispatcher.call(args, self)
+    # After a kernel of the JIT's, it could be one that an argument's own code has launched.
+    own = (overload := latest.overload) and dispatcher.overloads.get(overload.argtypes) is overload
+    if own and not dispatcher._launch_config_sensitive:
+        _routes(dispatcher).learn(key, overload)
 
 
 def _configure(self: Any) -> tuple[Any, Routes] | None:

@@ -81,6 +81,13 @@ def test_a_missing_command_or_compiler_is_named(tmp_path):
     assert "found no C compiler" in done.stderr
 
 
+def test_a_cache_that_cannot_be_written_does_not_stop_the_command(tmp_path):
+    (tmp_path / "file").touch()
+    done = run("true", CUBINET_CACHE_DIR=str(tmp_path / "file"))
+    assert done.returncode == 0
+    assert "cache cannot be written" in done.stderr
+
+
 def test_a_damaged_launcher_is_not_loaded(own_cache):
     assert run("true", CC="false", **own_cache).returncode == 0
     (extension,) = Path(own_cache["CUBINET_CACHE_DIR"]).rglob("*.so")
