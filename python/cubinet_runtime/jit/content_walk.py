@@ -23,7 +23,6 @@ _READERS = (
     *("numba.cuda.api.", "numba.cuda.cudadrv.", "numba.cuda.device_init.", "cuda."),
     "numba.cuda.launchconfig.",
 )
-_LINKERS = ("add_linking_file", "add_linking_library")  # methods of a code library
 _SHORT = 44
 
 
@@ -228,8 +227,6 @@ class Walk:
                 values |= self._options(node)
             else:
                 self._read_in_python |= captures.names_in(code)
-                if not captures.names_in(code).isdisjoint(_LINKERS):
-                    self.unknown.append(f"{node.name} links code, which cannot be compared")
                 if vars(function):
                     values["the attributes"] = vars(function)
             reached = captures.direct(function, node.overrides)

@@ -130,8 +130,6 @@ OPAQUE = {
     "extension that reads a class": (
         "class P(collections.namedtuple('P', 'a')): N = 1\n" + ASKS.format("P.N"), "P.N"
     ),
-    "extension that links": ("f = intrinsic(lambda c: c.add_linking_file('a.cu'))\n" + CALLS_F,
-                             "links code"),
     "linked file": ("@cuda.jit(link=['a.cu'])\ndef k(x): pass", "k links code"),
     "partial overload": ("def f(): pass\noverload(f)(functools.partial(lambda v: v, 1))\n"
                          + CALLS_F, "partial"),
