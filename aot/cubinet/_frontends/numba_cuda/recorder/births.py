@@ -18,7 +18,7 @@ import cubinet
 import cubinet_runtime
 from cubinet_runtime.jit.content_toolchain import folders_of
 
-_OURS = tuple(os.path.join(each.__path__[0], "") for each in (cubinet, cubinet_runtime))
+_OURS = tuple(os.path.join(folder, "") for folder in (*cubinet.__path__, *cubinet_runtime.__path__))
 _MAX_EVENTS = 200_000  # a function that works on for longer is taken to be no factory
 
 Call = tuple[CodeType, dict[str, Any], dict[str, Any]]  # code, globals and locals
