@@ -1,6 +1,6 @@
 """Run numba-cuda's `cudapy` tests under `cubinet run`, and count the results.
 
-Other options go to pytest, such as -k.
+Other options go to pytest, such as -x.
 """
 
 import argparse
@@ -23,6 +23,7 @@ def parse_arguments():
     parser = argparse.ArgumentParser("python -m conformance", description=__doc__)
     parser.add_argument("modules", nargs="*", help="such as test_array; by default all")
     parser.add_argument("--cpu", action="store_true", help="use the cpu architecture, not a GPU")
+    parser.add_argument("-k", default="", metavar="EXPRESSION", help="as for pytest")
     parser.add_argument("--jobs", type=int, default=len(os.sched_getaffinity(0)))
     parser.add_argument(
         "--part", default="1/1", metavar="K/N", help="only every Nth test, starting at the Kth"
@@ -50,7 +51,7 @@ def run_suite(options, extra, path, work):
     command = [sys.executable, "-m", "pytest", "-q", "--tb=short", "--no-summary"]
     command += ["-p", "conformance.plugin", "-p", "no:cacheprovider", "--assert=plain"]
     command += ["-o", "consider_namespace_packages=true", "--continue-on-collection-errors"]
-    command.append(f"--part={options.part}")
+    command += [f"--part={options.part}", "-k", options.k]
     if options.jobs > 1:
         command += ["-p", "xdist", f"-n{options.jobs}", "--dist=worksteal"]
     if path.exists():  # a copy, because every worker must collect the same tests

@@ -14,6 +14,7 @@ import warnings
 import numpy as np
 import pytest
 from numba import cuda, guvectorize, njit, types, vectorize
+from numba.core.errors import TypingError
 from numba.cuda.cudadrv.driver import CudaAPIError
 from numba.cuda.random import create_xoroshiro128p_states, xoroshiro128p_uniform_float32
 
@@ -300,6 +301,20 @@ def check_the_programs_cpu_numba_is_left_alone():
     helper, x = njit(lambda x: x[-1]), np.arange(3.0)
     calling[1, 1](x)
     assert (x[0], helper(x), last(x)) == (2, 2, 5)
+
+
+def check_corrections_apply_to_kernels_and_stay_out_of_the_process():
+    @cuda.jit("f4(f4[::1])", device=True)
+    def swap(x):
+        return cuda.atomic.exch(x, 0, np.float32(2))  # Numba has it for integers only
+
+    def use(x):
+        x[1] = swap(x)
+
+    cuda.jit(use)[1, 1](x := np.array([1, 0], "f4"))
+    assert x.tolist() == [2, 1]
+    with pytest.raises(TypingError, match="exch"):
+        cuda.compile_ptx(swap.py_func, (types.float32[::1],), device=True)
 
 
 def in_a_child(value):
