@@ -65,14 +65,14 @@ print(total, *(each.copy_to_host() for each in (add(y, y), ends(y), transpose(y)
 print(cuda.is_available())
 """
 SERVED = """
-import runpy, site, sys
+import importlib, runpy, site, sys
 site.addsitedir(sys.argv[1])
 assert "m._runtime" not in sys.modules
 import numpy
 vars(numpy).setdefault("row_stack", numpy.vstack)
 import numba.cuda
 if sys.argv[2] == "another Python":
-    from m._runtime.jit import content_code
+    content_code = importlib.import_module(".jit.content_code", sys.modules["m._runtime"].__name__)
     content_code.MAGIC_NUMBER = b""
 runpy.run_path("program.py")
 loaded = open("/proc/self/maps").read()

@@ -1,12 +1,14 @@
 """A wheel serves a program that still imports `numba.cuda`, and only where it has that kernel."""
 
 import os
+import shutil
 import subprocess
 import sys
 import textwrap
 
 import pytest
 
+from cubinet._packaging import embedding, startup
 from support.compiling import build_module, compile_source
 
 LIBRARY = """
@@ -94,7 +96,7 @@ def run(sites):
 
 def test_installing_is_enough_and_no_compiler_is_loaded(run):
     run("""
-        assert not [name for name in sys.modules if name.startswith(("one", "numba"))]
+        assert not [n for n in sys.modules if n.startswith(("one", "numba", "_cubinet"))]
         from numba import cuda
         import one_source as lib
         lib.lazy[1, 2](x)
@@ -173,6 +175,23 @@ def test_several_wheels_serve_at_once_and_source_matches_across_pythons(run):
         one_source.lazy[1, 1](x)
         assert x.tolist() == [8, 1]
     """)
+
+
+@pytest.mark.parametrize("early", ["", "from numba import cuda"])
+def test_two_wheels_start_whenever_their_folders_are_added(run, sites, tmp_path, early):
+    shutil.copytree(sites[1], tmp_path, dirs_exist_ok=True)
+    for name, contents in startup.files("two.compiled", embedding.runtime_directory()).items():
+        (tmp_path / os.path.basename(name)).write_bytes(contents)
+    script = f"""
+        {early}
+        for folder in {[str(sites[0]), str(tmp_path)]} * 2:
+            site.addsitedir(folder)
+        import one_source, two_source
+        two_source.negate[1, 1](x)
+        one_source.lazy[1, 1](x)
+        assert x.tolist() == [8, 1] and "one" not in sys.modules
+    """
+    run(script, sites=[])
 
 
 def test_it_can_be_turned_off(run):
