@@ -1,7 +1,7 @@
 """The kernels of test_intrinsics.py."""
 
 import numpy as np
-from numba import cuda
+from numba import cuda, vectorize
 from numba.cuda import random, types
 from numba.cuda.random import xoroshiro128p_type
 from numba.cuda.types import bfloat16, float32
@@ -81,3 +81,27 @@ def draws(states, out):
 @cuda.jit
 def prints(x):
     print("100%", ROW, x[0] > 0, x[0])
+
+
+@cuda.jit(device=True)
+def cube(n):
+    return n**3
+
+
+@vectorize(["int64(int64)"], target="cuda")  # it has Numba compile `cube` at import
+def _cubes(n):
+    return cube(n)
+
+
+@cubinet.export("(int64[::1],)")
+@cuda.jit
+def shares_a_helper(x):
+    x[0] = cube(x[0])
+
+
+@cubinet.export("(float32[::1],)")
+@cuda.jit
+def bfloat16_arrays(out):
+    x = cuda.local.array(2, bfloat16)
+    x[0], x[1] = out[0], out[1] > 0
+    out[0], out[1], out[2] = x.sum(), np.dot(x, x), x[0].real + x[0].imag + x[1].conjugate()

@@ -61,3 +61,15 @@ def test_print_takes_any_number_of_values(kernels, capfd):
     kernels.prints[1, 1](np.array([1.5], "f2"))
     ctypes.CDLL(None).fflush(None)
     assert capfd.readouterr().out == f"100% {tuple(range(100, 170))} True 1.500000\n"
+
+
+def test_a_helper_that_numba_compiled_at_import_is_corrected_too(kernels):
+    x = np.array([2**20 + 1])
+    kernels.shares_a_helper[1, 1](x)
+    assert x[0] == (2**20 + 1) ** 3
+
+
+def test_bfloat16_serves_in_the_methods_of_numbers_and_arrays(kernels):
+    out = np.array([2.5, 9, 0], "f4")
+    kernels.bfloat16_arrays[1, 1](out)
+    assert out.tolist() == [3.5, 7.25, 3.5]

@@ -66,6 +66,7 @@ def _run(job: Job, progress: Callable[[int, int], None]) -> LoweredModule:
     from ..sandbox.importer import Importer
     from . import discovery, lowering
     from .cache_key import LoweredCache, with_content
+    from .patches import dispatcher
 
     os.chdir(job.project.root)
     importer = Importer(job)
@@ -83,6 +84,7 @@ def _run(job: Job, progress: Callable[[int, int], None]) -> LoweredModule:
 
     if missing:
         progress(len(requests) - len(missing), len(requests))
+        dispatcher.forget_compiled_helpers()
         lowering.warm_up()
     tasks = [
         workers.Task(requests[index].where, functools.partial(lower, requests[index]))

@@ -130,7 +130,13 @@ def compile_other_code(instead: Callable[[CodeType], CodeType]) -> None:
 
 
 def forget_compiled_helpers() -> None:
-    """Go back to what a build starts from. Helpers that the JIT has compiled hold no markers."""
+    """Go back to what a build starts from. Helpers that the JIT has compiled hold no markers.
+
+    Nor do they have our corrections. In a build, they are those that `@vectorize` has called.
+    """
+    for each in created:
+        if each.overloads:
+            each._pending, each._can_compile, each.overloads = bool(each.declared), True, {}
     for each in alive:
         if isinstance(each, LiveDispatcher):
             each._pending = bool(each.declared) and not each._can_compile

@@ -61,8 +61,10 @@ def _is_absent(kind: Any) -> bool:
 
 def _common(*kinds: Any) -> Any:
     """NumPy's type for a result. A literal is one of Python's integers, which widen nothing."""
-    literal = types.IntegerLiteral
-    given = (0 if isinstance(k, literal) else as_dtype(types.unliteral(_item(k))) for k in kinds)
+    items = (types.float32 if _item(kind) == types.bfloat16 else _item(kind) for kind in kinds)
+    given = (
+        0 if isinstance(k, types.IntegerLiteral) else as_dtype(types.unliteral(k)) for k in items
+    )
     return from_dtype(np.result_type(*given))
 
 

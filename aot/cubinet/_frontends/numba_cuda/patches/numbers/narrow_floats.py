@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 from llvmlite import ir
-from numba.cuda import types
+from numba.cuda import cache_hints, types
 from numba.cuda.descriptor import cuda_target
 from numba.cuda.typeconv import Conversion
 from numba.cuda.types import bfloat16, float16, float32
@@ -33,7 +33,7 @@ def install() -> None:
     retype(float, _float_case)
     _unify_bfloat16()
     _convert_bfloat16()
-    types.number_domain |= {bfloat16}  # what shared and local arrays may hold
+    _admit_bfloat16()
 
 
 def _constant(context: Any, builder: Any, kind: Any, value: Any) -> ir.Constant:
@@ -82,3 +82,20 @@ def _convert_bfloat16() -> None:
     kind.can_convert_from = lambda self, context, other: (
         Conversion.safe if isinstance(other, types.Boolean) else from_(self, context, other)
     )
+
+
+def _admit_bfloat16() -> None:
+    """It is no `Float` to Numba, so whatever asks for one leaves it out."""
+    types.number_domain |= {bfloat16}  # what shared and local arrays may hold
+    type(bfloat16).cast_python_value = lambda _, value: np.float32(value)  # as for a sum's 0
+    parts = {"real": lambda context, builder, kind, bits, name: bits, "imag": lambda *_: _I16(0)}
+    attributes = [(code, name, (bfloat16,)) for name, code in parts.items()]
+    cuda_target.target_context._insert_getattr_defn(attributes)
+    lower("complex.conjugate", bfloat16, code=unchanged)
+    numbas = cache_hints._validate_bitwidth
+
+    def validate(instruction: str, array: Any) -> None:
+        if array.dtype != bfloat16:
+            numbas(instruction, array)
+
+    cache_hints._validate_bitwidth = validate

@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from typing import Any
 
+import numpy as np
 from numba.core.errors import NumbaError
 from numba.cuda import types
 from numba.cuda.descriptor import cuda_target
@@ -12,6 +13,8 @@ Case = tuple[Any, Lowering] | None  # a signature with its code, or None to leav
 
 NARROW_FLOATS = (types.float16, types.bfloat16)
 SCALARS = (types.Number, types.Boolean)
+
+_MODULES = ("builtins", "_operator", "math", "cmath", "numpy")
 
 _cases: dict[object, Callable[[Any], Case]] = {}
 
@@ -32,7 +35,7 @@ def install() -> None:
         except NumbaError as error:
             # Where a narrow number is refused, a wider one with the same value may be taken.
             wider = tuple(map(_wider, args))
-            if wider == tuple(args) or any(isinstance(each, types.Array) for each in args):
+            if wider == tuple(args) or not _takes_any_number(function.typing_key, args):
                 raise
             try:
                 return numbas(function, context, wider, kws)
@@ -83,6 +86,13 @@ def unchanged(context: Any, builder: Any, sig: Any, args: Any) -> Any:
 
 def _plain(kind: Any) -> Any:
     return types.unliteral(kind.type if isinstance(kind, types.Optional) else kind)
+
+
+def _takes_any_number(function: object, args: Any) -> bool:
+    """Whether it is Python's or NumPy's. But as an index of an array, a bool is no number."""
+    module = (getattr(function, "__module__", None) or "").partition(".")[0]
+    known = isinstance(function, np.ufunc) or module in _MODULES
+    return known and not any(isinstance(each, types.Array) for each in args)
 
 
 def _wider(kind: Any) -> Any:
