@@ -83,6 +83,8 @@ def raises(table, step, z):
     if step > 0:
         clear(table[3], step)
     clear(table[4], cuda.blockDim.x * 2)
+    if len(z):
+        clear(table[4], len(z) * 256)
     for k in range(cuda.grid(1), 3, cuda.gridsize(1)):
         table[5, k] = WEIGHTS[k] + first**second + table[6, ::2][k]
     z[0] = z[1] / z[2] + z[3] ** z[4] + np.float64(first) ** second

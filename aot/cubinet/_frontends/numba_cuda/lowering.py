@@ -101,7 +101,7 @@ def lower(request: Request, locations: Locations) -> Lowered:
             request.signature.arguments,
             program,
             locations,
-            device=request.device,
+            None if request.device else (arguments, parameters),
         ),
         linked_files=linked_files,
     )

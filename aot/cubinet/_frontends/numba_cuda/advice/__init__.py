@@ -50,14 +50,13 @@ class Findings:
         arguments: tuple[Any, ...],
         program: Program,
         locations: Locations,
-        *,
-        device: bool,
+        kernel: raises.Kernel,
     ) -> list[Advice]:
         found = dict(self._found)
         if precision.is_narrow(arguments):
             found["float64", _PROMOTION] = self._promotions
-        if device or not program.options.debug:
-            unseen = self._raises.unseen(program, device=device)
+        if not kernel or not program.options.debug:
+            unseen = self._raises.unseen(program, kernel)
             found |= {("raise", text): places for text, places in unseen.items()}
         return [
             advice

@@ -13,9 +13,12 @@ from numba.cuda import types
 from numba.cuda.core import ir, ir_utils
 
 from ...._ir.cfg import reachable
+from ...._model.manifest import Parameter, Type
 from ...._model.program import Program
 from ...._optimizer import labels_reached
 from .places import Place, is_authors, place_of
+
+Kernel = tuple[list[Type], list[Parameter]] | None  # its arguments; None for a device function
 
 _LABEL = "cubinet:raise."
 _FALSE = llvm.IntType(1)(0)
@@ -69,11 +72,11 @@ class Raises:
         if errors := {error for each in functions for error in self._errors.get(each, ())}:
             self._label(builder, " or ".join(sorted(errors)[:2]))
 
-    def unseen(self, program: Program, *, device: bool) -> dict[str, set[Place]]:
+    def unseen(self, program: Program, kernel: Kernel) -> dict[str, set[Place]]:
         """Each warning's text, with its places."""
-        outcome = _IN_FUNCTION if device else _IN_KERNEL
+        outcome = _IN_KERNEL if kernel else _IN_FUNCTION
         found = {_OWN.format(outcome=outcome): self._own}
-        for number in labels_reached(program, _LABEL) if self._checks else ():
+        for number in labels_reached(program, _LABEL, kernel) if self._checks else ():
             place, error = self._checks[int(number)]
             found.setdefault(_NUMBAS.format(error=error, outcome=outcome), set()).add(place)
         return found
