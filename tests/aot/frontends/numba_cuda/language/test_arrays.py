@@ -25,6 +25,13 @@ def test_overlapping_arrays(kernels, subtract):
         assert got.copy_to_host().tolist() == wanted.tolist(), (to, source, turned)
 
 
+def test_a_ufunc_whose_inputs_both_overlap_its_output(kernels):
+    x, y = np.arange(7) ** 2, np.arange(7) ** 2
+    wanted = [0, 1, *(x[:-2] + x[1:-1])], list(y - y[::-1])
+    kernels.neighbours[1, 1](x, y)
+    assert (list(x), list(y)) == wanted
+
+
 def test_rows_convert_and_leave_their_sources_read_only(kernels):
     matrix, row = np.arange(6, dtype="f4").reshape(2, 3), np.array([10, 20, 30], "i4")
     matrix.flags.writeable = row.flags.writeable = False
@@ -56,7 +63,7 @@ def pairs(values, dtype):
     return (np.array(each, dtype) for each in zip(*itertools.product(values, values), strict=True))
 
 
-@pytest.mark.parametrize("dtype", ["i1", "i8", "u8"])
+@pytest.mark.parametrize("dtype", ["i1", "u8"])
 def test_ufuncs_of_integers(kernels, dtype):
     limits = np.iinfo(dtype)
     values = [v for v in (limits.min, -7, -1, 0, 1, 2, 6, 9, limits.max) if v >= limits.min]

@@ -8,6 +8,7 @@ shapes           constant expressions as shapes, by way of `evaluation`
 containers       constant lists, sets and dictionaries
 constant_data    captured arrays of any size
 recursion        calls of functions that are not finished yet
+lambdas          line information for them
 ufuncs           the loops that Numba has for a processor only
 elementwise      assignments to slices, and ufuncs with an output, by way of `write_order`
 array_functions  products, norms, sorting and others of NumPy's functions
@@ -23,6 +24,7 @@ from . import (
     copied_code,
     dead_code,
     elementwise,
+    lambdas,
     lifetimes,
     recursion,
     shapes,
@@ -31,7 +33,7 @@ from . import (
 
 _PARTS = (
     dead_code, copied_code, lifetimes, alignment, shapes, containers, constant_data, recursion,
-    ufuncs, elementwise, array_functions,
+    lambdas, ufuncs, elementwise, array_functions,
 )  # fmt: skip
 
 

@@ -9,7 +9,6 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from llvmlite import ir
 from numba.cuda import cgutils, types
 from numba.cuda.core import ir as numba_ir
 from numba.cuda.extending import intrinsic
@@ -17,11 +16,8 @@ from numba.cuda.lowering import Lower
 from numba.cuda.np import arrayobj, npyimpl
 from numba.cuda.typing import signature
 
-from . import write_order
 from .statements import SETS_ITEM
-
-_I64 = ir.IntType(64)
-_STATE = types.UniTuple(types.int64, 3)
+from .write_order import I64, Writer
 
 
 @dataclass(frozen=True)
@@ -43,7 +39,7 @@ class _View:
 
     @property
     def itemsize(self) -> Any:
-        return _I64(arrayobj.get_itemsize(self.context, self.kind))
+        return I64(arrayobj.get_itemsize(self.context, self.kind))
 
     def spread_over(self, shape: list[Any]) -> "_View":
         context, builder = self.context, self.builder
@@ -62,10 +58,10 @@ class _View:
 
     def bounds(self) -> Any:
         """The offsets of its first byte and of the one past its last."""
-        builder, low, high = self.builder, _I64(0), self.itemsize
+        builder, low, high = self.builder, I64(0), self.itemsize
         for extent, stride in zip(self.shape, self.strides, strict=True):
-            span = builder.mul(builder.sub(extent, _I64(1)), stride)
-            below = builder.select(builder.icmp_signed("<", span, _I64(0)), span, _I64(0))
+            span = builder.mul(builder.sub(extent, I64(1)), stride)
+            below = builder.select(builder.icmp_signed("<", span, I64(0)), span, I64(0))
             low, high = builder.add(low, below), builder.add(high, builder.sub(span, below))
         return low, high
 
@@ -165,9 +161,15 @@ def _fill(out: _View, inputs: Sequence[Any], operation: Callable[..., Any]) -> N
             for each in arrays
         ))  # fmt: skip
 
+    def store(indices: Sequence[Any], value: Any) -> None:
+        arrayobj.store_item(context, builder, out.kind, value, out.address(indices))
+
+    def fail_if(tangled: Any) -> None:
+        _raise_if(out, [tangled], "two inputs overlap the output on either side")
+
     def in_turn() -> None:
-        with cgutils.loop_nest(builder, out.shape, _I64) as indices:
-            arrayobj.store_item(context, builder, out.kind, compute(indices), out.address(indices))
+        with cgutils.loop_nest(builder, out.shape, I64) as indices:
+            store(indices, compute(indices))
 
     others = [each for each in arrays if isinstance(each, _View) and each.data is not out.data]
     if not others or not out.shape:
@@ -175,7 +177,9 @@ def _fill(out: _View, inputs: Sequence[Any], operation: Callable[..., Any]) -> N
     risks = [_may_clash(out, each) for each in others]
     with builder.if_else(functools.reduce(builder.or_, risks), likely=False) as (clash, apart):
         with clash:
-            _fill_in_order(out, others, compute)
+            placed = [[_distance(out, each), *each.strides] for each in others]
+            layout = out.shape, out.strides, out.itemsize
+            Writer(builder, *layout, placed, compute, store).write(fail_if)
         with apart:
             in_turn()
     return None
@@ -183,7 +187,7 @@ def _fill(out: _View, inputs: Sequence[Any], operation: Callable[..., Any]) -> N
 
 def _distance(out: _View, other: _View) -> Any:
     """In this form, `_ir.writes` knows the result for no address."""
-    return out.builder.sub(*(out.builder.ptrtoint(each.data, _I64) for each in (other, out)))
+    return out.builder.sub(*(out.builder.ptrtoint(each.data, I64) for each in (other, out)))
 
 
 @intrinsic  # type: ignore[untyped-decorator]
@@ -210,57 +214,9 @@ def _meet(out: _View, other: _View) -> Any:
 def _may_clash(out: _View, other: _View) -> Any:
     """Whether they may share bytes, and are not the very same items."""
     builder = out.builder
-    pairs = [(_distance(out, other), _I64(0)), *zip(out.strides, other.strides, strict=True)]
+    pairs = [(_distance(out, other), I64(0)), *zip(out.strides, other.strides, strict=True)]
     differs = functools.reduce(builder.or_, (builder.icmp_signed("!=", *pair) for pair in pairs))
     return builder.and_(_meet(out, other), differs)
-
-
-def _fill_in_order(out: _View, inputs: list[_View], compute: Callable[[Any], Any]) -> None:
-    context, builder = out.context, out.builder
-    axes = types.UniTuple(types.int64, len(out.shape))
-    placed = types.Tuple((axes, types.int64))
-    kind = types.Tuple((axes, axes, types.int64, types.UniTuple(placed, len(inputs))))
-    pack = functools.partial(context.make_tuple, builder)
-    sources = [pack(placed, [pack(axes, each.strides), _distance(out, each)]) for each in inputs]
-    layout = pack(
-        kind, [pack(axes, out.shape), pack(axes, out.strides), out.itemsize, pack(kind[3], sources)]
-    )
-    size = functools.reduce(builder.mul, out.shape)
-    state = cgutils.alloca_once_value(builder, pack(_STATE, [_I64(write_order.START)] * 3))
-    held = cgutils.alloca_once(builder, context.get_data_type(out.kind.dtype))
-    result = cgutils.alloca_once(builder, held.type.pointee)
-    head, body, end = (builder.append_basic_block(f"order.{n}") for n in ("head", "body", "end"))
-
-    builder.branch(head)
-    builder.position_at_end(head)
-    sig, arguments = _STATE(kind, types.int64, _STATE), [layout, size, builder.load(state)]
-    builder.store(context.compile_internal(builder, write_order.advance, sig, arguments), state)
-    mode, item, _ = cgutils.unpack_tuple(builder, builder.load(state))
-
-    def is_mode(wanted: int) -> Any:
-        return builder.icmp_signed("==", mode, _I64(wanted))
-
-    _raise_if(out, [is_mode(write_order.TANGLED)], "two inputs overlap the output on either side")
-    builder.cbranch(is_mode(write_order.DONE), end, body)
-
-    builder.position_at_end(body)
-    indices: list[Any] = []
-    for extent in reversed(out.shape):
-        indices.insert(0, builder.urem(item, extent))
-        item = builder.udiv(item, extent)
-    with builder.if_else(is_mode(write_order.RELEASE)) as (release, otherwise):
-        with release:
-            builder.store(builder.load(held), result)
-        with otherwise:
-            context.pack_value(builder, out.kind.dtype, compute(indices), result)
-    with builder.if_else(is_mode(write_order.HOLD)) as (hold, otherwise):
-        with hold:
-            builder.store(builder.load(result), held)
-        with otherwise:
-            align = None if out.kind.aligned else 1
-            builder.store(builder.load(result), out.address(indices), align)
-    builder.branch(head)
-    builder.position_at_end(end)
 
 
 def _raise_if(view: _View, conditions: list[Any], message: str) -> None:

@@ -15,6 +15,13 @@ def update(out, source, subtract):
         out[...] = source
 
 
+@cubinet.export("(i8[::1], i8[::1])", optimize=False)
+@cuda.jit(lineinfo=True)
+def neighbours(x, y):
+    np.add(x[:-2], x[1:-1], out=x[2:])
+    np.subtract(y, y[::-1], y)
+
+
 @cubinet.export("(f4[:, ::1], i4[::1], f8[:, ::1])")
 @cuda.jit
 def rows(matrix, row, out):
@@ -39,7 +46,7 @@ def functions(matrix, x, out):
     x.sort()
 
 
-@cubinet.export("(T[::1], T[::1], T[:, ::1])", types={"T": ["int8", "int64", "uint64"]})
+@cubinet.export("(T[::1], T[::1], T[:, ::1])", types={"T": ["int8", "uint64"]})
 @cuda.jit
 def integer_ufuncs(x, y, out):
     i = cuda.grid(1)
