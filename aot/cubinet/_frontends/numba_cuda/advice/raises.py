@@ -54,13 +54,15 @@ class Raises:
         if not (current := self._current.get(builder.function.name)):
             return
         lower, statement = current
+        if _is_plain_range(lower, statement):
+            return
         message = f"({arguments[0]!r})" if arguments and isinstance(arguments[0], str) else ""
         error = getattr(kind, "__name__", "an exception") + message
         if not is_authors(statement.loc.filename):
             self._errors.setdefault(builder.function.name, []).append(error)
         if isinstance(statement, ir.staticraise_types + ir.dynamicraise_types):
             self._own.add(place_of(lower, statement))
-        elif not _is_plain_range(lower, statement):
+        else:
             self._label(builder, error)
 
     def note_call(self, builder: Any, callee: str) -> None:

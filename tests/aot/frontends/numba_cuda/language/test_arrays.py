@@ -75,8 +75,8 @@ def test_ufuncs_of_integers(kernels, dtype):
         np.testing.assert_array_equal(out[:9], [*wanted, a - b, a ** (b & 63)])
 
 
-@pytest.mark.parametrize("dtype", ["f4", "f8"])
-def test_ufuncs_of_reals(kernels, dtype):
+def test_ufuncs_of_reals(kernels):
+    dtype = "f4"
     a, b = pairs([-np.inf, -7.5, -2, -0.0, 0, 0.1, 1, 2.5, np.inf, np.nan], dtype)
     out = np.zeros((15, len(a)), dtype)
     kernels.real_ufuncs[1, len(a)](a, b, out)

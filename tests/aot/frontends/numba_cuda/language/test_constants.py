@@ -21,3 +21,9 @@ def test_tables_past_the_end_of_constant_memory(kernels, name):
     out = np.zeros(2)
     getattr(kernels, name)[1, 1](4998, out)
     assert out.tolist() == [3 * 4998 + 1, 99 * 300 + 4998 % 300]
+
+
+def test_a_list_is_frozen_at_the_decorator(kernels):
+    out = np.zeros(1)
+    kernels.frozen[1, 1](1, out)
+    assert out[0] == 2

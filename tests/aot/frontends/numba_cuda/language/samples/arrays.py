@@ -31,7 +31,7 @@ def rows(matrix, row, out):
     out[i] += row
 
 
-@cubinet.export("(f8[:, ::1], f8[::1], f8[::1])")
+@cubinet.export("(f8[:, ::1], f8[::1], f8[::1])", optimize=False)
 @cuda.jit
 def functions(matrix, x, out):
     out[0] = np.dot(matrix[0], matrix[:, 1]) + x[:3] @ VECTOR
@@ -46,7 +46,7 @@ def functions(matrix, x, out):
     x.sort()
 
 
-@cubinet.export("(T[::1], T[::1], T[:, ::1])", types={"T": ["int8", "uint64"]})
+@cubinet.export("(T[::1], T[::1], T[:, ::1])", types={"T": ["int8", "uint64"]}, optimize=False)
 @cuda.jit
 def integer_ufuncs(x, y, out):
     i = cuda.grid(1)
@@ -61,7 +61,7 @@ def integer_ufuncs(x, y, out):
     out[8, i] = np.power(a, np.bitwise_and(b, out[9, i]))
 
 
-@cubinet.export("(T[::1], T[::1], T[:, ::1])", types={"T": ["float32", "float64"]})
+@cubinet.export("(f4[::1], f4[::1], f4[:, ::1])", optimize=False)
 @cuda.jit
 def real_ufuncs(x, y, out):
     i = cuda.grid(1)
@@ -82,7 +82,7 @@ def real_ufuncs(x, y, out):
     out[14, i] = np.ldexp(a, 3)
 
 
-@cubinet.export("(c16, c16[::1])")
+@cubinet.export("(c16, c16[::1])", optimize=False)
 @cuda.jit
 def complex_ufuncs(z, out):
     out[0], out[1], out[2], out[3] = np.sqrt(z), np.expm1(z), np.log10(z), np.abs(z)

@@ -95,3 +95,14 @@ def read_tables(index, out):
 tables = cubinet.export("(i8, f8[::1])")(cuda.jit(read_tables))
 plain_tables = cubinet.export("(i8, f8[::1])", optimize=False)(cuda.jit(read_tables))
 debug_tables = cubinet.export("(i8, f8[::1])")(cuda.jit(read_tables, debug=True, opt=False))
+
+
+GAINS = {"low": [1.0, 2.0]}
+
+
+@cuda.jit("(i8, f8[::1])")
+def frozen(index, out):
+    out[0] = GAINS["low"][index]
+
+
+GAINS["low"][1] = 99.0
