@@ -50,7 +50,9 @@ def compile_images(signatures: list[Optimized], build: Build, failures: Failures
     ]
     tasks = [Task(unit.where, functools.partial(_compile, unit, build.cache)) for unit in units]
     keys = [unit.target.cache_key(unit.program, unit.architecture) for unit in units]
-    made = build.run("Compiling", tasks, keys, tasks_per_worker=_TASKS_PER_WORKER)
+    # They also keep copies of a large table.
+    reuse = 1 if any(unit.program.tables for unit in units) else _TASKS_PER_WORKER
+    made = build.run("Compiling", tasks, keys, tasks_per_worker=reuse)
     results: Results = []
     for unit, result in zip(units, made, strict=True):
         if isinstance(result, BuildError):

@@ -1,5 +1,6 @@
 """Cut Numba's errors down to what the author needs."""
 
+import os
 import re
 import textwrap
 import traceback
@@ -30,8 +31,10 @@ def compile_failure(
     text = re.sub(r"\x1b\[[\d;]*m", "", str(error))
     # Numba reports a callee's error first, then each call that led to it.
     named = [*_POSITION.findall(text), *_RAISED_FROM.findall(text)]
+    # It names files from the working directory.
+    frames = [(os.path.abspath(file), int(line)) for file, line in named if file[0] != "<"]
     position = (
-        innermost([(file, int(line)) for file, line in reversed(named)], locations)
+        innermost(frames[::-1], locations)
         or innermost(_positions_at_work(error), locations)
         or definition
     )
