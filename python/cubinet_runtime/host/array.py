@@ -37,7 +37,7 @@ class DeviceNDArray(Region):
     def _allocate(
         cls, context: Context | None, layout: Layout, type_: ElementType, stream: object
     ) -> DeviceNDArray:
-        low, high = layout.bounds()
+        low, high = layout._bounds or layout.bounds()
         if context is None:
             block = Block(None, high - low)
             return cls(layout.at(block.address + layout.address - low), type_, HOST, block, stream)

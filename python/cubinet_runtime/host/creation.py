@@ -7,7 +7,7 @@ import sys
 from . import copies, foreign, places
 from .array import DeviceNDArray
 from .dtypes import ElementType
-from .layout import MAX_BYTES, Layout, requested
+from .layout import Layout, requested
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -101,16 +101,19 @@ def _form(shape: Any, dtype: object, strides: object, order: str) -> tuple[Layou
 
 
 def _new_form(extents: tuple[int, ...], dtype: object, order: str) -> tuple[Layout, ElementType]:
-    type_ = _types.get(dtype) or ElementType(dtype)
-    layout = Layout.packed(extents, type_.size, order)
-    if not (extents and min(extents) > 0 and 0 < layout.bounds()[1] <= MAX_BYTES):
-        layout = requested(extents, None, type_.size, order)  # which checks every limit
-    if not type_.is_record:  # equal records may still differ in their alignment
-        if len(_forms) >= _MAX_FORMS:
-            _forms.clear()
-            _types.clear()
-        _types[dtype], _forms[extents, dtype, order] = type_, (layout, type_)
-    return layout, type_
+    type_ = _types.get(dtype)
+    layout = type_ and order == "C" and Layout.rows(extents, type_.size)
+    if not (type_ and layout):
+        type_ = ElementType(dtype)
+        layout = requested(extents, None, type_.size, order)
+        if type_.is_record:  # equal records may still differ in their alignment
+            return layout, type_
+        _types[dtype] = type_
+    if len(_forms) >= _MAX_FORMS:
+        _forms.clear()
+        _types.clear()
+    form = _forms[extents, dtype, order] = layout, type_
+    return form
 
 
 def _form_of_packed(given: Any) -> tuple[Layout, ElementType] | None:

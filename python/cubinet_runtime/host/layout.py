@@ -52,6 +52,23 @@ class Layout:
         layout._bounds = 0, 0 if 0 in shape else step
         return layout
 
+    @staticmethod
+    def rows(shape: tuple[int, ...], itemsize: int) -> Layout | None:
+        """`packed` in C order, at least cost. None if it would be empty or impossible."""
+        strides: tuple[int, ...] = ()
+        step = itemsize
+        for extent in shape[::-1]:
+            if extent < 1:
+                return None
+            strides = (step,) + strides  # noqa: RUF005 (unpacking takes longer)
+            step *= extent
+        if not 0 < step <= MAX_BYTES:
+            return None
+        made = object.__new__(Layout)
+        made.address, made.shape, made.strides = 0, shape, strides
+        made.itemsize, made.order, made._bounds = itemsize, "C", (0, step)
+        return made
+
     def repacked(self) -> Layout:
         """The same order of axes, without gaps."""
         for order in "CF":

@@ -77,7 +77,7 @@ _REASONS: dict[str, tuple[type[Exception], str]] = {
     "traced": (
         RuntimeError,
         "{0} cannot see a launch, so the traced function would leave it out. Call the kernel "
-        "through its torch_op().",
+        "from a torch.library.custom_op.",
     ),
     # Checking an array
     "misaligned": (

@@ -193,3 +193,9 @@ def test_a_remembered_shape_does_not_excuse_a_wrong_one(cuda, standin):
     for shape in 2.0, (2.0, 3), ("2", 3):
         with pytest.raises(TypeError, match="shape"):
             cuda.device_array(shape)
+    for shape in (-2, -3), (2**40, 2**40):
+        with pytest.raises(ValueError, match="shape"):
+            cuda.device_array(shape)
+    for shape in (5, 1, 3), (), (7,):
+        made, model = cuda.device_array(shape), np.empty(shape)
+        assert (made.strides, made.alloc_size) == (model.strides, model.nbytes)
