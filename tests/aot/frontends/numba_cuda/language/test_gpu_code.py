@@ -30,7 +30,7 @@ BARRIER = """
 @cuda.jit("(i8[::1],)")
 def drain(work):
     t = cuda.threadIdx.x
-    while cuda.syncthreads_or(work[t] > 0):
+    while cuda.syncthreads_or({test}):
         if work[t] == 0:
             continue
         work[t] -= 1
@@ -74,8 +74,9 @@ def test_lto_ir_holds_its_own_table(tmp_path):
         assert (np.arange(50_001, dtype="i4") * 7).tobytes() in cubin
 
 
-def test_no_thread_goes_back_to_the_barrier_before_a_loop(tmp_path):
-    module = compile_source(BARRIER, tmp_path, "compute_90")
+@pytest.mark.parametrize("test", ["work[t] > 0", "abs(work[t]) > np.e"])
+def test_no_thread_goes_back_to_the_barrier_before_a_loop(tmp_path, test):
+    module = compile_source(BARRIER.format(test=test), tmp_path, "compute_90")
     for _, image in bundle.images_of(module.manifest):
         before, after = module.bytes_of(image).decode().split("bar.red", 1)
         assert after.count("bar.red") == 1

@@ -21,6 +21,7 @@ from numba.cuda.core import bytecode
 _NEVER_WAIT = ("builtins", "math", "cmath", "numpy")
 _SKIPPED = ("NOP", "EXTENDED_ARG", "NOT_TAKEN")
 _ENDS = ("RETURN_VALUE", "RETURN_CONST", "RAISE_VARARGS", "RERAISE")
+_CALLS = ("CALL", "CALL_KW", "CALL_FUNCTION_EX")
 _JUMPS = frozenset(dis.hasjrel)
 
 
@@ -124,10 +125,19 @@ class _Flow:
     def _may_wait(self, run: list[dis.Instruction]) -> bool:
         """Whether it calls anything but Python's and NumPy's own functions."""
         known = vars(builtins) | self.function.__globals__
-        loaded = (known.get(each.argval) for each in run if each.opname == "LOAD_GLOBAL")
-        homes = (
-            value.__name__ if inspect.ismodule(value) else getattr(value, "__module__", None)
-            for value in loaded
-        )
-        calls = sum(each.opname in ("CALL", "CALL_KW", "CALL_FUNCTION_EX") for each in run)
-        return calls > sum(home in _NEVER_WAIT for home in homes)
+        harmless = {
+            _start(each)
+            for each in run
+            if each.opname == "LOAD_GLOBAL" and _home(known.get(each.argval)) in _NEVER_WAIT
+        } - {None}
+        # A call starts where its function's name does, unlike an argument such as `np.inf`.
+        return any(each.opname in _CALLS and _start(each) not in harmless for each in run)
+
+
+def _home(value: Any) -> str | None:
+    return value.__name__ if inspect.ismodule(value) else getattr(value, "__module__", None)
+
+
+def _start(instruction: dis.Instruction) -> tuple[int | None, int] | None:
+    where = instruction.positions
+    return (where.lineno, where.col_offset) if where and where.col_offset is not None else None
