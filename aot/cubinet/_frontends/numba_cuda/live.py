@@ -24,7 +24,8 @@ from .cache_key import LoweredCache
 from .patches import dispatcher
 from .signatures import Signature
 
-_Raised = tuple[type[Any], str]  # an error or a warning. Numba's own objects do not all pickle.
+# An error or a warning, with its text and its notes. Numba's own objects do not all pickle.
+_Raised = tuple[type[Any], str, tuple[str, ...]]
 
 
 def lower_signature(
@@ -89,13 +90,16 @@ def _lower_in_fork(
     _warm_up(capability)
     task = workers.Task(request.where, lower)
     ((_, (outcome, caught)),) = workers.run([task], 1, tasks_per_worker=1)
-    issued = [category(message) for category, message in caught]
+    issued = [category(message) for category, message, _ in caught]
     for warning in issued:
         warnings.warn(warning, stacklevel=2)
     if isinstance(outcome, Lowered):
         return outcome, issued
-    kind, message = outcome
-    return kind(message), issued
+    kind, message, notes = outcome
+    error = kind(message)
+    for note in notes:
+        error.add_note(note)
+    return error, issued
 
 
 @functools.cache
@@ -111,9 +115,10 @@ def _lower(request: lowering.Request, locations: Locations) -> Lowered | _Raised
     try:
         return lowering.lower(request, locations)
     except BuildError as error:
-        return _raised(error.__cause__ or error)  # Numba's own error, where a build rewords it
+        # Programs catch Numba's own error. The build's wording follows it, since it has a remedy.
+        return _raised(error.__cause__, str(error)) if error.__cause__ else _raised(error)
 
 
-def _raised(error: object) -> _Raised:
+def _raised(error: object, *notes: str) -> _Raised:
     kind = next(kind for kind in type(error).__mro__ if "<locals>" not in kind.__qualname__)
-    return kind, str(error)
+    return kind, str(error), notes
