@@ -19,7 +19,7 @@ _awaited: dict[_Key, tuple[str, Any, Any]] = {}  # a symbol, the result's type, 
 
 
 def install() -> None:
-    start, call_itself = Lower.pre_lower, Lower._lower_call_RecursiveCall
+    start = Lower.pre_lower
 
     def note_and_start(lower: Any) -> None:
         key = lower.func_ir.func_id.func, *lower.fndesc.argtypes
@@ -37,7 +37,9 @@ def install() -> None:
         dispatcher = kind.dispatcher_type.dispatcher
         key = dispatcher.py_func, *signature.args
         if _lowered.get(key) is lower.fndesc:
-            return call_itself(lower, kind, node, signature)
+            # Numba compares names, which differ for a module that is not in `sys.modules`.
+            values = lower.fold_call_args(kind, signature, node.args, node.vararg, node.kws)
+            return lower.context.call_internal(lower.builder, lower.fndesc, signature, values)
         if signature.args in dispatcher.overloads:
             return lower._lower_call_normal(kind.dispatcher_type, node, signature)
         wanted = f"recursive.{len(_awaited)}", signature.return_type, node.loc

@@ -10,6 +10,9 @@ def weigh(values, start):
     return (5 * weigh(values, start + 1) + values[start]) % 10007
 
 
+weigh.py_func.__module__ = "never_imported"  # as for code that `exec` has made
+
+
 @njit
 def halve(values, low, high):
     if high - low == 1:
