@@ -1,5 +1,6 @@
 """What to write in place of code that Numba refuses, known by the words of its error."""
 
+import builtins
 import re
 from typing import NamedTuple
 
@@ -63,6 +64,25 @@ _REMEDIES = (
         r"runaway recursion|unsupported recursion|recursive function does not converge"
         r"|re-entrant to the same function",
         "Give each recursive function a signature in cuda.jit, and a way to return without a call.",
+    ),
+    _Remedy(
+        r"yield in a closure",
+        "a kernel cannot run a generator expression. Write it as a `for` loop.",
+        alone=True,
+    ),
+    _Remedy(
+        rf"Untyped global name '({'|'.join(vars(builtins))})'",
+        "Kernels lack this function of Python's. Write it as a loop, or as a device function.",
+    ),
+    _Remedy(
+        r"stubs\.atomic\.",
+        "An atomic takes an array, an index and a value. Use an array of 32-bit or 64-bit numbers, "
+        "and integers for `cas`. Keep the two parts of complex numbers in arrays of reals.",
+    ),
+    _Remedy(
+        r"can't resolve ufunc|>>> i[a-z]+\(array\(",
+        "As in NumPy, the result must be of the kind of number that the output holds. Convert the "
+        "operands to that type, as in uint64(n), or update the items in a loop.",
     ),
     _Remedy(r"NameError: name", "Define it, or import it, before the kernel is compiled."),
     _Remedy(
