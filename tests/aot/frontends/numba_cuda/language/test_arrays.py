@@ -92,3 +92,9 @@ def test_ufuncs_of_complex_numbers(kernels):
     z, out = -3 + 4j, np.zeros(4, "c16")
     kernels.complex_ufuncs[1, 1](z, out)
     np.testing.assert_allclose(out, [np.sqrt(z), np.expm1(z), np.log10(z), 5], rtol=1e-14)
+
+
+def test_a_signed_number_updates_an_unsigned_array(kernels):
+    wide, narrow = np.full(2, 2**64 - 59, "u8"), np.array([7, 255], "u1")
+    kernels.unsigned_updates[1, 1](wide, narrow, -2)
+    assert (wide.tolist(), narrow.tolist()) == ([2**64 - 61, (2**64 - 61) // 10], [8, 0])

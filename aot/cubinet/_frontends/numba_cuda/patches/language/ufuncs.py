@@ -13,9 +13,10 @@ from typing import Any
 import numpy as np
 from numba.cuda import libdevice, types, ufuncs
 from numba.cuda.core import untyped_passes
+from numba.cuda.core.errors import TypingError
 from numba.cuda.extending import register_jitable
 from numba.cuda.np import npyimpl, ufunc_db
-from numba.cuda.typing import signature
+from numba.cuda.typing import npydecl, signature
 
 from .evaluation import Evaluator, UnknownError
 from .statements import assignments, rewrite_after
@@ -23,6 +24,7 @@ from .statements import assignments, rewrite_after
 Function = Callable[..., Any]
 _INTEGERS, _REALS, _COMPLEX = "?bBhHiIlLqQ", "fd", "FD"
 _NUMBERS = _INTEGERS + _REALS + _COMPLEX
+_WRAPPING = np.add, np.subtract, np.multiply, np.bitwise_and, np.bitwise_or, np.bitwise_xor
 _LN2, _LN10 = math.log(2), math.log(10)
 
 
@@ -43,6 +45,38 @@ def install() -> None:
 
     npyimpl._prepare_argument = prepare_any_number
     rewrite_after(untyped_passes.RewriteSemanticConstants, _outputs_by_position)
+    _type_outputs()
+
+
+def _type_outputs() -> None:
+    """Let a signed number update an unsigned array, as in `counts[:] += 1`."""
+    numbas = npydecl.Numpy_rules_ufunc.generic
+
+    def generic(template: Any, args: Any, kws: Any) -> Any:
+        ufunc, item = template.ufunc, getattr(args[-1], "dtype", None) if args else None
+        try:
+            return numbas(template, args, kws)
+        except TypingError:
+            if len(args) <= ufunc.nin or item not in types.unsigned_domain:
+                raise
+            return numbas(template, [_as_unsigned(each, ufunc) for each in args], kws)
+
+    def in_place(template: Any, args: Any, kws: Any) -> Any:
+        """Numba's fails with an AttributeError where no loop fits."""
+        if not isinstance(args[0], types.ArrayCompatible):
+            return None
+        sig = npydecl.NumpyRulesArrayOperator.generic(template, (*args, args[0]), kws)
+        return sig and signature(sig.return_type, *sig.args[:2])
+
+    npydecl.Numpy_rules_ufunc.generic = generic
+    npydecl.NumpyRulesInplaceArrayOperator.generic = in_place
+
+
+def _as_unsigned(kind: Any, ufunc: Any) -> Any:
+    """uint64, for an integer that is not negative or whose sign makes no difference."""
+    positive = isinstance(kind, types.IntegerLiteral) and kind.literal_value >= 0
+    fits = positive or (isinstance(kind, types.Integer) and ufunc in _WRAPPING)
+    return types.uint64 if fits else kind
 
 
 def _outputs_by_position(state: Any) -> None:

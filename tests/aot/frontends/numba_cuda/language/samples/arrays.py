@@ -86,3 +86,11 @@ def real_ufuncs(x, y, out):
 @cuda.jit
 def complex_ufuncs(z, out):
     out[0], out[1], out[2], out[3] = np.sqrt(z), np.expm1(z), np.log10(z), np.abs(z)
+
+
+@cubinet.export("(u8[::1], u1[::1], i8)")
+@cuda.jit
+def unsigned_updates(wide, narrow, step):
+    wide[:] += step
+    wide[1:] //= 10
+    narrow[:] += 1
