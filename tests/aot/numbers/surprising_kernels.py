@@ -30,6 +30,8 @@ def careless_with_unsigned(x, p, small, real):
     x[6] = largest_or_none(x)
     p[1] = abs(int(small[0]) - int(small[1]))  # difference
     x[7] = cuda.brev(p[0])  # reversed
+    x[7] = np.mod(x[0], 1000)  # merged
+    x[7] = x[0] ** 2 // 3  # signed
     x[8] = x[0] // 3  # cubinet: ignore[unsigned]
     x[9] = x[0] // 5  # cubinet: ignore[mask] # signed
 
@@ -51,6 +53,16 @@ def careful_with_unsigned(x, words, small, n):
     x[4] = total
 
 
+@cuda.jit(device=True)
+def vote(truth):
+    return cuda.ballot_sync(ALL, truth)
+
+
+@cuda.jit(device=True)
+def count_from(lane, mask):
+    return cuda.popc(mask >> lane)
+
+
 @cuda.jit("(i8[::1], u4[::1])")
 def masks(out, words):
     lane = cuda.laneid
@@ -59,6 +71,10 @@ def masks(out, words):
     out[1] = voters == ALL  # mask
     out[2] = voters > 0  # mask
     out[3] = cuda.popc(~cuda.match_any_sync(ALL, lane // 2))  # mask
+    out[3] = cuda.popc(voters & ALL << lane)  # mask
+    out[3] = count_from(lane, voters)  # mask
+    out[3] = vote(lane > 3) == ALL  # mask
+    out[3] = count_from(lane, uint32(voters)) + cuda.popc(vote(lane > 3))
     left = voters
     while left:  # mask
         left &= left - 1

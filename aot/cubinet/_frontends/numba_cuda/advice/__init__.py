@@ -34,6 +34,7 @@ class Findings:
         self._found: dict[_Topic, set[Place]] = {}
         self._promotions: set[Place] = set()
         self._raises = raises.Raises()
+        self._masks = masks.Masks()
         self._seen: set[Any] = set()
 
     @contextmanager
@@ -76,7 +77,10 @@ class Findings:
         if is_authors(lower.func_ir.loc.filename):
             self._promotions.update(place_of(lower, each) for each in precision.promotions(lower))
             flow = Flow(lower)
-            for topic, finder in (("unsigned", unsigned.surprises), ("mask", masks.surprises)):
+            for topic, finder in (
+                ("unsigned", unsigned.surprises),
+                ("mask", self._masks.surprises),
+            ):
                 for text, each in finder(flow):
                     self._found.setdefault((topic, text), set()).add(place_of(lower, each))
 

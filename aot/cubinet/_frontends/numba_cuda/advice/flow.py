@@ -31,6 +31,7 @@ class Flow:
     def __init__(self, lower: Any) -> None:
         self.types: dict[str, Any] = lower.fndesc.typemap
         self.signatures = lower.fndesc.calltypes
+        self.key = lower.func_ir.func_id.func, *lower.fndesc.argtypes
         self.constants: dict[str, int] = {}
         self.makers: dict[str, list[Step]] = {}
         self.users: dict[str, list[Step]] = {}
@@ -48,6 +49,20 @@ class Flow:
         kind = self.types[name]
         is_literal = isinstance(kind, types.IntegerLiteral)
         return kind.literal_value if is_literal else self.constants.get(name)
+
+    def callee(self, step: Step) -> tuple[Any, ...] | None:
+        """The `key` of the device function that a step calls."""
+        if step.action != "function":
+            return None
+        call = step.statement.value
+        return self.types[call.func.name].dispatcher.py_func, *self.signatures[call].args
+
+    def parameter(self, position: int) -> str | None:
+        for step in self.steps:
+            value = step.statement.value if step.target else None
+            if isinstance(value, ir.arg_types) and value.index == position:
+                return step.target
+        return None
 
     def origin(self, name: str) -> Step:
         """The step that computes a value, behind any copies."""

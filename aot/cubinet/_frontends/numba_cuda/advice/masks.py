@@ -20,21 +20,56 @@ _SPREADS = (
 _KEEPING = ("copy", op.or_, op.xor, op.invert, op.neg, op.add, op.sub)
 
 
-def surprises(flow: Flow) -> Iterator[tuple[str, Any]]:
-    """Each warning's text, with its statement."""
-    masks = {step.target for step in flow.steps if _makes_mask(flow, step)}
+class Masks:
+    """Numba lowers a function before its callers, so a mask can be followed into it and out."""
+
+    def __init__(self) -> None:
+        self._makers: set[Any] = set()  # the functions that return a mask
+        self._flows: dict[Any, Flow] = {}  # all that have been lowered
+
+    def surprises(self, flow: Flow) -> Iterator[tuple[str, Any]]:
+        """Each warning's text, with its statement."""
+        made = (s for s in flow.steps if _makes_mask(flow, s) or flow.callee(s) in self._makers)
+        masks = _spread(flow, {step.target for step in made})
+        returned = (s for s in flow.steps if s.action == "cast" and s.sources[0] in masks)
+        if any(flow.type(step.target) in (types.int32, types.int64) for step in returned):
+            self._makers.add(flow.key)
+        yield from ((_SPREADS, step.statement) for step in self._misuses(flow, masks))
+        self._flows[flow.key] = flow
+
+    def _misuses(
+        self, flow: Flow, masks: set[str], callers: tuple[Flow, ...] = ()
+    ) -> Iterator[Step]:
+        for step, name in flow.spread(masks, lambda *_: False):
+            if _reads_sign(flow, step, name, masks):
+                yield step
+            elif (callee := self._flows.get(flow.callee(step))) and callee not in callers:
+                given = callee.parameter(step.sources.index(name))
+                signed = given and callee.type(given) in (types.int32, types.int64)
+                inner = _spread(callee, {given}) if given and signed else set()
+                if any(self._misuses(callee, inner, (*callers, callee))):
+                    yield step
+
+
+def _spread(flow: Flow, masks: set[str]) -> set[str]:
+    """These masks, and the values that keep their sign."""
 
     def passes_on(step: Step, name: str) -> bool:
         if step.action is op.and_:
-            return all(each in masks or flow.is_complement(each) for each in step.sources)
+            return all(each in masks or _keeps_high_bits(flow, each) for each in step.sources)
         return step.action in _KEEPING
 
     # Whether `&` passes a mask on depends on its other operand, which may be found later.
     while more := {s.target for s, n in flow.spread(masks, passes_on) if passes_on(s, n)} - masks:
-        masks |= more
-    for step, name in flow.spread(masks, passes_on):
-        if _reads_sign(flow, step, name, masks):
-            yield _SPREADS, step.statement
+        masks = masks | more
+    return masks
+
+
+def _keeps_high_bits(flow: Flow, name: str) -> bool:
+    """As `~x` does, or `0xFFFFFFFF << lane`."""
+    step = flow.origin(name)
+    shifted = flow.constant(step.sources[0]) if step.action is op.lshift else None
+    return flow.is_complement(name) or (shifted is not None and not 0 <= shifted < 2**31)
 
 
 def _makes_mask(flow: Flow, step: Step) -> bool:

@@ -9,6 +9,7 @@ import operator as op
 from collections.abc import Iterator
 from typing import Any
 
+import numpy as np
 from numba import cuda
 from numba.cuda import types
 from numba.cuda.types import float64, int64, uint64
@@ -38,10 +39,14 @@ _REVERSED = (
     "cuda.brev(uint64(x)) or cuda.brev(uint32(x))."
 )
 
-_WRAPPING = (op.add, op.sub, op.mul, op.and_, op.or_, op.xor, op.lshift, op.neg, op.invert)
+_WRAPPING = (op.add, op.sub, op.mul, op.and_, op.or_, op.xor, op.lshift, op.neg, op.invert, op.pow)
 _DIVISIONS = (op.floordiv, op.mod)
 _ORDERINGS = (op.lt, op.le, op.gt, op.ge)
 _CHOICES = (min, max, divmod, cuda.selp)
+_UFUNCS = (
+    np.add, np.subtract, np.multiply, np.floor_divide, np.remainder, np.fmod, np.power,
+    np.maximum, np.minimum, np.fmax, np.fmin, np.clip, np.where,
+)  # fmt: skip
 
 
 def surprises(flow: Flow) -> Iterator[tuple[str, Any]]:
@@ -78,7 +83,7 @@ def _surprise(flow: Flow, step: Step, signs_used: set[str]) -> str | None:
     full = [bits[name] == WORD and flow.type(name) == uint64 for name in step.sources]
     if action in (*_ORDERINGS, op.eq, op.ne):
         return _COMPARED if min(sizes) > _EXACT else None
-    if action in _CHOICES:
+    if action in _CHOICES or (action in _UFUNCS and flow.type(step.target) == float64):
         return _MERGED if flow.type(step.target) != int64 and max(sizes) > _EXACT else None
     if action in _DIVISIONS:
         return _SIGNED if full[0] or (full[1] and sizes[0] == WORD) else None
