@@ -16,6 +16,12 @@ def test_lists_sets_dictionaries_and_records(kernels):
     assert out.tolist() == [4.75, 540, 101, 5, 1401, 0.75, 3.5]
 
 
+def test_pythons_functions_and_the_truth_of_a_list(kernels):
+    out = np.zeros(7)
+    kernels.python_functions[1, 1](np.array([0, 8, -12]), out)
+    assert out.tolist() == pytest.approx([121, 5, 741, 65, 13, 28, 2])
+
+
 @pytest.mark.parametrize("name", ["tables", "plain_tables", "debug_tables"])
 def test_tables_past_the_end_of_constant_memory(kernels, name):
     out = np.zeros(2)

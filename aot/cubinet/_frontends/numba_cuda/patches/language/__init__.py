@@ -12,6 +12,8 @@ lambdas          line information for them
 ufuncs           the loops that Numba has for a processor only
 elementwise      assignments to slices, and ufuncs with an output, by way of `write_order`
 array_functions  products, norms, sorting and others of NumPy's functions
+python_functions `any`, `reversed`, `math.gcd` and others of Python's own
+overloads        how such a function comes before Numba's
 """
 
 from numba.cuda.descriptor import cuda_target
@@ -26,6 +28,7 @@ from . import (
     elementwise,
     lambdas,
     lifetimes,
+    python_functions,
     recursion,
     shapes,
     ufuncs,
@@ -33,7 +36,7 @@ from . import (
 
 _PARTS = (
     dead_code, copied_code, lifetimes, alignment, shapes, containers, constant_data, recursion,
-    lambdas, ufuncs, elementwise, array_functions,
+    lambdas, ufuncs, elementwise, array_functions, python_functions,
 )  # fmt: skip
 
 

@@ -10,16 +10,16 @@ from typing import Any
 import numpy as np
 from numba.cuda import types
 from numba.cuda.descriptor import cuda_target
-from numba.cuda.extending import overload, register_jitable
+from numba.cuda.extending import register_jitable
 from numba.cuda.np.numpy_support import as_dtype, from_dtype
 
 from .elementwise import may_share
+from .overloads import overload_first
 
 _NUMBER = types.Number, types.Boolean
 
 
 def install() -> None:
-    context = cuda_target.typing_context
     for function, code in (
         (np.dot, _dot), (np.matmul, _dot), (np.inner, _inner), (operator.matmul, _inner),
         (np.vdot, _vdot), (np.linalg.norm, _norm), (np.clip, _clip), (np.where, _where),
@@ -27,12 +27,7 @@ def install() -> None:
         (np.ndim, _ndim), (np.copyto, _copyto), (np.allclose, _allclose),
         (np.heaviside, _heaviside), (np.frexp, _frexp), (np.modf, _modf),
     ):  # fmt: skip
-        overload(function, strict=False)(code)  # or the annotations would have to match
-        context.refresh()
-        # Numba tries its own first, and some of those raise.
-        *others, own = context._lookup_global(function).templates
-        context._remove_global(function)
-        context._insert_global(function, types.Function([own, *others]))
+        overload_first(function, code)
     cuda_target.target_context.insert_func_defn([(_lower_sort, "array.sort", (types.Array,))])
 
 

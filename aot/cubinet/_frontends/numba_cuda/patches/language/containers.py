@@ -6,12 +6,15 @@ becomes a constant array, or a tuple if it holds more than numbers.
 
 import contextlib
 import enum
+import operator
 from typing import Any
 
 import numpy as np
+from numba.cuda import types
 from numba.cuda.core import ir, ir_utils, untyped_passes
 
 from .evaluation import Evaluator, UnknownError
+from .overloads import overload_first
 from .refusals import refusal
 from .statements import NAMED, assignments, drop_unused, rewrite_after, variables
 
@@ -20,6 +23,22 @@ _LONGEST_TUPLE = 1000  # Numba's limit
 
 def install() -> None:
     rewrite_after(untyped_passes.RewriteSemanticConstants, _replace_containers)
+    overload_first(bool, _truth)
+    overload_first(operator.not_, _falsity)
+
+
+def _truth(items: Any) -> Any:
+    """That of a list, for the constant array that it has become. Numba's would end the thread."""
+
+    def truth(items: Any) -> Any:
+        return bool(items.flat[0]) if items.size == 1 else items.size > 0
+
+    return truth if isinstance(items, types.Array) and not items.mutable else None
+
+
+def _falsity(items: Any) -> Any:
+    known = isinstance(items, types.BaseTuple) or _truth(items)
+    return (lambda items: not bool(items)) if known else None
 
 
 def _replace_containers(state: Any) -> None:
@@ -70,6 +89,8 @@ def _replace_containers(state: Any) -> None:
 
 def _written_out(display: Any, evaluator: Evaluator) -> Any:
     """`[a, b]` or `{a, b}` as a constant, or else as a tuple. Neither can be changed."""
+    if not display.items:  # it is there to be filled, as by a comprehension
+        return display
     with contextlib.suppress(UnknownError):
         items = [*map(evaluator.value, display.items)]
         if _numbers(items) is not None:
@@ -93,6 +114,10 @@ def _is_foreign(value: Any) -> bool:
 def _typable(value: Any) -> Any:
     if not _is_foreign(value) or isinstance(value, dict) or callable(value):
         return value
+    if not value:
+        return np.zeros(0, np.int64)  # Numba cannot loop over an empty tuple
+    if len(value) == 1 and _numbers(list(value)) is not None and not np.any(list(value)):
+        return tuple(value)  # as an array, `[0]` would be false
     short_tuple = isinstance(value, tuple) and len(value) <= _LONGEST_TUPLE
     if not short_tuple and (array := _numbers(list(value))) is not None:
         return array

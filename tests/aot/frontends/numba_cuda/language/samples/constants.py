@@ -13,6 +13,7 @@ BLOCK = collections.namedtuple("Block", "x y")(8, 2)
 STEPS = [(0, 1), (1, 0), (-1, -1)]
 PRIMES = {2, 3, 5}
 RAGGED = [[1, 2], [3]]
+NOTHING = []
 LONG = tuple(range(1500))
 HALF = np.arange(5000.0)  # 40,000 bytes, so that a second copy would not fit in constant memory
 LARGE = np.arange(30000, dtype="i4").reshape(100, 300).T
@@ -80,6 +81,27 @@ def containers(one, out):
     for each in [one, 2 * one]:
         out[5] += weights[each]
     out[6] = POINT.x + POINT.tag
+
+
+@njit
+def truth(items):
+    return (1 if items else 0) + 2 * (not items)
+
+
+@cubinet.export("(i8[::1], f8[::1])")
+@cuda.jit
+def python_functions(x, out):
+    out[0] = truth(SIZES) + 10 * truth(NOTHING) + 100 * truth([0])
+    for each in NOTHING:
+        out[0] += each
+    out[1] = any(x) + 2 * all(x) + 4 * all((x[1], x[2]))
+    for each in reversed(range(1, x[1], 3)):
+        out[2] = 10 * out[2] + each
+    for each in reversed(SIZES):
+        out[3] = 10 * out[3] + each
+    out[4] = math.log(x[1], 2) + math.hypot(x[1], x[0], 6)
+    out[5] = math.gcd(x[1], x[2]) + math.lcm(np.uint64(x[1]), x[2])
+    out[6] = math.isclose(x[1], 8.1) + 2 * math.isclose(x[1], 8.1, abs_tol=0.2)
 
 
 @njit
