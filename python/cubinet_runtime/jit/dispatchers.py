@@ -13,6 +13,7 @@ from collections.abc import Callable
 from typing import Any
 
 from ..images import jit_refused
+from . import ufuncs
 from .failures import as_numbas, is_out_of_range
 from .imports import when_imported
 from .overloads import Overload, handle_of, latest
@@ -51,23 +52,13 @@ def attach(providers: "list[Provider]") -> None:
     _wrap(dispatcher, "specialize", _specialize)
     for name in "add_overload", "_reset_overloads", "disable_compile":
         _wrap(dispatcher, name, _change_overloads)
-    when_imported("numba.cuda.deviceufunc", _keep_generated_source)
+    when_imported("numba.cuda.deviceufunc", ufuncs.attach)
     # Numba caches the configuration too, but behind a Python frame.
     dispatcher.__getitem__ = functools.lru_cache(dispatcher.__getitem__)
     _wrap(numba.ForAll, "__call__", _forall)
     numba._LaunchConfiguration._cubinet_launch = None
     numba._LaunchConfiguration.__call__ = _launch
     _wrap(numba._LaunchConfiguration, "__getstate__", _state)
-
-
-def _keep_generated_source() -> None:
-    """Numba writes the kernel of a ufunc as text, by which it can be matched on every Python."""
-
-    def run(text: str, names: dict[str, Any]) -> None:
-        names["__cubinet_source__"] = text
-        exec(text, names)
-
-    vars(sys.modules["numba.cuda.deviceufunc"])["exec"] = run
 
 
 def _wrap(cls: type, name: str, replacement: Callable[..., Any]) -> None:

@@ -8,6 +8,7 @@ providers.py     says what a provider offers
 imports.py       waits for `numba.cuda`
 dispatchers.py   changes Numba's classes, once the program has imported them
 overloads.py     makes a run-time kernel look like one of Numba's
+ufuncs.py        changes Numba's ufuncs
 failures.py      gives the launcher's errors Numba's classes
 """
 

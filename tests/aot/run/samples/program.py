@@ -216,7 +216,10 @@ def check_ufuncs_and_reductions():
             out[0] += a[i] * b[i]
 
     x = np.arange(12, dtype="f4").reshape(3, 4)
-    assert (add(x, x[:1]) == x + x[0]).all()
+    for a, b in (x, x[:1]), (x, x[1]), (x[1], x[:, :1]), (x[:1], x[2]), (x, x.reshape(3, 1, 4)):
+        assert np.array_equal(add(a, b), a + b)
+        on_device = [cuda.to_device(each.copy()) for each in (a, b)]
+        assert np.array_equal(add(*on_device).copy_to_host(), a + b)
     assert (add(cuda.to_device(x), cuda.to_device(x)).copy_to_host() == 2 * x).all()
     assert (dot(x, x[0]) == x @ x[0]).all()
     assert cuda.reduce(lambda a, b: a + b)(np.arange(1000.0)) == 499500

@@ -1,0 +1,36 @@
+"""The changes to Numba's `@vectorize` and `@guvectorize`, made once their module is imported."""
+
+import sys
+from typing import Any
+
+
+def attach() -> None:
+    numba = sys.modules["numba.cuda.deviceufunc"]
+    broadcast = numba.UFuncMechanism._broadcast
+
+    def aligned(self: Any, arrays: list[Any]) -> Any:
+        """Numba gives an operand that has fewer axes than another the wrong strides."""
+        rank = max(array.ndim for array in arrays)
+        return broadcast(self, [_with_rank(array, rank) for array in arrays])
+
+    numba.UFuncMechanism._broadcast = aligned
+    vars(numba)["exec"] = _run_and_keep
+
+
+def _with_rank(array: Any, rank: int) -> Any:
+    """A view with leading axes of length 1. One element is right with any strides."""
+    missing = rank - array.ndim
+    if not missing or array.size == 1:
+        return array
+    numba = sys.modules["numba.cuda.cudadrv.devicearray"]
+    if not numba.is_cuda_ndarray(array):
+        return array[(None,) * missing]
+    shape = (1,) * missing + array.shape
+    strides = (array.shape[0] * array.strides[0],) * missing + array.strides
+    return numba.DeviceNDArray(shape, strides, array.dtype, array.stream, array.gpu_data)
+
+
+def _run_and_keep(text: str, names: dict[str, Any]) -> None:
+    """Numba writes the kernel of a ufunc as text, by which it can be matched on every Python."""
+    names["__cubinet_source__"] = text
+    exec(text, names)
