@@ -6,14 +6,29 @@ from typing import Any
 
 def attach() -> None:
     numba = sys.modules["numba.cuda.deviceufunc"]
-    broadcast = numba.UFuncMechanism._broadcast
+    broadcast, call = numba.UFuncMechanism._broadcast, numba.UFuncMechanism.call.__func__
 
     def aligned(self: Any, arrays: list[Any]) -> Any:
         """Numba gives an operand that has fewer axes than another the wrong strides."""
         rank = max(array.ndim for array in arrays)
         return broadcast(self, [_with_rank(array, rank) for array in arrays])
 
+    def filling(cls: type, typemap: Any, args: Any, keywords: dict[str, Any]) -> Any:
+        """Numba writes to a copy of a device `out` that it cannot flatten, and leaves it there."""
+        out, stream = keywords.get("out"), keywords.get("stream", 0)
+        result = call(cls, typemap, args, keywords)
+        cuda = sys.modules["numba.cuda"]
+        if out is None or result.ndim < 2 or not cuda.is_cuda_array(out):
+            return result
+        if not cuda.devicearray.is_cuda_ndarray(out):
+            out = cuda.as_cuda_array(out, sync=False)  # the call has waited
+        if out.is_c_contiguous() or out.shape != result.shape:
+            return result
+        out.setitem(slice(None), result, stream)
+        return out
+
     numba.UFuncMechanism._broadcast = aligned
+    numba.UFuncMechanism.call = classmethod(filling)
     vars(numba)["exec"] = _run_and_keep
 
 

@@ -221,6 +221,9 @@ def check_ufuncs_and_reductions():
         on_device = [cuda.to_device(each.copy()) for each in (a, b)]
         assert np.array_equal(add(*on_device).copy_to_host(), a + b)
     assert (add(cuda.to_device(x), cuda.to_device(x)).copy_to_host() == 2 * x).all()
+    out = cuda.to_device(np.zeros((3, 4), "f4", order="F"))
+    add(x, x, out=out)
+    assert (out.copy_to_host() == 2 * x).all()
     assert (dot(x, x[0]) == x @ x[0]).all()
     assert cuda.reduce(lambda a, b: a + b)(np.arange(1000.0)) == 499500
 
