@@ -250,8 +250,8 @@ def check_errors_have_numbas_classes():
     out = cuda.device_array(4)
     with pytest.raises(cuda.core.errors.TypingError, match="absent"):
         cuda.jit(lambda x: x.absent)[1, 1](out)
-    with pytest.raises(cuda.core.errors.TypingError) as refused:
-        cuda.jit(lambda x: x.copy())[1, 1](out)
+    with pytest.raises(TypingError) as refused:
+        cuda.jit(lambda x: x.copy().fill(0))[1, 1](out)
     assert "cuda.local.array" in refused.value.__notes__[0]
     with pytest.raises(CudaAPIError, match="CUDA_ERROR_INVALID_VALUE"):
         fill[1, 2048](out, 1.0)
