@@ -6,6 +6,7 @@ take it without Numba: see native/binding/routes.c.
 """
 
 import functools
+import inspect
 import sys
 import threading
 import warnings
@@ -120,6 +121,9 @@ def _compile(providers: "list[Provider]", compile_: Any, self: Any, sig: Any) ->
                 self._cache_misses[sig] += 1
                 self.add_overload(overload, argtypes)
                 return overload
+        if len(argtypes) != (count := len(inspect.signature(self.py_func).parameters)):
+            given = f"{len(argtypes)} argument types given"  # Numba's error, and no miss
+            raise TypeError(f"Signature mismatch: {given}, but function takes {count} arguments")
         asked = (p.why_not(original, argtypes) for p in providers if hasattr(p, "why_not"))
         _leave_to_jit(self.py_func, argtypes, " ".join(dict.fromkeys(filter(None, asked))))
         return compile_(self, sig)

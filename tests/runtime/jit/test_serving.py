@@ -118,6 +118,8 @@ def test_a_miss_says_what_differed(run):
     said = run("""
         from numba import cuda
         import one_source as lib, two_source
+        for args in (), (x, x):
+            assert refusal(lib.lazy[1, 1], *args).startswith("TypeError: Signature mismatch")
         print(refusal(lib.lazy[1, 1], x.astype("f4")))
         print(refusal(lib.lazy[1, 1], np.ones(4)[::2]))
         print(refusal(cuda.jit(lib.lazy.py_func, fastmath=True)[1, 1], x))
