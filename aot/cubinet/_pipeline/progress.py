@@ -50,7 +50,7 @@ def _summary(manifest: Manifest) -> Table:
         rows[name] = len(kernel["signatures"]), [image for v in variants for image in v["images"]]
     rows |= {name: (1, function["images"]) for name, function in manifest["functions"].items()}
     signatures = sum(count for count, _ in rows.values())
-    size = sum(image["size"] for _, images in rows.values() for image in images)
+    size = _stored_size([image for _, images in rows.values() for image in images])
 
     table = Table(title=manifest["module"], box=box.SIMPLE, show_footer=True)
     table.add_column("Kernel", "Total", overflow="fold")
@@ -59,6 +59,12 @@ def _summary(manifest: Manifest) -> Table:
     table.add_column("Size", filesize.decimal(size), justify="right", no_wrap=True)
     for name, (count, images) in rows.items():
         architectures = " ".join(dict.fromkeys(image["architecture"] for image in images))
-        size = sum(image["size"] for image in images)
+        size = _stored_size(images)
         table.add_row(name, str(count), architectures, filesize.decimal(size))
     return table
+
+
+def _stored_size(images: list[Image]) -> int:
+    """The bytes that they take in a bundle, where a table that several hold is stored once."""
+    tables = {cut["sha256"]: cut["size"] for image in images for cut in image.get("tables", ())}
+    return sum(image.get("stored", image["size"]) for image in images) + sum(tables.values())

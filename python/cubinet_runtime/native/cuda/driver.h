@@ -78,56 +78,56 @@ enum {
     X(cuStreamWaitEvent, (DriverStream, DriverEvent, unsigned))                                    \
     X(cuThreadExchangeStreamCaptureMode, (unsigned *))
 
-#define OTHER_FUNCTIONS(X)                                                                         \
-    X(cuCtxGetDevResource, (DriverContext, DriverResource *, unsigned))                            \
-    X(cuCtxGetDevice, (int *))                                                                     \
-    X(cuCtxGetLimit, (size_t *, unsigned))                                                         \
-    X(cuCtxSetCurrent, (DriverContext))                                                            \
-    X(cuCtxSetLimit, (unsigned, size_t))                                                           \
-    X(cuCtxSynchronize, (void))                                                                    \
-    X(cuDeviceGet, (int *, int))                                                                   \
-    X(cuDeviceGetCount, (int *))                                                                   \
-    X(cuDeviceGetName, (char *, int, int))                                                         \
-    X(cuDeviceGetUuid_v2, (DriverUuid *, int))                                                     \
-    X(cuDevicePrimaryCtxRelease_v2, (int))                                                         \
-    X(cuDevicePrimaryCtxRetain, (DriverContext *, int))                                            \
-    X(cuDriverGetVersion, (int *))                                                                 \
-    X(cuEventElapsedTime, (float *, DriverEvent, DriverEvent))                                     \
-    X(cuEventSynchronize, (DriverEvent))                                                           \
-    X(cuFuncGetAttribute, (int *, unsigned, DriverFunction))                                       \
-    X(cuFuncGetParamInfo, (DriverFunction, size_t, size_t *, size_t *))                            \
-    X(cuGetErrorName, (DriverStatus, const char **))                                               \
-    X(cuGetErrorString, (DriverStatus, const char **))                                             \
-    X(cuGraphRetainUserObject, (DriverGraph, DriverUserObject, unsigned, unsigned))                \
-    X(cuKernelGetFunction, (DriverFunction *, DriverKernel))                                       \
-    X(cuLibraryGetGlobal, (DriverAddress *, size_t *, DriverLibrary, const char *))                \
-    X(cuLibraryGetKernel, (DriverKernel *, DriverLibrary, const char *))                           \
-    X(cuLibraryLoadData, (DriverLibrary *, const void *, unsigned *, void **, unsigned,            \
-                          unsigned *, void **, unsigned))                                          \
-    X(cuLibraryUnload, (DriverLibrary))                                                            \
-    X(cuMemAlloc_v2, (DriverAddress *, size_t))                                                    \
-    X(cuMemAllocManaged, (DriverAddress *, size_t, unsigned))                                      \
-    X(cuMemcpy2DAsync_v2, (const DriverRows *, DriverStream))                                      \
-    X(cuMemcpyAsync, (DriverAddress, DriverAddress, size_t, DriverStream))                         \
-    X(cuMemcpyDtoHAsync_v2, (void *, DriverAddress, size_t, DriverStream))                         \
-    X(cuMemcpyHtoDAsync_v2, (DriverAddress, const void *, size_t, DriverStream))                   \
-    X(cuMemFree_v2, (DriverAddress))                                                               \
-    X(cuMemFreeHost, (void *))                                                                     \
-    X(cuMemGetInfo_v2, (size_t *, size_t *))                                                       \
-    X(cuMemHostAlloc, (void **, size_t, unsigned))                                                 \
-    X(cuMemHostGetDevicePointer_v2, (DriverAddress *, void *, unsigned))                           \
-    X(cuMemHostRegister_v2, (void *, size_t, unsigned))                                            \
-    X(cuMemHostUnregister, (void *))                                                               \
-    X(cuMemsetD8Async, (DriverAddress, unsigned char, size_t, DriverStream))                       \
-    X(cuProfilerStart, (void))                                                                     \
-    X(cuProfilerStop, (void))                                                                      \
-    X(cuStreamAddCallback, (DriverStream, DriverCallback, void *, unsigned))                       \
-    X(cuStreamCreate, (DriverStream *, unsigned))                                                  \
-    X(cuStreamDestroy_v2, (DriverStream))                                                          \
-    X(cuStreamGetCaptureInfo_v3, (DriverStream, unsigned *, uint64_t *, DriverGraph *,             \
-                                  const DriverNode **, const DriverEdge **, size_t *))             \
-    X(cuStreamGetId, (DriverStream, unsigned long long *))                                         \
-    X(cuStreamQuery, (DriverStream))                                                               \
+#define OTHER_FUNCTIONS(X)                                                              \
+    X(cuCtxGetDevResource, (DriverContext, DriverResource *, unsigned))                 \
+    X(cuCtxGetDevice, (int *))                                                          \
+    X(cuCtxGetLimit, (size_t *, unsigned))                                              \
+    X(cuCtxSetCurrent, (DriverContext))                                                 \
+    X(cuCtxSetLimit, (unsigned, size_t))                                                \
+    X(cuCtxSynchronize, (void))                                                         \
+    X(cuDeviceGet, (int *, int))                                                        \
+    X(cuDeviceGetCount, (int *))                                                        \
+    X(cuDeviceGetName, (char *, int, int))                                              \
+    X(cuDeviceGetUuid_v2, (DriverUuid *, int))                                          \
+    X(cuDevicePrimaryCtxRelease_v2, (int))                                              \
+    X(cuDevicePrimaryCtxRetain, (DriverContext *, int))                                 \
+    X(cuDriverGetVersion, (int *))                                                      \
+    X(cuEventElapsedTime, (float *, DriverEvent, DriverEvent))                          \
+    X(cuEventSynchronize, (DriverEvent))                                                \
+    X(cuFuncGetAttribute, (int *, unsigned, DriverFunction))                            \
+    X(cuFuncGetParamInfo, (DriverFunction, size_t, size_t *, size_t *))                 \
+    X(cuGetErrorName, (DriverStatus, const char **))                                    \
+    X(cuGetErrorString, (DriverStatus, const char **))                                  \
+    X(cuGraphRetainUserObject, (DriverGraph, DriverUserObject, unsigned, unsigned))     \
+    X(cuKernelGetFunction, (DriverFunction *, DriverKernel))                            \
+    X(cuLibraryGetGlobal, (DriverAddress *, size_t *, DriverLibrary, const char *))     \
+    X(cuLibraryGetKernel, (DriverKernel *, DriverLibrary, const char *))                \
+    X(cuLibraryLoadData, (DriverLibrary *, const void *, unsigned *, void **, unsigned, \
+                          unsigned *, void **, unsigned))                               \
+    X(cuLibraryUnload, (DriverLibrary))                                                 \
+    X(cuMemAlloc_v2, (DriverAddress *, size_t))                                         \
+    X(cuMemAllocManaged, (DriverAddress *, size_t, unsigned))                           \
+    X(cuMemcpy2DAsync_v2, (const DriverRows *, DriverStream))                           \
+    X(cuMemcpyAsync, (DriverAddress, DriverAddress, size_t, DriverStream))              \
+    X(cuMemcpyDtoHAsync_v2, (void *, DriverAddress, size_t, DriverStream))              \
+    X(cuMemcpyHtoDAsync_v2, (DriverAddress, const void *, size_t, DriverStream))        \
+    X(cuMemFree_v2, (DriverAddress))                                                    \
+    X(cuMemFreeHost, (void *))                                                          \
+    X(cuMemGetInfo_v2, (size_t *, size_t *))                                            \
+    X(cuMemHostAlloc, (void **, size_t, unsigned))                                      \
+    X(cuMemHostGetDevicePointer_v2, (DriverAddress *, void *, unsigned))                \
+    X(cuMemHostRegister_v2, (void *, size_t, unsigned))                                 \
+    X(cuMemHostUnregister, (void *))                                                    \
+    X(cuMemsetD8Async, (DriverAddress, unsigned char, size_t, DriverStream))            \
+    X(cuProfilerStart, (void))                                                          \
+    X(cuProfilerStop, (void))                                                           \
+    X(cuStreamAddCallback, (DriverStream, DriverCallback, void *, unsigned))            \
+    X(cuStreamCreate, (DriverStream *, unsigned))                                       \
+    X(cuStreamDestroy_v2, (DriverStream))                                               \
+    X(cuStreamGetCaptureInfo_v3, (DriverStream, unsigned *, uint64_t *, DriverGraph *,  \
+                                  const DriverNode **, const DriverEdge **, size_t *))  \
+    X(cuStreamGetId, (DriverStream, unsigned long long *))                              \
+    X(cuStreamQuery, (DriverStream))                                                    \
     X(cuUserObjectCreate, (DriverUserObject *, void *, DriverDestructor, unsigned, unsigned))
 
 typedef struct {

@@ -17,11 +17,12 @@ typedef struct Context {
     bool primary; /* it is its device's primary context, and the host holds a reference */
     Stream known[KNOWN_STREAMS]; /* the last streams that were found to be its own */
     unsigned known_turn;
-    void *object; /* the host's */
+    void *object;                     /* the host's */
     struct Retained *oldest, *newest; /* the host's: memory that running kernels still use */
 } Context;
 
-/* A stream to order around a launch. The handle of a default stream is the same in every context. */
+/* A stream to order around a launch. The handle of a default stream is the same in every context.
+ */
 typedef struct OtherStream {
     DriverStream stream;
     DriverContext context;

@@ -250,6 +250,9 @@ def check_errors_have_numbas_classes():
     out = cuda.device_array(4)
     with pytest.raises(cuda.core.errors.TypingError, match="absent"):
         cuda.jit(lambda x: x.absent)[1, 1](out)
+    with pytest.raises(TypingError, match="known when") as refused:
+        cuda.jit(lambda x: cuda.shared.array(x.size, x.dtype).fill(0))[1, 1](out)
+    assert isinstance(refused.value, cuda.core.errors.TypingError)
     with pytest.raises(TypingError) as refused:
         cuda.jit(lambda x: x.copy().fill(0))[1, 1](out)
     assert "cuda.local.array" in refused.value.__notes__[0]
