@@ -310,3 +310,31 @@ def test_values_are_frozen_at_the_decorator_however_deep_they_lie(tmp_path):
         for name, text in (("a", source), ("b", source + change))
     )
     assert first == second
+
+
+def test_values_that_an_extension_of_numba_reads_are_frozen_too(tmp_path):
+    source = """
+        from numba.cuda import extending, types as kinds
+        A, B, TABLE, calls = 1.0, 1.0, np.ones(1), 0
+        def plain(): pass
+        @extending.overload(plain)
+        def _():
+            global calls
+            calls += 1
+            return lambda: A
+        @extending.intrinsic
+        def emitted(_):
+            return kinds.float64(), lambda context, *_: context.get_constant(kinds.float64, B)
+        @extending.overload_method(kinds.Array, "first")
+        def _(array):
+            return lambda array: TABLE[0]
+        @cuda.jit("(f8[::1],)")
+        def k(x):
+            x[0], x[1], x[2] = plain(), emitted(), x.first()
+    """
+    change = "    A = B = TABLE[0] = 2.0\n"
+    first, second = (
+        images(compile_project(write_project(text, tmp_path / name, "compute_80")))
+        for name, text in (("a", source), ("b", source + change))
+    )
+    assert first == second

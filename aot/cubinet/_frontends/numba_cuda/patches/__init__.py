@@ -2,6 +2,7 @@
 
 This file    lets Numba import, and compile with no GPU
 dispatcher   keeps `@cuda.jit(signature)` from compiling at import
+extension_values freezes what that kernel's overloads and intrinsics read
 fake_device  answers what the author's code asks about the GPU
 host_api     stands in for the GPU's memory, under `cubinet run`
 exported     gives a live kernel what `cubinet.export` declares

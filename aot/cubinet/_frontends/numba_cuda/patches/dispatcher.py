@@ -21,6 +21,7 @@ from numba.cuda.typing.templates import AbstractTemplate
 from cubinet_runtime.jit import content, content_captures, serving_deferral
 
 from ...sandbox.stubs import Stub, explain
+from . import extension_values
 
 created: list["DeferredDispatcher"] = []  # in a build
 alive: weakref.WeakSet[Any] = weakref.WeakSet()  # in a running program, which may drop them
@@ -63,7 +64,10 @@ class DeferredDispatcher(CUDADispatcher):  # type: ignore[misc]
         return super().get_call_template(args, kws)
 
     def _declare(self, argument_types: tuple[Any, ...], return_type: Any) -> None:
-        content.declare(self, argument_types, return_type, live=isinstance(self, LiveDispatcher))
+        live = isinstance(self, LiveDispatcher)
+        content.declare(self, argument_types, return_type, live=live)
+        if not live and len(self.declared) == 1:
+            self.frozen += extension_values.freeze(self)
 
 
 class LiveDispatcher(DeferredDispatcher):
