@@ -132,6 +132,7 @@ UNSEEN_TESTS = {
     "type(config.HIP) is str": r"type\(torch.version.hip\) is str",
     "isinstance(config.HIP, str)": r"isinstance\(torch.version.hip, str",
     "callable(config.HIP)": "callable",
+    "'xpu' in dir(config.torch)": r"'xpu' in dir\(torch",
     "{'6.1': True}.get(config.HIP)": "which of .'6.1'. is torch.version.hip",
     "config.HIP in {None, ''}": "which of",
     "config.matches()": "what torch.version.hip matches",

@@ -35,7 +35,7 @@ def begin(names: Iterable[str]) -> None:
     global active
     active = True
     packages.update(names)
-    functions = same, member, table, key, subject, inspector
+    functions = same, member, listed, table, key, subject, inspector
     vars(builtins)[_OURS] = SimpleNamespace(**{each.__name__: each for each in functions})
 
 
@@ -95,7 +95,13 @@ class _Rewriter(ast.NodeTransformer):
         names = {ast.Is: "same", ast.IsNot: "same", ast.In: "member", ast.NotIn: "member"}
         if len(node.ops) > 1 or (name := names.get(type(node.ops[0]))) is None:
             return node
-        test = _call(name, node.left, *node.comparators)
+        match name, node.comparators[0]:
+            case "member", ast.Call(ast.Name("dir" | "vars") as lister, [owner], []) if (
+                not isinstance(owner, ast.Starred)
+            ):
+                test = _call("listed", node.left, lister, owner)
+            case _:
+                test = _call(name, node.left, *node.comparators)
         return test if isinstance(node.ops[0], ast.Is | ast.In) else ast.UnaryOp(ast.Not(), test)
 
     def visit_Call(self, node: ast.Call) -> ast.expr:
@@ -141,6 +147,14 @@ def same(left: Any, right: Any) -> bool:
 
 def member(item: Any, container: Any) -> bool:
     return _key_of(container, item) in container
+
+
+def listed(name: Any, function: Callable[[Any], Any], owner: Any) -> bool:
+    """`name in dir(owner)`. A stub lists none of the members that the real thing has."""
+    found = member(name, function(owner))
+    if found or not (issubclass(type(owner), Stub) and function in (dir, vars)):
+        return found
+    return decide(owner, f"({text_of(name)} in {function.__name__}({text_of(owner)}))", False)
 
 
 def table(container: Any) -> Any:
