@@ -102,6 +102,10 @@ class Advice:
     message: str
     file: str | None = None
     line: int | None = None
+    # Only for a warning that a comment can silence:
+    topic: str = ""  # its name in that comment
+    cause: str = ""  # the part of the message that is the same for every kernel
+    lines: tuple[int, ...] = ()  # all that it is about
 
 
 @dataclass(frozen=True)

@@ -5,6 +5,7 @@ startup/     a `sitecustomize`, which waits in each Python process for `numba.cu
 process      sets that process up
 compiler     the provider for the run time's hook: it compiles what a dispatcher needs
 stages       the pipeline, for what the cache lacks
+advice       shows the warnings that a build would give
 observers    are told of each kernel that is compiled
 launcher     the run time's extension, compiled once and kept in the cache
 loading      makes launchable kernels from compiled code

@@ -24,7 +24,7 @@ from .._support import cuda_paths
 from .._support.cache import Cache, digest
 from .._support.errors import BuildError
 from .._support.paths import Locations
-from . import loading, observers
+from . import advice, loading, observers
 
 if TYPE_CHECKING:
     from .stages import Stages
@@ -76,6 +76,7 @@ class Compiler:
             packed, lasting = self._stages.compile(dispatcher, signatures, tell)
             if key and lasting:
                 self._cache.put(key, packed)
+        advice.show(packed.advice)
         kernel = loading.kernel_of(packed, dispatcher.py_func.__module__ or "__main__")
         self._specs[kernel] = packed.spec
         return kernel

@@ -13,6 +13,7 @@ from cubinet_runtime.kernel import Kernel
 
 from .._model import bundle
 from .._model.manifest import FORMAT, Variant
+from .._model.program import Advice
 from . import launcher
 
 _numbers = itertools.count()
@@ -25,6 +26,7 @@ class Packed(NamedTuple):
     bundle: bytes
     objects: dict[str, tuple[str, bytes]]  # an entry -> the symbol and the object of its `cpu` code
     spec: bytes  # pickled, since only a program that asks for PTX needs it
+    advice: list[Advice]
 
 
 def kernel_of(packed: Packed, home: str) -> Kernel:

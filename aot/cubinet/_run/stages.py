@@ -44,7 +44,9 @@ class Stages:
             for entry, image in bundle.images_of(module.manifest)
             if image["architecture"] == "cpu"
         }
-        packed = Packed(bundle.pack(module.manifest, module.code), objects, pickle.dumps(spec))
+        advice = [note for each in spec.signatures for note in each.advice]
+        code = bundle.pack(module.manifest, module.code)
+        packed = Packed(code, objects, pickle.dumps(spec), advice)
         links = [link for each in spec.signatures for link in each.program.links]
         return packed, not warned and all(link.builtin for link in links)
 

@@ -22,12 +22,13 @@ STEP = int(sys.argv[1])
 
 @cuda.jit("i8(i8)", device=True)
 def scaled(i):
-    return STEP * i
+    return STEP * i + np.uint64(np.float64(i)) % 7 * 0
 
 @cuda.jit
 def count(out):
     out[cuda.grid(1)] = scaled(cuda.grid(1))
 
+count[128, 1](np.zeros(128, "f4"))
 count[128, 1](out := np.zeros(128))
 sys.stdout.write(json.dumps([out[1], "cubinet._run.stages" in sys.modules]) + "\\n")
 """
@@ -54,17 +55,20 @@ def own_cache(tmp_path):
     return {"CUBINET_CACHE_DIR": str(tmp_path / "a cäche")}
 
 
-def test_a_warm_run_compiles_nothing_and_a_changed_value_is_seen(tmp_path, own_cache):
-    def results(*command):
+def test_a_warm_run_compiles_nothing_but_warns_and_a_change_is_seen(tmp_path, own_cache):
+    def results(*command, warnings=1):
         done = run(*command, cwd=tmp_path, **own_cache)
         assert done.returncode == 0, done.stderr
+        assert done.stderr.count("warning: kernel.py:10: count mixes a uint64") == warnings
         return list(map(json.loads, done.stdout.splitlines()))
 
     (tmp_path / "kernel.py").write_text(KERNEL)
     program, mpiexec = [sys.executable, "kernel.py"], Path(sys.executable).with_name("mpiexec")
     assert results(*program, "2") == [[2, True]]
-    assert results(mpiexec, "-n", "2", *program, "2") == [[2, False], [2, False]]
+    assert results(mpiexec, "-n", "2", *program, "2", warnings=2) == [[2, False], [2, False]]
     assert results(*program, "3") == [[3, True]]
+    (tmp_path / "kernel.py").write_text(KERNEL.replace("* 0", "* 0  # cubinet: ignore[unsigned]"))
+    assert results(*program, "3", warnings=0) == [[3, True]]
 
 
 def test_the_command_keeps_its_status_its_signals_and_its_sitecustomize(tmp_path):

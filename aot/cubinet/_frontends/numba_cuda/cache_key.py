@@ -16,7 +16,6 @@ from ..._model.program import Advice, Lowered
 from ..._support.cache import Cache, digest
 from ..._support.paths import Locations
 from . import content_key, links
-from .advice import silencing
 from .lowering import Request
 
 
@@ -52,7 +51,7 @@ class LoweredCache:
             return None
         signature = request.signature
         asked = [signature.arguments, signature.returns, request.name, request.optimize]
-        found = content_key.keys_of(request.dispatcher, asked, self._locations, silencing.comments)
+        found = content_key.keys_of(request.dispatcher, asked, self._locations)
         if found is None:
             return None
         keys = self._keys[id(request)] = [digest(key, self._capability) for key in found]

@@ -3,7 +3,6 @@
 import functools
 import os
 import sys
-from collections.abc import Callable
 from importlib import metadata
 from types import CodeType, FunctionType
 from typing import Any
@@ -16,20 +15,15 @@ from cubinet_runtime.jit.content_captures import python_function
 
 from ..._support.cache import digest
 from ..._support.paths import Locations
+from . import silencing
 
 _SETTINGS_OF_THE_MACHINE = ("NUMBA_NUM_THREADS", "NUMBA_DEFAULT_NUM_THREADS", "ENABLE_AVX")
 
 
-def keys_of(
-    dispatcher: Any,
-    request: list[object],
-    locations: Locations,
-    notes: Callable[[CodeType], object] = lambda _: None,
-) -> tuple[str, str] | None:
+def keys_of(dispatcher: Any, request: list[object], locations: Locations) -> tuple[str, str] | None:
     """One key without the code's files and lines, and one with them. None if no key would be safe.
 
-    `request` holds Numba's types, and any other value that matters. `notes` gives what else
-    matters of each function that is reached.
+    `request` holds Numba's types, and any other value that matters.
     """
     if _numba_is_extended():
         return None
@@ -44,7 +38,7 @@ def keys_of(
         (function or node.target).__qualname__
         for node, function in zip(walk.nodes, functions, strict=True)
     ]
-    names += (notes(function.__code__) for function in functions if function)
+    names += (silencing.comments(function.__code__) for function in functions if function)
     # The order of Numba's instructions depends on the hash seed, which a build fixes.
     key = digest("lowered", _numba_settings(), sys.flags.hash_randomization, walk.parts(), names)
     positions = [_position(function.__code__, locations) for function in functions if function]

@@ -4,7 +4,6 @@ precision  float64 arithmetic on narrower arrays
 unsigned   uint64 that meets a signed value
 masks      a lane mask whose sign spreads
 raises     exceptions that nobody will see
-silencing  the comment that turns a warning off
 """
 
 from collections.abc import Iterator
@@ -13,8 +12,9 @@ from typing import Any
 
 from ...._model.program import Advice, Program
 from ...._support.paths import Locations
+from .. import silencing
 from ..patches import observers
-from . import masks, precision, raises, silencing, unsigned
+from . import masks, precision, raises, unsigned
 from .flow import Flow
 from .places import Place, is_authors, place_of
 
@@ -63,7 +63,8 @@ class Findings:
             advice
             for (topic, text), places in sorted(found.items())
             for advice in _by_file(
-                f"{name} {text} The comment `# cubinet: ignore[{topic}]` silences this.",
+                name,
+                (topic, text),
                 {place[:2] for place in places if not silencing.is_silenced(place, topic)},
                 locations,
             )
@@ -85,11 +86,15 @@ class Findings:
                     self._found.setdefault((topic, text), set()).add(place_of(lower, each))
 
 
-def _by_file(message: str, places: set[tuple[str, int]], locations: Locations) -> Iterator[Advice]:
+def _by_file(
+    name: str, about: _Topic, places: set[tuple[str, int]], locations: Locations
+) -> Iterator[Advice]:
     """One note for a file, at the first of its lines: one float64 spreads to all that follow."""
+    topic, text = about
+    message = f"{name} {text} The comment `# cubinet: ignore[{topic}]` silences this."
     for file in sorted({file for file, _ in places if is_authors(file)}, key=locations.portable):
         first, *others = sorted(line for where, line in places if where == file)
         listed = ", ".join(map(str, others[:_LINES_LISTED]))
         more = f" and {len(others) - _LINES_LISTED} more" if others[_LINES_LISTED:] else ""
         also = f" Also on line{'s' if others[1:] else ''} {listed}{more}." if others else ""
-        yield Advice(message + also, locations.portable(file), first)
+        yield Advice(message + also, locations.portable(file), first, topic, text, (first, *others))

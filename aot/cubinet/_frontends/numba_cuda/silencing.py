@@ -4,12 +4,10 @@ import linecache
 import re
 from types import CodeType
 
-from .places import Place
-
 _COMMENT = re.compile(r"#\s*cubinet\s*:\s*ignore\b(?:\s*\[([^\]]*)\])?", re.IGNORECASE)
 
 
-def is_silenced(place: Place, topic: str) -> bool:
+def is_silenced(place: tuple[str, int, CodeType], topic: str) -> bool:
     file, line, code = place
     return any(
         found[1] is None or topic in re.findall(r"\w+", found[1].lower())
