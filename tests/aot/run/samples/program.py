@@ -179,6 +179,16 @@ def check_hints_and_mapped_arrays():
     assert (kept.sum(), written.sum(), mapped.sum()) == (0, 4, 4)
 
 
+def check_streams_and_events_have_numbas_classes():
+    driver = cuda.cudadrv.driver
+    for stream in cuda.stream(), cuda.default_stream():
+        assert isinstance(stream, driver.Stream) and not isinstance(stream, driver.Event)
+        fill[1, 4, stream](out := np.zeros(4), 1.0)
+        stream.synchronize()
+        assert (out == 1).all()
+    assert isinstance(cuda.event(), driver.Event)
+
+
 def check_closures_of_one_name_stay_apart():
     def make(constant):
         @cuda.jit

@@ -14,6 +14,8 @@ from numba.cuda.np import numpy_support
 
 def install(ours: Any) -> None:
     """`ours` is the `cuda` of a module that works on the CPU."""
+    from cubinet_runtime.host import events, streams  # which need the launcher
+
     for name in ours.__all__:
         theirs = vars(api).get(name)
         if theirs is not None and theirs is vars(cuda).get(name) and not inspect.ismodule(theirs):
@@ -28,6 +30,7 @@ def install(ours: Any) -> None:
     devices.reset = lambda: None
     devices._runtime.ensure_context = nullcontext
     driver.driver.get_device = lambda devnum=0: ours.gpus[devnum]
+    driver.Stream, driver.Event = streams.Stream, events.Event
     driver._to_core_stream = lambda stream: SimpleNamespace(handle=0)
     devicearray.DeviceNDArray = devicearray.DeviceNDArrayBase = _array_class(ours)
     devicearray.MappedNDArray = ours.devicearray.MappedNDArray
