@@ -54,6 +54,7 @@ def attach(providers: "list[Provider]") -> None:
     for name in "add_overload", "_reset_overloads", "disable_compile":
         _wrap(dispatcher, name, _change_overloads)
     when_imported("numba.cuda.deviceufunc", ufuncs.attach)
+    when_imported("numba.cuda.vectorizers", ufuncs.attach_reduce)
     # Numba caches the configuration too, but behind a Python frame.
     dispatcher.__getitem__ = functools.lru_cache(dispatcher.__getitem__)
     _wrap(numba.ForAll, "__call__", _forall)

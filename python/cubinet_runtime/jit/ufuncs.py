@@ -32,6 +32,23 @@ def attach() -> None:
     vars(numba)["exec"] = _run_and_keep
 
 
+def attach_reduce() -> None:
+    ufunc = sys.modules["numba.cuda.vectorizers"].CUDAUFuncDispatcher
+    reduce = ufunc.reduce
+
+    def sparing(self: Any, arg: Any, stream: Any = 0) -> Any:
+        """Numba keeps its partial results in an input that is on the device. So it gets a copy."""
+        cuda = sys.modules["numba.cuda"]
+        if cuda.is_cuda_array(arg) and arg.ndim == 1 and arg.shape[0] > 1:
+            given = arg if cuda.devicearray.is_cuda_ndarray(arg) else cuda.as_cuda_array(arg)
+            stream = stream or cuda.stream()
+            arg = cuda.device_array(given.shape, given.dtype, stream=stream)
+            arg.copy_to_device(given, stream=stream)
+        return reduce(self, arg, stream)
+
+    ufunc.reduce = sparing
+
+
 def _with_rank(array: Any, rank: int) -> Any:
     """A view with leading axes of length 1. One element is right with any strides."""
     missing = rank - array.ndim

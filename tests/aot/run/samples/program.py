@@ -234,6 +234,9 @@ def check_ufuncs_and_reductions():
     out = cuda.to_device(np.zeros((3, 4), "f4", order="F"))
     add(x, x, out=out)
     assert (out.copy_to_host() == 2 * x).all()
+    for values in x.ravel(), x.ravel()[:7]:
+        assert add.reduce(on_device := cuda.to_device(values)) == add.reduce(values) == values.sum()
+        assert np.array_equal(on_device.copy_to_host(), np.arange(values.size))
     assert (dot(x, x[0]) == x @ x[0]).all()
     assert cuda.reduce(lambda a, b: a + b)(np.arange(1000.0)) == 499500
 
