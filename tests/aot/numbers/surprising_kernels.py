@@ -22,6 +22,9 @@ def careless_with_unsigned(x, p, small, real):
     x[2] = seed >> 33
     real[0] = (p[0] * GOLDEN) / 2.0**64  # signed
     x[3] = x[0] == p[0]  # compared
+    x[3] = x[0] in (p[0], p[1])  # compared
+    x[3] = p[0] not in (x[0], x[1])  # compared
+    x[3] = x[0] in (1, 2**62 + 1)  # compared
     x[4] = max(x[0], 1)  # merged
     state = uint64(5381)  # merged
     for k in range(4):
@@ -47,6 +50,8 @@ def careful_with_unsigned(x, words, small, n):
         words[2] = int64(small[0]) - int64(small[1]) < 0
         words[uint64(i) + 1] = (uint64(i) + 1) // 2 + (cuda.brev(i) >> 24)
         x[3] = uint64(x[0] + 1) >> 7
+        words[3] = x[0] in (1, 2) or x[0] in WEIGHTS or x[0] in (x[1], n) or x[0] in (i, 0)
+        words[4] = x[0] in [1, 2, 3]
     total = 0.0
     for k in range(n):
         total = x[k] if k % 2 else total

@@ -77,6 +77,13 @@ def _surprise(flow: Flow, step: Step, signs_used: set[str]) -> str | None:
     action, bits = step.action, flow.bits
     if action is op.sub and flow.type(step.target) == uint64 and step.target in signs_used:
         return _DIFFERENCE if int in (flow.origin(name).action for name in step.sources) else None
+    if action is op.contains:
+        container, item = step.sources
+        rounded = bits[item] > _EXACT and any(
+            size > _EXACT and _is_mixed({kind, flow.type(item)})
+            for kind, size in _members(flow, container)
+        )
+        return _COMPARED if rounded else None
     if not _is_mixed(_kinds(flow, step)):
         return None
     sizes = [bits[name] for name in step.sources]
@@ -89,6 +96,22 @@ def _surprise(flow: Flow, step: Step, signs_used: set[str]) -> str | None:
         return _SIGNED if full[0] or (full[1] and sizes[0] == WORD) else None
     wraps = action in _WRAPPING and flow.type(step.target) == int64 and bits[step.target] == WORD
     return _SIGNED if wraps and any(full) and step.target in signs_used else None
+
+
+def _members(flow: Flow, name: str) -> list[tuple[Any, int]]:
+    """The types of what a tuple or an array holds, each with its size."""
+    kind, maker = flow.type(name), flow.origin(name)
+    kinds = kind.types if isinstance(kind, types.BaseTuple) else [getattr(kind, "dtype", None)]
+    size = flow.bits[name]
+    if len(flow.makers[maker.target]) == 1:
+        if maker.action == "build_tuple":
+            return [(flow.type(each), flow.bits[each]) for each in maker.sources]
+        constant = getattr(maker.statement.value, "value", None)
+        if isinstance(constant, np.ndarray) and constant.dtype.kind in "iu":
+            constant = int(constant.min(initial=0)), int(constant.max(initial=0))
+        if isinstance(constant, tuple) and all(isinstance(n, int | np.integer) for n in constant):
+            size = max((int(each).bit_length() for each in constant), default=0)
+    return [(types.unliteral(each), size) for each in kinds]
 
 
 def _signs_used(flow: Flow) -> set[str]:
