@@ -174,7 +174,10 @@ class Block(Resource):
     ) -> None:
         self.size = size
         if context is None:
-            self._storage = bytearray(size + _HOST_ALIGNMENT)
+            try:
+                self._storage = bytearray(size + _HOST_ALIGNMENT)
+            except (MemoryError, OverflowError):
+                raise MemoryError(f"cannot allocate {size:,} bytes of host memory.") from None
             start = _native.address_of(self._storage)
             self.address = start + -start % _HOST_ALIGNMENT
         else:

@@ -12,7 +12,7 @@ import pytest
 from numpy.testing import assert_array_equal
 
 from support.native import ROOT
-from support.places import anywhere, where_kernels_run, with_a_driver
+from support.places import anywhere, on, where_kernels_run, with_a_driver
 
 PARTICLE = np.dtype([("mass", "f8"), ("kind", "i2"), ("at", "f4", (3,))], align=True)
 DTYPES = ["?", "i1", "u2", "f2", "f4", ">i4", "c16", "M8[ns]", "m8[D]", "S3", "U2", PARTICLE]
@@ -179,6 +179,12 @@ def test_records_have_fields(cuda):
         particles["at"][:, 0] = 4
     assert_array_equal(device.copy_to_host(), values)
     assert (device[1]["mass"], device[2]["at"][1]) == (2.5, 2)
+
+
+@on("cpu")
+def test_an_array_too_large_for_the_host_gives_its_size(cuda):
+    with pytest.raises(MemoryError, match=f"{2**60:,} bytes of host memory"):
+        cuda.device_array(2**60, "u1")
 
 
 @anywhere
