@@ -52,4 +52,6 @@ def become(command: Sequence[str]) -> NoReturn:
         os.execvpe(command[0], list(command), environment())
     except (OSError, ValueError) as error:
         cause = getattr(error, "strerror", error)
-        raise BuildError(f"cannot run {command[0]!r}: {cause}.") from None
+        failure = BuildError(f"cannot run {command[0]!r}: {cause}.")
+        failure.status = 127 if isinstance(error, FileNotFoundError | ValueError) else 126
+        raise failure from None

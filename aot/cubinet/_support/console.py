@@ -29,7 +29,7 @@ def exit_on_error() -> Iterator[None]:
         yield
     except (BuildError, OSError) as error:
         _say("error", "bold red", str(error))
-        raise SystemExit(1) from None
+        raise SystemExit(error.status if isinstance(error, BuildError) else 1) from None
     except MemoryError:
         _say("error", "bold red", "there is not enough memory.")
         raise SystemExit(1) from None

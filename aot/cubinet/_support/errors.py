@@ -9,6 +9,8 @@ from typing import Any
 class BuildError(Exception):
     """A mistake in the project or its environment. The text says where, and what to do."""
 
+    status = 1  # with which the command exits
+
 
 class Failures:
     """The errors of several kernels or modules, so that one run reports them all."""

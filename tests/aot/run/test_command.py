@@ -79,7 +79,10 @@ def test_the_command_keeps_its_status_its_signals_and_its_sitecustomize(tmp_path
 
 
 def test_a_missing_command_or_compiler_is_named(tmp_path):
-    assert "cannot run 'no such program'" in run("no such program").stderr
+    done = run("no such program")
+    assert done.returncode == 127
+    assert "cannot run 'no such program'" in done.stderr
+    assert run(str(tmp_path)).returncode == 126
     done = run("true", CUBINET_CACHE_DIR=str(tmp_path), CC="no-such-compiler")
     assert done.returncode == 1
     assert "found no C compiler" in done.stderr
