@@ -214,6 +214,11 @@ def check_specialize_and_callbacks():
     assert (out.copy_to_host() == 6).all()
 
 
+def check_a_view_has_the_memory_of_its_array():
+    whole = cuda.device_array(4, "i8")
+    assert whole.view("f8").gpu_data == whole.gpu_data != whole[1:].gpu_data
+
+
 def check_ufuncs_and_reductions():
     @vectorize(["f4(f4, f4)"], target="cuda")
     def add(a, b):

@@ -2,6 +2,7 @@
 
 import inspect
 from contextlib import nullcontext
+from dataclasses import dataclass, field
 from types import SimpleNamespace
 from typing import Any
 
@@ -42,6 +43,15 @@ def install(ours: Any) -> None:
         )
 
 
+@dataclass(frozen=True)
+class _Memory:
+    """An array's `gpu_data`. Those of two views that start at one address are equal."""
+
+    device_pointer: int
+    owner: Any = field(compare=False)
+    __cuda_memory__ = True
+
+
 def _extend(array: Any) -> None:
     """Give our arrays the private names that Numba reads from its own."""
     from cubinet_runtime.host import protocols  # which needs the launcher
@@ -50,7 +60,7 @@ def _extend(array: Any) -> None:
     array.__cuda_ndarray__ = array.__cuda_memory__ = True
     array._numba_type_ = property(_numba_type)
     array.device_pointer = property(lambda self: self._address)
-    array.gpu_data = property(lambda self: self)
+    array.gpu_data = property(lambda self: _Memory(self._address, self))
 
 
 def _numba_type(array: Any) -> Any:
@@ -85,7 +95,7 @@ def _construct(
     interface = {
         "shape": tuple(np.atleast_1d(shape).tolist()),
         "strides": tuple(np.atleast_1d(strides).tolist()),
-        "data": (gpu_data._address, False),
+        "data": (gpu_data.device_pointer, False),
         "typestr": f"|V{dtype.itemsize}",
         "version": 3,
     }
