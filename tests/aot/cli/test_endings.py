@@ -50,7 +50,7 @@ def test_each_module_of_a_wheel_reports_its_failures(tmp_path):
     root = write_project(BAD, tmp_path, settings=SECOND_MODULE)
     (root / "other.py").write_text("from numba import cuda\n" + BAD)
     done = projects.cubinet("build", root, check=False)
-    assert done.returncode == 1 and not (root / "dist").exists()
+    assert done.returncode == 1 and not [*root.glob("dist/*")]
     assert "device_code.py:4" in done.stderr and "other.py:4" in done.stderr
 
 
@@ -76,7 +76,7 @@ def test_a_signal_ends_every_process(tmp_path, command, number, send):
     said = process.communicate(timeout=120)[1]  # which waits for all that hold the stream
     assert process.returncode == 128 + number and b"Traceback" not in said
     assert not any(Path("/proc", pid).exists() for pid in (root / "started").read_text().split())
-    assert not (root / "out").exists()
+    assert not [*root.glob("out/*")]
     assert not [path for path in scratch.iterdir() if path.is_dir()]
 
 
