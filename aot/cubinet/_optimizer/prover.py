@@ -25,6 +25,10 @@ _CLAIMS = {"sign": ("sge", 0), "low": ("sge", -(2**31)), "high": ("sle", 2**31 -
 # A loop inside another gets its bounds only when those of the outer one are known.
 _MAX_ROUNDS = 4
 
+# The time of LLVM's whole pipeline grows with the square of a function's length, or faster. So a
+# module of more instructions than this gets a few cheap passes, which prove less.
+_LONG = 50_000
+
 
 class Prover:
     def __init__(
@@ -35,6 +39,7 @@ class Prover:
         `closed` says that no foreign code calls into the module.
         """
         self._entry = entry
+        self._long = sum(1 for _ in module.instructions()) > _LONG
         self._wanted = set(questions)
         self._probes: dict[str, Key] = {}
         module = hide_intrinsics(for_llvm(module), but=("@llvm.nvvm.read.ptx.sreg.",))
@@ -60,6 +65,9 @@ class Prover:
         module = self._module.copy()
         module.function(self._entry).entry[:0] = assumptions
         parsed = to_llvm(module)
+        if self._long:
+            _cheap_passes().run(parsed, _pass_builder())
+            return self._read(parse(str(parsed)))
         proofs = None
         for _ in range(_MAX_ROUNDS):
             builder = _pass_builder()
@@ -127,6 +135,18 @@ def _target_machine() -> llvm.TargetMachine:
     llvm.initialize_native_target()
     llvm.set_option("cubinet", "-disable-lftr")  # it makes `i != n` of `i < n`, and loses the bound
     return llvm.Target.from_default_triple().create_target_machine()
+
+
+def _cheap_passes() -> llvm.ModulePassManager:
+    """They follow constants, known bits and simple tests, but make no analysis of loops."""
+    manager = llvm.create_new_module_pass_manager()
+    manager.add_always_inliner_pass()
+    manager.add_simplify_cfg_pass()
+    manager.add_sroa_pass()
+    manager.add_sccp_pass()
+    manager.add_instruction_combine_pass()
+    manager.add_simplify_cfg_pass()
+    return manager
 
 
 def _pass_builder() -> llvm.PassBuilder:

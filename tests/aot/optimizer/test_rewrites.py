@@ -244,6 +244,20 @@ def test_the_prover_follows_the_conditions():
     assert small.non_negative == small.fitting == {("@k", "%n"), ("@k", "%twice")}
 
 
+@pytest.mark.parametrize(("limit", "proved"), [(100, {"%low", "%stored"}), (3, {"%low"})])
+def test_a_long_module_gets_only_the_cheap_proofs(monkeypatch, limit, proved):
+    monkeypatch.setattr("cubinet._optimizer.prover._LONG", limit)
+    module = kernel(
+        "%low = and i64 %a, 63\n%any = add i64 %a, 1\nstore i64 %low, i64* @kept\n"
+        + "store volatile i64 0, i64* @other\n" * 20
+        + "%stored = load i64, i64* @kept",
+        "@kept = global i64 0\n@other = global i64 0",
+    )
+    questions = [("@k", name) for name in ("%low", "%any", "%stored")]
+    prover = Prover(module, "@k", questions, passes.MEANINGS, closed=True)
+    assert {name for _, name in prover.prove(assumptions(facts())).non_negative} == proved
+
+
 def test_every_pass_is_listed_and_shows_its_work():
     listed = {sys.modules[step.__module__] for step in passes.BEFORE_PROOFS + passes.AFTER_PROOFS}
     loaded = {each for name, each in sys.modules.items() if name.startswith(f"{passes.__name__}.")}
