@@ -6,11 +6,11 @@ Each gives the answer that Numba's own gives.
 import functools
 import operator
 import sys
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Mapping
 from typing import Any
 
-from numba.cuda.core import analysis, ir, ir_utils, untyped_passes
+from numba.cuda.core import analysis, ir, ir_utils, ssa, untyped_passes
 from numba.cuda.core.controlflow import CFGraph
 from numba.cuda.lowering import Lower
 
@@ -26,6 +26,8 @@ def install() -> None:
     analysis.compute_live_map = ir_utils.compute_live_map = _live_variables
     untyped_passes.fixup_var_define_in_scope = _define_in_scopes
     analysis.reduce = _reduce
+    CFGraph._find_dominators = _dominators
+    ssa._run_ssa = _single_assignments
 
 
 def _find_temporaries(lower: Any) -> None:
@@ -57,6 +59,43 @@ def _back_edges(graph: Any, stats: object = None) -> set[tuple[int, int]]:
             seen.add(successor)
             path[successor] = [*graph._succs[successor]]
     return found
+
+
+def _dominators(graph: Any) -> dict[int, set[int]]:
+    """Numba starts each block with the set of all blocks, and shrinks it many times."""
+    parents = graph.immediate_dominators()
+    found: dict[int, set[int]] = {}
+    for block in reversed(graph._find_postorder()):
+        found[block] = found.get(parents[block], set()) | {block}
+    return found
+
+
+def _single_assignments(blocks: dict[int, Any]) -> dict[int, Any]:
+    """The SSA form. For each variable Numba rewrites all blocks, not just those that name it."""
+    if not blocks:
+        return {}
+    graph = analysis.compute_cfg_from_blocks(blocks)
+    frontiers = ssa._iterated_domfronts(graph)
+    homes: defaultdict[str, dict[int, None]] = defaultdict(dict)
+    for label, block in blocks.items():
+        for statement in block.body:
+            for variable in statement.list_vars():
+                homes[variable.name][label] = None
+    fixer, scope = ssa._FixSSAVars(ssa._CacheListVars()), ssa._get_scope(blocks)
+    names = ssa._find_defs_violators(blocks, graph)
+    blocks = {label: block.copy() for label, block in blocks.items()}
+    for name in names:
+        definitions: defaultdict[int, list[Any]] = defaultdict(list)
+        phis: defaultdict[int, list[Any]] = defaultdict(list)
+        state = {"scope": scope, "varname": name, "defmap": definitions}
+        own = {label: blocks[label] for label in homes[name]}
+        own = ssa._run_block_rewrite(own, state, ssa._FreshVarHandler())
+        joins = ssa._compute_phi_locations(frontiers, definitions)
+        state |= {"phimap": phis, "cfg": graph, "phi_locations": joins}
+        blocks |= ssa._run_block_rewrite(own, state, fixer)
+        for label, new in phis.items():
+            blocks[label].body[:0] = new
+    return blocks
 
 
 def _live_variables(graph: Any, blocks: Iterable[int], uses: Names, definitions: Names) -> Names:
