@@ -70,15 +70,23 @@ def write_long_kernel(folder: Path, statement: str, lines: int) -> None:
         )
 
 
+def _cpu_seconds() -> float:
+    """Of all the commands that have ended."""
+    times = os.times()
+    return times.children_user + times.children_system
+
+
 def time_long_kernels(longest: int) -> Table:
     """An empty kernel's time is taken off, or the start-up would hide how the rest grows."""
-    table = Table("Kernel", "Lines", "Seconds", "Times the row above", title="Long kernels, sm_90")
+    table = Table("Kernel", "Lines", "CPU, s", "Times the row above", title="Long kernels, sm_90")
 
     def seconds(statement: str, lines: int) -> float:
         with tempfile.TemporaryDirectory() as scratch:
             write_long_kernel(Path(scratch), statement, lines)
             command = "-m", "cubinet", "compile", scratch, "--out", scratch, "--arch", "sm_90"
-            return measure(command, Path(scratch, "cache"))[0]
+            before = _cpu_seconds()
+            measure(command, Path(scratch, "cache"))
+            return _cpu_seconds() - before
 
     start_up = seconds("\n", 0)
     for name, statement in STATEMENTS.items():
