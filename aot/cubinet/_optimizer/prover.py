@@ -28,6 +28,7 @@ _MAX_ROUNDS = 4
 # The time of LLVM's whole pipeline grows with the square of a function's length, or faster. So a
 # module of more instructions than this gets a few cheap passes, which prove less.
 _LONG = 50_000
+_PIECE = 100  # instructions in a block of such a module
 
 
 class Prover:
@@ -49,6 +50,8 @@ class Prover:
             for block in function.blocks.values():
                 block[:] = [new for at in block for new in self._probed(function, at)]
             function.entry[:0] = probes
+            if self._long:
+                _cut_blocks(function)
         module.symbols |= meanings.copy().symbols
         for function in module.functions:
             if function.name != entry:
@@ -129,6 +132,23 @@ class Prover:
         return Proofs(asked.difference(doubts), asked - wide, remainder, doubts)
 
 
+def _cut_blocks(function: Function) -> None:
+    """LLVM walks a whole block whenever it asks which of two instructions comes first."""
+    blocks: dict[str, list[Instruction]] = {}
+    ends = {}
+    for label, block in function.blocks.items():
+        fixed = max((n for n, at in enumerate(block) if at.opcode in ("phi", "alloca")), default=0)
+        start, name = 0, label
+        for stop in range(fixed + _PIECE, len(block), _PIECE):
+            following = f'%"piece:{len(blocks)}"'
+            blocks[name] = [*block[start:stop], *code(f"br label {following}")]
+            start, name = stop, following
+        blocks[name], ends[label] = block[start:], name
+    for block in blocks.values():
+        block[:] = [at.renamed(ends) if at.opcode == "phi" else at for at in block]
+    function.blocks = blocks
+
+
 @cache
 def _target_machine() -> llvm.TargetMachine:
     """Any will do: it guides cost models, not proofs."""
@@ -141,11 +161,10 @@ def _cheap_passes() -> llvm.ModulePassManager:
     """They follow constants, known bits and simple tests, but make no analysis of loops."""
     manager = llvm.create_new_module_pass_manager()
     manager.add_always_inliner_pass()
-    manager.add_simplify_cfg_pass()
     manager.add_sroa_pass()
     manager.add_sccp_pass()
     manager.add_instruction_combine_pass()
-    manager.add_simplify_cfg_pass()
+    manager.add_simplify_cfg_pass()  # last, since it joins the blocks again
     return manager
 
 

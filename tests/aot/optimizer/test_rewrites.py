@@ -12,7 +12,7 @@ from cubinet._optimizer import conditions, passes
 from cubinet._optimizer.arguments import Argument
 from cubinet._optimizer.assumptions import assumptions
 from cubinet._optimizer.facts import Facts, Proofs
-from cubinet._optimizer.prover import Prover
+from cubinet._optimizer.prover import Prover, _cut_blocks
 
 HEAD = """
 declare i64 @"cubinet:wrap"(i64, i64)
@@ -256,6 +256,19 @@ def test_a_long_module_gets_only_the_cheap_proofs(monkeypatch, limit, proved):
     questions = [("@k", name) for name in ("%low", "%any", "%stored")]
     prover = Prover(module, "@k", questions, passes.MEANINGS, closed=True)
     assert {name for _, name in prover.prove(assumptions(facts())).non_negative} == proved
+
+
+def test_cutting_long_blocks_keeps_a_loop_whole():
+    steps = "".join(f"%step{n} = add i64 %i, {n}\n" for n in range(450))
+    module = kernel(
+        "br label %start\nstart:\nbr label %loop\n"
+        f"loop:\n%i = phi i64 [0, %start], [%step1, %loop]\n{steps}"
+        "%more = icmp slt i64 %i, %n\nbr i1 %more, label %loop, label %end\nend:"
+    )
+    _cut_blocks(function := module.function("@k"))
+    to_llvm(module).verify()
+    assert max(map(len, function.blocks.values())) == 101
+    assert sum(at.opcode == "add" for at in function.instructions) == 450
 
 
 def test_every_pass_is_listed_and_shows_its_work():
