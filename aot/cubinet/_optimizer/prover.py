@@ -40,7 +40,7 @@ class Prover:
         `closed` says that no foreign code calls into the module.
         """
         self._entry = entry
-        self._long = sum(1 for _ in module.instructions()) > _LONG
+        self.long = sum(1 for _ in module.instructions()) > _LONG
         self._wanted = set(questions)
         self._probes: dict[str, Key] = {}
         module = hide_intrinsics(for_llvm(module), but=("@llvm.nvvm.read.ptx.sreg.",))
@@ -50,7 +50,7 @@ class Prover:
             for block in function.blocks.values():
                 block[:] = [new for at in block for new in self._probed(function, at)]
             function.entry[:0] = probes
-            if self._long:
+            if self.long:
                 _cut_blocks(function)
         module.symbols |= meanings.copy().symbols
         for function in module.functions:
@@ -68,7 +68,7 @@ class Prover:
         module = self._module.copy()
         module.function(self._entry).entry[:0] = assumptions
         parsed = to_llvm(module)
-        if self._long:
+        if self.long:
             _cheap_passes().run(parsed, _pass_builder())
             return self._read(parse(str(parsed)))
         proofs = None

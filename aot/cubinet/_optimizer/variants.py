@@ -52,7 +52,8 @@ def variants_of(
     general = run(passes.AFTER_PROOFS, module, facts)
     types = writes.marked(types, parameters, general, entry)
     variants = [Specialization("general", [], replace(program, modules=(str(general),)))]
-    if device or foreign:
+    # On a long module, NVVM takes several times as long for the fast variant as for the general.
+    if device or foreign or prover.long:
         return types, variants
 
     facts = replace(facts, arguments=arguments_of(function, types, parameters))

@@ -256,6 +256,7 @@ def test_a_long_module_gets_only_the_cheap_proofs(monkeypatch, limit, proved):
     questions = [("@k", name) for name in ("%low", "%any", "%stored")]
     prover = Prover(module, "@k", questions, passes.MEANINGS, closed=True)
     assert {name for _, name in prover.prove(assumptions(facts())).non_negative} == proved
+    assert prover.long == (limit == 3)
 
 
 def test_cutting_long_blocks_keeps_a_loop_whole():
