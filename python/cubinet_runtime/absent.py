@@ -6,7 +6,7 @@ _COMPILING = (
     "A built module compiles nothing. Use numba.cuda for that in the kernels' own source, and "
     "import the built kernel here."
 )
-_IN_KERNELS = "It belongs inside a kernel, whose source gets it with `from numba import cuda`."
+_IN_KERNELS = "It belongs inside a kernel, whose source uses `numba.cuda` for it."
 _ADVICE = {
     IPC: "open_ipc_array IpcHandle GetIpcHandleMixin",
     _MEMORY: "set_memory_manager BaseCUDAMemoryManager HostOnlyCUDAMemoryManager MemoryPointer "

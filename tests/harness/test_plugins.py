@@ -74,6 +74,14 @@ def test_the_slowest_files_start_first_and_each_is_timed(run_suite):
     assert sorted(re.findall(r"^ +[\d.]+s test_(\w).py$", done.stdout, re.M)) == ["a", "b"]
 
 
+@pytest.mark.parametrize(("options", "passed"), [([], 1), (["--all"], 2), (["test_b.py"], 1)])
+def test_thorough_files_run_only_when_asked_for(run_suite, options, passed):
+    files = dict.fromkeys(["test_a.py", "test_b.py"], "def test_one(): pass")
+    done = run_suite({"pytest.ini": "[pytest]\nthorough = test_b.py", **files}, *options)
+    assert done.stdout.count("PASSED") == passed
+    assert ("test_b.py::test_one PASSED" in done.stdout) == bool(options)
+
+
 def test_the_list_of_slowest_files_names_none_that_is_gone(pytestconfig):
-    listed = pytestconfig.getini("slowest")
+    listed = pytestconfig.getini("slowest") + pytestconfig.getini("thorough")
     assert listed and [path for path in listed if not (ROOT / path).exists()] == []

@@ -1,4 +1,4 @@
-"""A pytest plugin: start the slowest files first, and report the time of each file.
+"""A pytest plugin: start the slowest files first, leave some to --all, and time each file.
 
 A long file that starts last keeps one core busy while the others have nothing left to do.
 """
@@ -10,6 +10,10 @@ import pytest
 
 def pytest_addoption(parser):
     parser.addini("slowest", "files and folders to start first, in this order", type="linelist")
+    parser.addini(
+        "thorough", "tests that a run of the whole suite leaves to --all", type="linelist"
+    )
+    parser.addoption("--all", action="store_true", help="run the tests listed as thorough too")
     parser.addoption(
         "--file-times", type=int, default=0, metavar="N", help="show the N slowest files"
     )
@@ -23,7 +27,11 @@ def pytest_configure(config):
 
 @pytest.hookimpl(trylast=True)
 def pytest_collection_modifyitems(config, items):
-    slowest = config.getini("slowest")
+    slowest, thorough = config.getini("slowest"), tuple(config.getini("thorough"))
+    named = config.args_source == config.ArgsSource.ARGS
+    if not (config.option.all or named or config.option.keyword or config.option.markexpr):
+        config.hook.pytest_deselected(items=[i for i in items if i.nodeid.startswith(thorough)])
+        items[:] = [item for item in items if not item.nodeid.startswith(thorough)]
 
     def rank(item):
         ranks = (rank for rank, start in enumerate(slowest) if item.nodeid.startswith(start))

@@ -2,13 +2,7 @@
 
 Numba declares a global for each. Distinct globals never overlap in LLVM, so a load from one would
 pass over a store to another.
-
-    @a = external addrspace(3) global [0 x float], align 4
-    @b = external addrspace(3) global [0 x i64], align 8
-
-becomes this, with a cast of it in place of each use:
-
-    @a = external addrspace(3) global [0 x i8], align 8
+Each use gets a cast of the one that is left.
 """
 
 from collections.abc import Sequence

@@ -39,6 +39,7 @@ class Facts:
     conditions: Sequence[Condition] = ()  # what the launcher checks before it runs this variant
     proofs: Proofs = field(default_factory=Proofs)
     wide: frozenset[Key] = frozenset()  # values that are better left in 64 bits, even if they fit
+    exported: bool = False  # the entry is a device function, which a linker may inline
 
     @property
     def small(self) -> bool:

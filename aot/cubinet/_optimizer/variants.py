@@ -48,7 +48,8 @@ def variants_of(
         return replace(facts, proofs=proofs, wide=variables.wide_counts(module, proofs))
 
     function = module.function(entry)
-    facts = prove(Facts(entry, [] if device else arguments_of(function, types, parameters)))
+    arguments = [] if device else arguments_of(function, types, parameters)
+    facts = prove(Facts(entry, arguments, exported=device))
     general = run(passes.AFTER_PROOFS, module, facts)
     types = writes.marked(types, parameters, general, entry)
     variants = [Specialization("general", [], replace(program, modules=(str(general),)))]

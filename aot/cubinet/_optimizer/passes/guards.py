@@ -7,7 +7,8 @@ becomes, if it is proved,
     %"high:usual" = bitcast i1 true to i1
 
 The guard of a conversion becomes false if it is not proved, since `cvt` needs none. Where it is,
-as for `int(SIZE / 2)`, the plain form stays, which NVVM can fold.
+as for `int(SIZE / 2)`, the plain form stays, which NVVM can fold. An exported device function
+keeps the guard, because its caller in C++ may pass a constant.
 """
 
 from collections.abc import Iterator
@@ -29,7 +30,8 @@ def run(module: Module, facts: Facts) -> Module:
     def settle(function: Function, at: Instruction) -> list[Instruction] | None:
         if _is_guard(at, USUAL, INSIDE) and facts.proofs.not_negative(function, at.value):
             return copy(at.result, Value("i1", "true"))
-        return copy(at.result, Value("i1", "false")) if _is_guard(at, INSIDE) else None
+        needless = _is_guard(at, INSIDE) and not facts.exported
+        return copy(at.result, Value("i1", "false")) if needless else None
 
     return module.rewritten(settle, *_OPCODES)
 
