@@ -88,7 +88,7 @@ def time_long_kernels(longest: int) -> Table:
             measure(command, Path(scratch, "cache"))
             return _cpu_seconds() - before
 
-    start_up = seconds("\n", 0)
+    start_up = min(seconds("\n", 0) for _ in range(2))  # the first may compile bytecode
     for name, statement in STATEMENTS.items():
         before = None
         for lines in (longest // 100, longest // 10, longest):

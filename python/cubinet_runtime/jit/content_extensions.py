@@ -46,10 +46,11 @@ def extensions() -> list[Extension]:
 def _all_registries() -> list[Any]:
     """Numba's own, and any that was installed in the contexts of its CUDA target."""
     candidates: list[Any] = []
-    for name in [n for n in list(sys.modules) if n.startswith("numba.") and n not in _modules]:
-        members = vars(sys.modules[name])
-        candidates += map(members.get, _NAMES)
-        _modules.add(name)
+    if not _modules.issuperset(sys.modules):  # which most calls can skip
+        for name in [name for name in list(sys.modules) if name not in _modules]:
+            if name.startswith("numba."):
+                candidates += map(vars(sys.modules[name]).get, _NAMES)
+            _modules.add(name)
     target = vars(sys.modules["numba.cuda.descriptor"].cuda_target)
     for context in target.values():
         candidates += getattr(context, "_registries", ())
