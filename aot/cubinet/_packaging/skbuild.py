@@ -85,6 +85,7 @@ class Project:
                 return hook(*arguments, config_settings=self._config | self._given)
 
     def build_wheel(self, out: Path) -> Path:
+        out.mkdir(parents=True, exist_ok=True)  # a script may list it even after a failure
         with scratch_in(out) as scratch, tempfile.TemporaryDirectory() as build:
             if self._leaves("build-dir"):  # kept for the second pass, if there is one
                 self._config["build-dir"] = build.replace("{", "{{").replace("}", "}}")

@@ -27,9 +27,7 @@ def build(
 ) -> Path:
     folder = out.absolute()
     with _building(root, architectures, jobs):
-        project = skbuild.Project("wheel", config_settings)
-        folder.mkdir(parents=True, exist_ok=True)  # a script may list it even after a failure
-        return out / project.build_wheel(folder).name
+        return out / skbuild.Project("wheel", config_settings).build_wheel(folder).name
 
 
 def build_precompiled_sdist(

@@ -80,7 +80,7 @@ _REMEDIES = (
         "and integers for `cas`. Keep the two parts of complex numbers in arrays of reals.",
     ),
     _Remedy(
-        r"can't resolve ufunc|>>> i[a-z]+\(array\(",
+        r"can't resolve ufunc .* for types .*[Aa]rray\(|>>> i[a-z]+\(array\(",
         "As in NumPy, the result must be of the kind of number that the output holds. Convert the "
         "operands to that type, as in uint64(n), or update the items in a loop.",
     ),
