@@ -13,6 +13,7 @@ _CONDITIONS = {
     "small": "{} is small enough for 32-bit indices",
     "aligned": "{} is aligned to {bytes} bytes",
     "contiguous": "{} is C-contiguous",
+    "equals": "{} is {value}",
     "small_grid": "the grid is small enough for 32-bit indices",
     "mapped": "its own blocks can cover the threads that were asked for",
 }
@@ -68,6 +69,8 @@ def _signature(kernel: Kernel, index: int, context: Context | None) -> dict[str,
 
 def _condition(kernel: Kernel, condition: Condition) -> str:
     subject = name_of_place(kernel, condition["place"]) if "place" in condition else ""
+    if "axis" in condition:
+        subject += f".shape[{condition['axis']}]"
     return _CONDITIONS.get(condition["kind"], condition["kind"]).format(subject, **condition)
 
 

@@ -161,7 +161,8 @@ def _parameter(parameter: "Parameter", index: "Index") -> tuple[int, ...]:
 
 def _condition(condition: "Condition", index: "Index") -> tuple[int, ...]:
     kind = _number("IF_", condition["kind"], "UNKNOWN")  # which never holds
-    return kind, index[tuple(condition.get("place", ()))], condition.get("bytes", 1)
+    node, size = index[tuple(condition.get("place", ()))], condition.get("bytes", 1)
+    return kind, node, size, condition.get("axis", 0), condition.get("value", 0)
 
 
 def _add_node(

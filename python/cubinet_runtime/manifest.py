@@ -74,6 +74,7 @@ class Condition(TypedDict):
                 and the bytes that it spans below 2**31; an integer is in [0, 2**30)
     aligned     the array's address is a multiple of `bytes`
     contiguous  the array has exactly the byte strides of C order, on axes of size 1 too
+    equals      the integer, or with an `axis` that extent of the array, is `value`
     small_grid  blocks times threads is below 2**30 on each axis; has no `place`
     mapped      the real launch of the variant's `mapping` is within the limits; has no `place`
 
@@ -81,9 +82,11 @@ class Condition(TypedDict):
     so one that knows no mappings never launches such a variant.
     """
 
-    kind: Literal["disjoint", "small", "aligned", "contiguous", "small_grid", "mapped"]
+    kind: Literal["disjoint", "small", "aligned", "contiguous", "equals", "small_grid", "mapped"]
     place: NotRequired[Place]
     bytes: NotRequired[int]
+    axis: NotRequired[int]
+    value: NotRequired[int]
 
 
 class Resources(TypedDict):

@@ -14,7 +14,7 @@ static Node nodes[] = {
 static Parameter parameters[] = {
     {0, PART_DATA, 0, 0, 0}, {0, PART_EXTENT, 0, 8, 0}, {1, PART_VALUE, 0, 16, 0}};
 static Parameter asked[] = {{-1, PART_GRID, 0, 20, 0}, {-1, PART_BLOCK, 0, 24, 0}};
-static Condition aligned = {IF_ALIGNED, 0, 16};
+static Condition aligned = {.kind = IF_ALIGNED, .bytes = 16};
 static Variant variants[] = {
     {.entry = "absent", .buffer_size = 20},
     {.entry = "wide",

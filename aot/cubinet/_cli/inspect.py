@@ -138,10 +138,12 @@ def _conditions(kernel: dict[str, Any], conditions: list[dict[str, Any]]) -> str
     places: dict[str, list[str]] = {}
     for condition in conditions:
         kind = condition["kind"] + (f" to {condition['bytes']}" if "bytes" in condition else "")
+        kind += f" {condition['value']}" if "value" in condition else ""
         names = places.setdefault(kind.replace("_", " "), [])
         if "place" in condition:
             argument, *members = condition["place"]
             names.append(kernel["arguments"][argument]["name"] + "".join(f"[{m}]" for m in members))
+            names[-1] += f".shape[{condition['axis']}]" if "axis" in condition else ""
     return "; ".join(f"{kind}: {', '.join(at)}" if at else kind for kind, at in places.items())
 
 

@@ -1,6 +1,7 @@
 """What an author declares about a kernel, through `cubinet.export` or in pyproject.toml."""
 
 import math
+import operator
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field, fields
@@ -10,6 +11,7 @@ from .._support.errors import BuildError, suggestion
 
 MAX_BLOCK = (1024, 1024, 64)
 MAX_THREADS = 1024
+MAX_CASES = 16  # combinations of the values in `specialize`, each of which is a variant
 MAX_STACK = 511 * 1024  # a thread has 512 KB of local memory, and the driver keeps a little
 
 
@@ -23,6 +25,7 @@ class Declaration:
     optimize: bool | None = None
     cpu: bool | None = None
     stack: int | None = None  # bytes for each thread
+    specialize: dict[str, tuple[int, ...]] = field(default_factory=dict)
 
     def then(self, other: "Declaration") -> "Declaration":
         """Both declarations: signatures add up, and elsewhere `other` wins."""
@@ -35,6 +38,7 @@ class Declaration:
             optimize=self.optimize if other.optimize is None else other.optimize,
             cpu=self.cpu if other.cpu is None else other.cpu,
             stack=other.stack or self.stack,
+            specialize=self.specialize | other.specialize,
         )
 
 
@@ -58,6 +62,7 @@ def parse(table: Mapping[str, Any]) -> Declaration:
         optimize=flag(table, "optimize"),
         cpu=flag(table, "cpu"),
         stack=_stack(table.get("stack")),
+        specialize=_specialize(mapping(table, "specialize")),
     )
 
 
@@ -115,6 +120,31 @@ def _stack(value: Any) -> int | None:
     if value is not None and (type(value) is not int or not 0 < value <= MAX_STACK):
         raise BuildError(f"'stack' takes a number of bytes from 1 to {MAX_STACK}, not {value!r}.")
     return value
+
+
+def _specialize(table: Mapping[str, Any]) -> dict[str, tuple[int, ...]]:
+    found = {}
+    for name, value in table.items():
+        if not isinstance(name, str) or isinstance(value, Mapping):
+            raise BuildError(
+                f"'specialize' takes names, and {name!r} is none. In TOML, a key with a dot needs "
+                'quotes, as in "points.shape[1]" = [3].'
+            )
+        several = isinstance(value, list | tuple | range)
+        values = list(value[: MAX_CASES + 1]) if several else [value]
+        if not values or any(isinstance(v, bool) or not hasattr(v, "__index__") for v in values):
+            raise BuildError(f"'specialize' takes whole numbers for {name!r}, not {value!r}.")
+        found["".join(name.split())] = tuple(map(operator.index, values))
+    check_cases(found)
+    return found
+
+
+def check_cases(specialize: Mapping[str, tuple[int, ...]]) -> None:
+    if math.prod(map(len, specialize.values())) > MAX_CASES:
+        raise BuildError(
+            f"'specialize' has more than {MAX_CASES} combinations of values, and each would be "
+            "a variant. Keep the commonest: other values still work."
+        )
 
 
 def _block(value: Any) -> tuple[int, int, int] | None:

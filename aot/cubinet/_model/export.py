@@ -24,6 +24,7 @@ def export(
     optimize: bool | None = None,
     cpu: bool | None = None,
     stack: int | None = None,
+    specialize: Mapping[str, int | Sequence[int]] | None = None,
     **misspelt: Never,
 ) -> Callable[[Dispatcher], Dispatcher]:
     """Declare how to compile a `@cuda.jit` function. The dispatcher is returned unchanged.
@@ -38,6 +39,8 @@ def export(
         optimize: False compiles the kernel just as Numba's JIT would.
         cpu: False leaves the kernel out of the `cpu` architecture.
         stack: The bytes of stack that each thread needs on a GPU, for deep recursion.
+        specialize: Values to compile variants for, such as `{"radius": [1, 2]}`. A key is an
+            integer argument, an extent such as `"points.shape[1]"`, or a name from `shapes`.
     """
     if hasattr(signatures, "__code__") or hasattr(signatures, "py_func"):  # used with no call
         return export()(signatures)  # type: ignore[no-any-return]
@@ -52,6 +55,7 @@ def export(
                 "optimize": optimize,
                 "cpu": cpu,
                 "stack": stack,
+                "specialize": specialize,
                 **misspelt,
             }
         )

@@ -1,8 +1,10 @@
-"""Check `shapes` and `over` against a signature, so that the launcher can rely on them."""
+"""Check `shapes`, `over` and `specialize` against a signature, and find the sizes they name."""
+
+import re
 
 from .._support.errors import BuildError, suggestion
-from .declaration import Declaration
-from .manifest import Type
+from .declaration import Declaration, check_cases
+from .manifest import Condition, Type
 
 
 def check(declaration: Declaration, names: list[str], described: list[Type]) -> None:
@@ -30,3 +32,65 @@ def check(declaration: Declaration, names: list[str], described: list[Type]) -> 
                 "'shapes' of an array that is always given. "
                 + suggestion(name, sorted(always_known))
             )
+    check_cases(declaration.specialize)
+    for name, values in declaration.specialize.items():
+        for size in sizes_named(name, declaration, names, described):
+            kind = _required(described[size["place"][0]])
+            signed, bits = kind["kind"] == "int", 8 * kind.get("size", 8)
+            limit = 2 ** min(bits - signed, 63)
+            least = -limit if signed else 0
+            if wrong := [value for value in values if not least <= value < limit]:
+                raise BuildError(
+                    f"'specialize' gives {name!r} the value {wrong[0]}, but it takes values from "
+                    f"{least} to {limit - 1}."
+                )
+
+
+def sizes_named(
+    name: str, declaration: Declaration, names: list[str], described: list[Type]
+) -> list[Condition]:
+    """What a key of `specialize` stands for, as `equals` conditions that lack their value.
+
+    An argument that this signature leaves out, or that is None in it, gives none.
+    """
+    extent = re.fullmatch(r"(\w+)\.shape\[(-?[0-9]{1,9})\]", name)
+    wanted: list[tuple[str, int | None]] = [
+        (array, axis)
+        for array, axes in declaration.shapes.items()
+        for axis, size in enumerate(axes)
+        if size == name
+    ]
+    if extent:
+        wanted = [(extent[1], int(extent[2]))]
+    elif not wanted or (name in names and _is_integer(described[names.index(name)])):
+        wanted.append((name, None))
+    found: list[Condition] = []
+    for argument, axis in wanted:
+        if argument not in names:
+            known = {*names, *(s for a in declaration.shapes.values() for s in map(str, a))}
+            raise BuildError(
+                f"'specialize' names {argument!r}, which is neither an argument nor an extent in "
+                f"'shapes'. {suggestion(argument, sorted(filter(str.isidentifier, known)))}"
+            )
+        position = names.index(argument)
+        kind = _required(described[position])
+        if kind["kind"] in ("none", "omitted"):
+            continue
+        if axis is None and _is_integer(kind):
+            found.append({"kind": "equals", "place": [position]})
+        elif axis is not None and -kind.get("ndim", 0) <= axis < kind.get("ndim", 0):
+            found.append({"kind": "equals", "place": [position], "axis": axis % kind["ndim"]})
+        else:
+            raise BuildError(
+                f"'specialize' names {name!r}, but {argument!r} is {kind['name']}. It takes an "
+                "integer argument, an extent such as \"points.shape[1]\", or a name from 'shapes'."
+            )
+    return found
+
+
+def _required(kind: Type) -> Type:
+    return kind["item"] if kind["kind"] == "optional" else kind
+
+
+def _is_integer(kind: Type) -> bool:
+    return _required(kind)["kind"] in ("int", "uint")

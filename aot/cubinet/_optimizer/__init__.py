@@ -1,9 +1,10 @@
 """The optimiser: from one program to its variants. docs/optimizer.md describes it.
 
 conditions  chooses what a variant assumes, for the launcher to check
+proposals   lists the variants, each with its conditions
 prover      works out what follows from that
 passes      rewrite the module, one after another, with those `Facts`
-variants    does all three for each variant
+variants    does all that for each variant
 labels      asks the prover, for a front end's warnings, what code is dead
 """
 

@@ -32,6 +32,10 @@ class Argument:
         """The parameters that the `small` condition bounds."""
         return self.parts("count") + self.parts("extent") + self.parts("value")
 
+    def size(self, equals: Condition) -> Value:
+        """The parameter that an `equals` condition is about."""
+        return self.parts("extent")[equals["axis"]] if "axis" in equals else self.parts("value")[0]
+
     def condition(self, kind: Literal["disjoint", "small", "aligned", "contiguous"]) -> Condition:
         return {"kind": kind, "place": self.place}
 

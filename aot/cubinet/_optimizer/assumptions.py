@@ -39,6 +39,9 @@ def assumptions(facts: Facts) -> list[Instruction]:
         small = argument.condition("small") in facts.conditions
         for kind, name, _ in argument.sizes if small or argument.is_array else ():
             assume(kind, name, 0, SMALL if small else 2**63)
+    for parameter, value in facts.constants.items():
+        same = compute(f"icmp eq {parameter.type} {parameter.name}, {value}")
+        lines.append(f"call void @llvm.assume(i1 {same})")
     for axis in "xyz":
         values = {name: register(name, axis) for name in _REGISTERS}
         for name, (least, limits) in _REGISTERS.items():

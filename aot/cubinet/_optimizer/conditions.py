@@ -1,6 +1,6 @@
 """Choose what the fast variant assumes, and judge whether it would pay."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 
 from .._ir import cfg
@@ -16,31 +16,56 @@ from .passes.narrowing import DIVISIONS
 _WIDEST_ACCESS = 16
 
 
-def fast_facts(module: Module, general: Facts, prove: Callable[[Facts], Facts]) -> Facts | None:
-    """The facts of a variant with conditions. The types must say which arguments are written."""
-    arguments = general.arguments
-    arrays = [argument for argument in arguments if argument.is_array]
-    pointers = any(argument.type["kind"] == "pointer" for argument in arguments)
-    # The launcher can check the size and place of no memory but the arrays'.
-    if not arrays or pointers or communication.makes_addresses(module):
+Prove = Callable[[Facts], Facts]
+
+
+def fast_facts(
+    module: Module, general: Facts, prove: Prove, fixed: Sequence[Condition] = ()
+) -> Facts | None:
+    """The facts of a variant with conditions. The types must say which arguments are written.
+
+    `fixed` are `equals` conditions that hold in every launch.
+    """
+    if not _sees_all_memory(module, general):
         return None
+    arrays = [argument for argument in general.arguments if argument.is_array]
     loops = any(map(cfg.loops, module.functions))
     strided = any(array.type["ndim"] > 1 or array.type["layout"] == "A" for array in arrays)
     aligned = _helpful_alignments(arrays, general.proofs.remainder)
     if not (loops or strided or aligned or any(wide_instructions(module, *DIVISIONS))):
         return None
 
-    conditions = [argument.condition("small") for argument in arrays + _sizes(module, general)]
+    fast = special_facts(module, general, prove, fixed)
+    proves_more = _score(module, fast.proofs) > _score(module, general.proofs)
+    disjoint = aliasing.separable(module, general.arguments)
+    return fast if strided or aligned or (loops and (disjoint or fixed)) or proves_more else None
+
+
+def special_facts(
+    module: Module, general: Facts, prove: Prove, known: Sequence[Condition]
+) -> Facts:
+    """The facts of a variant for some `equals` conditions, with all others that can help it."""
+    conditions = list(known)  # first, since they are the likeliest to fail
+    if not _sees_all_memory(module, general):
+        return prove(replace(general, conditions=conditions))
+    arrays = [argument for argument in general.arguments if argument.is_array]
+    given = [condition["place"] for condition in known]
+    sizes = [argument for argument in _sizes(module, general) if argument.place not in given]
+    conditions += (argument.condition("small") for argument in arrays + sizes)
     conditions.append({"kind": "small_grid"})
     conditions += (
         a.condition("contiguous") for a in arrays if a.type["layout"] == "A" and a.type["ndim"]
     )
-    conditions += aligned
-    if disjoint := aliasing.separable(module, arguments):
+    conditions += _helpful_alignments(arrays, general.proofs.remainder)
+    if aliasing.separable(module, general.arguments):
         conditions += (array.condition("disjoint") for array in arrays if array.type["written"])
-    fast = prove(replace(general, conditions=conditions))
-    proves_more = _score(module, fast.proofs) > _score(module, general.proofs)
-    return fast if strided or aligned or (loops and disjoint) or proves_more else None
+    return prove(replace(general, conditions=conditions))
+
+
+def _sees_all_memory(module: Module, general: Facts) -> bool:
+    """The launcher can check the size and place of no memory but the arrays'."""
+    kinds = {argument.type["kind"] for argument in general.arguments}
+    return "array" in kinds and "pointer" not in kinds and not communication.makes_addresses(module)
 
 
 def _sizes(module: Module, facts: Facts) -> list[Argument]:

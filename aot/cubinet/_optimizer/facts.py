@@ -47,6 +47,11 @@ class Facts:
         needed: list[Condition] = [a.condition("small") for a in self.arguments if a.is_array]
         return all(each in self.conditions for each in [*needed, {"kind": "small_grid"}])
 
+    @property
+    def constants(self) -> dict[Value, int]:
+        """The parameters whose values the conditions give."""
+        return {each.size(equals): equals["value"] for each, equals in self.meeting("equals")}
+
     def meeting(self, kind: str) -> list[tuple[Argument, Condition]]:
         """The arguments that have a condition of this kind, each with it."""
         return [

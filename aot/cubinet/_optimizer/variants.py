@@ -8,11 +8,13 @@ from .._ir.module import Module
 from .._ir.parser import parse
 from .._model.manifest import Parameter, Type
 from .._model.program import Program, Specialization
-from . import conditions, passes
+from .._model.wishes import Wishes
+from . import passes
 from .arguments import arguments_of
 from .assumptions import assumptions
 from .facts import Facts
 from .passes import Pass, variables
+from .proposals import proposals
 from .prover import Prover
 
 
@@ -23,6 +25,7 @@ def variants_of(
     *,
     optimize: bool,
     device: bool,
+    wishes: Wishes,
 ) -> tuple[list[Type], list[Specialization]]:
     """`types` with what is written filled in, and the variants, of which the general one is last.
 
@@ -58,11 +61,12 @@ def variants_of(
         return types, variants
 
     facts = replace(facts, arguments=arguments_of(function, types, parameters))
-    if fast := conditions.fast_facts(module, facts, prove):
-        name = f"{program.entry}_fast"
-        code = symbol_names.moved(run(passes.AFTER_PROOFS, module, fast), program.entry, name)
+    for proposal in proposals(module, facts, wishes, prove):
+        name = f"{program.entry}_{proposal.name}"
+        code = run(passes.AFTER_PROOFS, module, proposal.facts)
+        code = symbol_names.moved(code, program.entry, name)
         own = replace(program, entry=name, modules=(str(code),))
-        variants.insert(0, Specialization("fast", list(fast.conditions), own))
+        variants.insert(-1, Specialization(proposal.name, list(proposal.facts.conditions), own))
     return types, variants
 
 

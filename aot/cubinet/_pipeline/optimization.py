@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 from .. import _optimizer
 from .._model.manifest import Type
 from .._model.program import Lowered, Spec, Specialization
+from .._model.wishes import Wishes, wishes_of
 from .._support.cache import digest
 from .._support.errors import BuildError, Failures
 from .._support.workers import Task
@@ -24,14 +25,13 @@ class Optimized:
 
 def optimize(specs: list[Spec], build: Build, failures: Failures) -> list[Optimized]:
     signatures = [(spec, lowered) for spec in specs for lowered in spec.signatures]
-    tasks = [
-        Task(spec.where(lowered.text), functools.partial(_variants, lowered, spec.device))
-        for spec, lowered in signatures
-    ]
-    keys = [
-        digest("variants", s.program.fingerprint, s.types, s.parameters, s.optimize, spec.device)
-        for spec, s in signatures
-    ]
+    tasks, keys = [], []
+    for spec, s in signatures:
+        asked = spec.device, wishes_of(spec, s)
+        tasks.append(Task(spec.where(s.text), functools.partial(_variants, s, *asked)))
+        keys.append(
+            digest("variants", s.program.fingerprint, s.types, s.parameters, s.optimize, *asked)
+        )
     # Always in workers, since the prover sets an option of LLVM that would change `cpu` code.
     results = build.run("Optimising", tasks, keys, tasks_per_worker=100)
     optimized = []
@@ -44,10 +44,17 @@ def optimize(specs: list[Spec], build: Build, failures: Failures) -> list[Optimi
     return optimized
 
 
-def _variants(lowered: Lowered, device: bool) -> tuple[list[Type], list[Specialization]]:
+def _variants(
+    lowered: Lowered, device: bool, wishes: Wishes
+) -> tuple[list[Type], list[Specialization]]:
     program = replace(lowered.program, tables=())  # `_relocated` puts them back
     return _optimizer.variants_of(
-        program, lowered.types, lowered.parameters, optimize=lowered.optimize, device=device
+        program,
+        lowered.types,
+        lowered.parameters,
+        optimize=lowered.optimize,
+        device=device,
+        wishes=wishes,
     )
 
 

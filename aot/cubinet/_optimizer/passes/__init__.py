@@ -11,6 +11,7 @@ from ..facts import Facts, Key
 from . import (
     aliasing,
     alignment,
+    constants,
     contiguity,
     counter,
     dynamic_shared,
@@ -43,6 +44,7 @@ AFTER_PROOFS: tuple[Pass, ...] = (
     indexing.run,
     contiguity.run,
     sizes.run,  # after contiguity, whose prologue reads the sizes
+    constants.run,  # likewise
     aliasing.run,
     alignment.run,
     shared_arrays.run,

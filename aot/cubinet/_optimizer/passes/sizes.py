@@ -22,8 +22,9 @@ from ..facts import Facts
 def run(module: Module, facts: Facts) -> Module:
     module, prologue = module.copy(), []
     entry = module.function(facts.entry)
-    for kind, name, _ in (size for each, _ in facts.meeting("small") for size in each.sizes):
-        if kind == "i64":
+    for size in (size for each, _ in facts.meeting("small") for size in each.sizes):
+        if size.type == "i64" and size not in facts.constants:
+            name = size.name
             whole, low, sign = (derived(name, part) for part in ("whole", "low", "sign"))
             change_parameter(entry, name, whole)
             prologue += code(

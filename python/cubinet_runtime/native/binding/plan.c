@@ -37,7 +37,8 @@ static int read_parameter(PyObject *row, void *result) {
 
 static int read_condition(PyObject *row, void *result) {
     Condition *condition = result;
-    return PyArg_ParseTuple(row, "iii", &condition->kind, &condition->node, &condition->bytes);
+    return PyArg_ParseTuple(row, "iiiiL", &condition->kind, &condition->node, &condition->bytes,
+                            &condition->axis, &condition->value);
 }
 
 static int read_variant(PyObject *row, void *result) {

@@ -31,12 +31,19 @@ static bool is_small(const Value *value) {
     return small;
 }
 
+/* An integer's bits are those of its value, since it fits its parameter. */
+static bool is_equal(const Slot *slot, const Condition *condition) {
+    if (slot->value->kind != VALUE_ARRAY) return slot->bits == (uint64_t)condition->value;
+    return slot->value->array.shape[condition->axis] == condition->value;
+}
+
 static bool holds(const Launch *launch, const Condition *condition) {
     /* Conditions on the grid are checked once it is known. */
     if (condition->kind >= IF_SMALL_GRID) return condition->kind != IF_UNKNOWN;
     const Value *value = launch->slots[condition->node].value;
     if (!value) return true;
     if (condition->kind == IF_SMALL) return is_small(value);
+    if (condition->kind == IF_EQUALS) return is_equal(&launch->slots[condition->node], condition);
     if (value->kind != VALUE_ARRAY) return false;
     if (condition->kind == IF_ALIGNED)
         return (value->array.data & (uint64_t)(condition->bytes - 1)) == 0;

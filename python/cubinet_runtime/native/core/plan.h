@@ -13,8 +13,8 @@ NAMED_ENUM(NodeKind, NODE_BOOL, NODE_INT, NODE_UINT, NODE_FLOAT, NODE_BFLOAT, NO
            NODE_UNSUPPORTED);
 NAMED_ENUM(Part, PART_VALUE, PART_IMAG, PART_PRESENT, PART_ZERO, PART_DATA, PART_COUNT,
            PART_ITEMSIZE, PART_EXTENT, PART_STRIDE, PART_GRID, PART_BLOCK);
-NAMED_ENUM(ConditionKind, IF_DISJOINT, IF_SMALL, IF_ALIGNED, IF_CONTIGUOUS, IF_SMALL_GRID,
-           IF_MAPPED, IF_UNKNOWN);
+NAMED_ENUM(ConditionKind, IF_DISJOINT, IF_SMALL, IF_ALIGNED, IF_CONTIGUOUS, IF_EQUALS,
+           IF_SMALL_GRID, IF_MAPPED, IF_UNKNOWN);
 
 /* The type of an argument or tuple member. A tuple's members follow it. */
 typedef struct {
@@ -39,9 +39,11 @@ typedef struct {
 } Parameter;
 
 typedef struct {
-    int kind;  /* a ConditionKind */
-    int node;  /* whose value it tests, if any */
-    int bytes; /* IF_ALIGNED: a power of two */
+    int kind;        /* a ConditionKind */
+    int node;        /* whose value it tests, if any */
+    int bytes;       /* IF_ALIGNED: a power of two */
+    int axis;        /* IF_EQUALS, of an array */
+    long long value; /* IF_EQUALS */
 } Condition;
 
 /* How a variant's real threads cover those that were asked for. Each array is by real axis. */
