@@ -11,6 +11,12 @@ from .._support import console
 
 
 def main(argv: Sequence[str] | None = None) -> None:
+    with console.exit_on_error():  # Ctrl-C may come while a command is still being imported
+        arguments = _parse(argv)
+        arguments.run(arguments)
+
+
+def _parse(argv: Sequence[str] | None) -> argparse.Namespace:
     parser = argparse.ArgumentParser(
         prog="cubinet", description="Compile Numba CUDA kernels ahead of time."
     )
@@ -23,6 +29,4 @@ def main(argv: Sequence[str] | None = None) -> None:
         own = commands.add_parser(name, help=command.__doc__, description=command.__doc__)
         own.set_defaults(run=command.run)
         command.configure(own)
-    arguments = parser.parse_args(argv)
-    with console.exit_on_error():
-        arguments.run(arguments)
+    return parser.parse_args(argv)

@@ -94,3 +94,13 @@ def test_a_full_disk_leaves_the_earlier_files_as_they_were(tmp_path, monkeypatch
     with pytest.raises(SystemExit):
         main(["compile", str(root), "--out", str(out), "--arch", "sm_80"])
     assert contents() == before
+
+
+def test_ctrl_c_while_a_command_is_imported_gives_no_traceback(monkeypatch):
+    def interrupted(name):
+        raise KeyboardInterrupt
+
+    monkeypatch.setattr("importlib.import_module", interrupted)
+    with pytest.raises(SystemExit) as caught:
+        main(["build"])
+    assert caught.value.code == 130
