@@ -9,7 +9,7 @@ import importlib
 import sys
 from abc import ABCMeta
 from collections.abc import Callable, Iterator
-from types import ModuleType
+from types import FrameType, ModuleType
 from typing import Any
 
 import numpy as np
@@ -43,13 +43,12 @@ class Stub:
         self._members: dict[str, Stub] = {}
 
     def __repr__(self) -> str:
-        return f"<stub {self._label}>"
+        return str(self) if _is_authors(sys._getframe(1)) else f"<stub {self._label}>"
 
     @property  # type: ignore[misc]
     def __class__(self) -> type:
         """`isinstance` asks this after the real type has failed."""
-        frame = sys._getframe(1)
-        if frame is answers.caller() and not machinery.is_machinery(frame):
+        if _is_authors(sys._getframe(1)):
             guess(self, "the type of {}", [None], complete=False)
         return type(self)
 
@@ -228,6 +227,10 @@ def guess(stub: Stub, question: str, choices: Any, *, complete: bool) -> Any:
 
 def decide(stub: Stub, question: str, likely: bool) -> bool:
     return bool(guess(stub, question, (likely, not likely), complete=True))
+
+
+def _is_authors(frame: FrameType) -> bool:
+    return frame is answers.caller() and not machinery.is_machinery(frame)
 
 
 def _has(stub: Stub, name: str) -> bool:

@@ -135,11 +135,21 @@ UNSEEN_TESTS = {
     "'xpu' in dir(config.torch)": r"'xpu' in dir\(torch",
     "{'6.1': True}.get(config.HIP)": "which of .'6.1'. is torch.version.hip",
     "config.HIP in {None, ''}": "which of",
+    "None is config.HIP is None": "torch.version.hip is None",
+    "0 < 1 is not None is config.HIP": "torch.version.hip is None",
+    "'%r' % (config.HIP,) == '1.1.1'": "the text of torch.version.hip",
+    "f'<{config.HIP!r}>' < '<2'": "the text of torch.version.hip",
+    "config.is_class(config.HIP)": r"isclass\(torch.version.hip",
+    "config.kind_of(config.HIP) is str": r"type\(torch.version.hip\) is str",
+    "eval(' config.HIP is None')": "torch.version.hip is None",
+    "exec('absent = config.HIP is None') or absent": "torch.version.hip is None",
     "config.matches()": "what torch.version.hip matches",
 }
 CONFIG = """
     import torch
+    from inspect import isclass as is_class
     HIP = torch.version.hip
+    kind_of = type
     class Options:
         hip = HIP
     def matches():
@@ -159,6 +169,10 @@ def test_such_tests_do_no_harm_away_from_the_kernel(adopt):
         from numba import njit
         from . import config
         HOST = 32 if config.HIP is None else 64
+        Made = type("Made", (), {"held": 1 < 2 in (2, 3) != 5, "sum": eval("a + 1", {"a": 1})})
+        assert (Made.__module__, Made.held, Made.sum) == (__name__, True, 2)
+        exec("@njit\\ndef plus(a: int): return a + 1 if a is not None else 0")
+        assert plus(1) == 2
         @njit("i8(none, UniTuple(i8, 2), i8)")
         def choose(absent, pair, at): return pair[at] if absent is None else 0
         N = 2 if config.torch is None else choose(None, (0, 1), 1)

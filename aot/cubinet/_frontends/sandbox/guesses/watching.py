@@ -9,10 +9,13 @@ So the test becomes a guess like any other, however the stub has come there. The
 compiled for a wheel is never changed.
 """
 
+import __future__
+
 import ast
 import builtins
 import copy
 import gc
+import inspect
 import operator
 import sys
 from collections.abc import Callable, Iterable, Mapping
@@ -29,13 +32,14 @@ packages: set[str] = set()  # outside the project, these are watched too
 active = False
 _originals: dict[int, tuple[CodeType, CodeType]] = {}  # by the id of the first, which is ours
 _tables: list[object] = []
+_middles: list[object] = []
 
 
 def begin(names: Iterable[str]) -> None:
     global active
     active = True
     packages.update(names)
-    functions = same, member, listed, table, key, subject, inspector
+    functions = same, member, listed, link, middle, table, key, subject, inspector
     vars(builtins)[_OURS] = SimpleNamespace(**{each.__name__: each for each in functions})
 
 
@@ -50,13 +54,14 @@ def original(code: CodeType) -> CodeType:
     return _originals.get(id(code), (code, code))[1]
 
 
-def compiled(tree: ast.Module, path: str, flags: int = 0) -> CodeType:
+def compiled(tree: ast.Module | ast.Expression, path: str, flags: int = 0) -> CodeType:
     """The code of `tree`: watched in a rehearsal, and else as it is."""
-    plain: CodeType = compile(tree, path, "exec", flags, dont_inherit=True)
+    mode = "eval" if isinstance(tree, ast.Expression) else "exec"
+    plain: CodeType = compile(tree, path, mode, flags, dont_inherit=True)
     if not active:
         return plain
     tree = ast.fix_missing_locations(_Rewriter().visit(copy.deepcopy(tree)))
-    watched: CodeType = compile(tree, path, "exec", flags, dont_inherit=True)
+    watched: CodeType = compile(tree, path, mode, flags, dont_inherit=True)
     _pair(watched, plain)
     return watched
 
@@ -78,7 +83,18 @@ def _pair(watched: CodeType, plain: CodeType) -> None:
 
 def _call(name: str, *arguments: ast.expr) -> ast.expr:
     function = ast.Attribute(ast.Name(_OURS, ast.Load()), name, ast.Load())
-    return ast.copy_location(ast.Call(function, [*arguments], []), arguments[0])
+    call = ast.Call(function, [*arguments], [])
+    return ast.copy_location(call, arguments[0]) if arguments else call
+
+
+def _chain(node: ast.Compare) -> ast.expr:
+    """`a is b is c` becomes `link(a, "Is", b, True) and link(middle(), "Is", c, False)`."""
+    links, left = [], node.left
+    for test, right in zip(node.ops, node.comparators, strict=True):
+        more = ast.Constant(right is not node.comparators[-1])
+        links.append(_call("link", left, ast.Constant(type(test).__name__), right, more))
+        left = _call("middle")
+    return ast.BoolOp(ast.And(), links)
 
 
 class _Rewriter(ast.NodeTransformer):
@@ -93,13 +109,13 @@ class _Rewriter(ast.NodeTransformer):
     def visit_Compare(self, node: ast.Compare) -> ast.expr:
         self.generic_visit(node)
         names = {ast.Is: "same", ast.IsNot: "same", ast.In: "member", ast.NotIn: "member"}
-        if len(node.ops) > 1 or (name := names.get(type(node.ops[0]))) is None:
+        if len(node.ops) > 1:
+            return _chain(node) if names.keys() & map(type, node.ops) else node
+        if (name := names.get(type(node.ops[0]))) is None:
             return node
         match name, node.comparators[0]:
-            case "member", ast.Call(ast.Name("dir" | "vars") as lister, [owner], []) if (
-                not isinstance(owner, ast.Starred)
-            ):
-                test = _call("listed", node.left, lister, owner)
+            case "member", ast.Call(ast.Call(_, [ast.Name("dir" | "vars") as lister]), [owner], []):
+                test = _call("listed", node.left, lister, owner)  # `inspector` has wrapped `lister`
             case _:
                 test = _call(name, node.left, *node.comparators)
         return test if isinstance(node.ops[0], ast.Is | ast.In) else ast.UnaryOp(ast.Not(), test)
@@ -108,13 +124,12 @@ class _Rewriter(ast.NodeTransformer):
         self.generic_visit(node)
         if node.keywords or not node.args or any(isinstance(a, ast.Starred) for a in node.args):
             return node
-        name = getattr(node.func, "id", None) or getattr(node.func, "attr", None)
-        if name == "get" and isinstance(node.func, ast.Attribute):
+        if isinstance(node.func, ast.Attribute) and node.func.attr == "get":
             node.func.value, node.args[0] = (
                 _call("table", node.func.value),
                 _call("key", node.args[0]),
             )
-        elif (name, len(node.args)) in _INSPECTORS:
+        else:
             node.func = _call("inspector", node.func)
         return node
 
@@ -157,6 +172,18 @@ def listed(name: Any, function: Callable[[Any], Any], owner: Any) -> bool:
     return decide(owner, f"({text_of(name)} in {function.__name__}({text_of(owner)}))", False)
 
 
+def link(left: Any, test: str, right: Any, more: bool) -> Any:
+    """One comparison of a chain. If the next is due, `middle` gives it `right`."""
+    outcome = _LINKS[test](left, right)
+    if more and outcome:
+        _middles.append(right)
+    return outcome
+
+
+def middle() -> Any:
+    return _middles.pop()
+
+
 def table(container: Any) -> Any:
     """A look-up in it follows, with a call of `key`."""
     _tables.append(container)
@@ -189,28 +216,59 @@ def subject(value: Any) -> Any:
 
 
 def inspector(function: Callable[..., Any]) -> Callable[..., Any]:
-    """What stands for a built-in function that looks at an object without asking it."""
-    if function is type:
-        return lambda x: derived(x, f"type({text_of(x)})") if _is_value(x) else type(x)
-    if function is repr:
-        return lambda x: str(x) if _is_value(x) else repr(x)
-    if function is not isinstance and function is not callable:
-        return _SAME.get(id(function), function)
+    """What stands for a function that looks at an object without asking it, by any name."""
+    return _INSPECTORS.get(id(function), function)
 
+
+def _type(value: Any, *rest: Any) -> Any:
+    if rest:  # a new class, which takes its module from the caller
+        caller = sys._getframe(1).f_globals.get("__name__")
+        return type(value, rest[0], {"__module__": caller, **rest[1]})
+    return derived(value, f"type({text_of(value)})") if _is_value(value) else type(value)
+
+
+def _asking(function: Callable[..., Any]) -> Callable[..., Any]:
     def ask(value: Any, *rest: Any) -> Any:
         if not _is_value(value) or next(within(rest), None) is not None:
             return function(value, *rest)
         question = f"{function.__name__}{text_of((value, *rest))}"
-        usual = issubclass(type(value), *rest) if rest else True
+        usual = issubclass(type(value), *rest) if rest else function is callable
         return decide(value, question, usual)
 
     return ask
 
 
-_INSPECTORS = {
-    ("type", 1), ("repr", 1), ("callable", 1), ("isinstance", 2), ("is_", 2), ("is_not", 2),
+def _running(function: Callable[..., Any]) -> Callable[..., Any]:
+    """`exec` or `eval`, with the text watched like a file."""
+
+    def run(source: Any, names: Any = None, local: Any = None) -> Any:
+        frame = sys._getframe(1)
+        if names is None:
+            names, local = frame.f_globals, frame.f_locals if local is None else local
+        if type(source) is str:
+            text = source.lstrip(" \t") if function is eval else source
+            tree: Any = ast.parse(text, "<string>", function.__name__)
+            flags = frame.f_code.co_flags & __future__.annotations.compiler_flag
+            source = compiled(tree, "<string>", flags)
+        return function(source, names, local)
+
+    return run
+
+
+def _differ(left: Any, right: Any) -> bool:
+    return not same(left, right)
+
+
+_LINKS: dict[str, Callable[[Any, Any], Any]] = {
+    "Is": same, "IsNot": _differ, "In": member, "NotIn": lambda *pair: not member(*pair),
+    "Eq": operator.eq, "NotEq": operator.ne, "Lt": operator.lt, "LtE": operator.le,
+    "Gt": operator.gt, "GtE": operator.ge,
 }  # fmt: skip
-_SAME: dict[int, Callable[..., Any]] = {
+_PREDICATES = [each for name, each in vars(inspect).items() if name.startswith("is")]
+_INSPECTORS: dict[int, Callable[..., Any]] = {
+    id(type): _type,
     id(operator.is_): same,
-    id(operator.is_not): lambda left, right: not same(left, right),
+    id(operator.is_not): _differ,
+    **{id(each): _running(each) for each in (exec, eval)},
+    **{id(each): _asking(each) for each in (isinstance, callable, *_PREDICATES)},
 }
