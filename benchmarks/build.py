@@ -77,8 +77,9 @@ def _cpu_seconds() -> float:
 
 
 def time_long_kernels(longest: int) -> Table:
-    """An empty kernel's time is taken off, or the start-up would hide how the rest grows."""
-    table = Table("Kernel", "Lines", "CPU, s", "Times the row above", title="Long kernels, sm_90")
+    """The last column takes an empty kernel's time off, since start-up hides how the rest grows."""
+    columns = "Kernel", "Lines", "CPU, s", "Times the row above", "The same without start-up"
+    table = Table(*columns, title="Long kernels, sm_90")
 
     def seconds(statement: str, lines: int) -> float:
         with tempfile.TemporaryDirectory() as scratch:
@@ -88,12 +89,17 @@ def time_long_kernels(longest: int) -> Table:
             measure(command, Path(scratch, "cache"))
             return _cpu_seconds() - before
 
-    start_up = min(seconds("\n", 0) for _ in range(2))  # the first may compile bytecode
+    def least_seconds(statement: str, lines: int) -> float:
+        """A short build is mostly start-up, whose noise is as large as the kernel's time."""
+        return min(seconds(statement, lines) for _ in range(5 if lines <= 100 else 1))
+
+    start_up = least_seconds("\n", 0)
     for name, statement in STATEMENTS.items():
         before = None
         for lines in (longest // 100, longest // 10, longest):
-            own = seconds(statement, lines) - start_up
-            table.add_row(name, str(lines), f"{own:.1f}", f"{own / before:.1f}" if before else "")
+            own = least_seconds(statement, lines)
+            ratios = (f"{(own - off) / (before - off):.1f}" for off in (0, start_up) if before)
+            table.add_row(name, str(lines), f"{own:.1f}", *ratios)
             before = own
     return table
 

@@ -264,11 +264,12 @@ _LINKS: dict[str, Callable[[Any, Any], Any]] = {
     "Eq": operator.eq, "NotEq": operator.ne, "Lt": operator.lt, "LtE": operator.le,
     "Gt": operator.gt, "GtE": operator.ge,
 }  # fmt: skip
-_PREDICATES = [each for name, each in vars(inspect).items() if name.startswith("is")]
+_PREDICATES: list[Any] = [isinstance, callable]
+_PREDICATES += (each for name, each in vars(inspect).items() if name.startswith("is"))
 _INSPECTORS: dict[int, Callable[..., Any]] = {
     id(type): _type,
     id(operator.is_): same,
     id(operator.is_not): _differ,
     **{id(each): _running(each) for each in (exec, eval)},
-    **{id(each): _asking(each) for each in (isinstance, callable, *_PREDICATES)},
+    **{id(each): _asking(each) for each in _PREDICATES},
 }
