@@ -119,6 +119,12 @@ def export_tensor(
 ) -> object:
     """A DLPack capsule that keeps `owner` alive. Strides count elements."""
 
+def offer_to_xla(key: int, twin: KernelBase, /) -> tuple[object, object, object]:
+    """Give XLA's handlers a kernel that nothing else launches, unless they have one under `key`.
+
+    Returns the handlers, as capsules: for the CPU, for a GPU, and for a GPU's graphs.
+    """
+
 def cpu_limits(entry: str, /) -> tuple[int, int, int] | None:
     """The automatic block, largest block and static shared memory of a linked `cpu` kernel."""
 

@@ -87,7 +87,8 @@ def _recipe(cls: type) -> tuple[object, ...]:
 def _other(cls: type, bases: dict[tuple[str, str], type], exchange: object) -> tuple[object, ...]:
     libraries = {library for library, _ in bases}
     if libraries & {"jax", "jaxlib"} and hasattr(cls, "__dlpack__"):
-        return "immutable", 0, None
+        # What buffer_callback hands over says in its DLPack flags whether it is a result.
+        return "xla_buffer" if hasattr(cls, "writeable") else "immutable", 0, None
     # These spare a launch the Python method __cuda_stream__, which old versions lack.
     if "torch" in libraries and hasattr(cls, "cuda_stream"):
         return "stream", 0, None, "cuda_stream"

@@ -85,7 +85,11 @@ _REASONS: dict[str, tuple[type[Exception], str]] = {
         "{argument} is misaligned: its address ({0:#x}) and strides must be multiples of {1}.",
     ),
     "read_only": (ValueError, f"{_WRITTEN} it is read-only."),
-    "immutable": (ValueError, f"{_WRITTEN} a JAX array is read-only. JAX arrays serve as inputs."),
+    "immutable": (
+        ValueError,
+        f"{_WRITTEN} a JAX array is read-only. JAX arrays serve as inputs. Call the kernel's "
+        "jax_op(), or in a buffer_callback pass a result's buffer and stream=context.stream.",
+    ),
     "copied": (ValueError, f"{_WRITTEN} its library exported a copy, so the result would be lost."),
     "broadcast": (ValueError, f"{_WRITTEN} it is broadcast: a stride is 0, so elements coincide."),
     "cpu_tensor": (

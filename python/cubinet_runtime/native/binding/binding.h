@@ -34,6 +34,12 @@ PyObject *launch_vector(Kernel *kernel, const Config *config, PyObject *const *a
                         PyObject *keys);
 PyObject *launch_routed(Kernel *kernel, const Config *config, PyObject *routes, PyObject *args);
 
+/* host.c. The current context, which has this id; it is in no list yet. */
+Context *describe_context(unsigned long long id);
+
+/* xla/handler.c */
+PyObject *offer_to_xla(PyObject *module, PyObject *args);
+
 /* routes.c. NULL, perhaps with an exception set, if the values have no key. */
 PyObject *key_of_values(const Value *values, int count);
 

@@ -41,6 +41,8 @@ int open_driver(void) {
     status = driver.cuInit(0);
     Py_END_ALLOW_THREADS
     if (status) return driver_failed("cuInit", status);
+    if (driver_ready)
+        return 0; /* another thread was quicker, and launches may be reading `driver` */
 
 #define RESOLVE(name, parameters) \
     if (resolve(#name, &driver.name) < 0) return -1;

@@ -74,27 +74,39 @@ static void bury_predecessors(const Context *context) {
     }
 }
 
-static Context *meet_context(unsigned long long id) {
+Context *describe_context(unsigned long long id) {
     PyObject *answer = policy("driver", "describe_current", "(K)", id), *object;
     unsigned long long handle;
     int device, multiprocessors;
-    if (!answer || !PyArg_ParseTuple(answer, "OKii", &object, &handle, &device, &multiprocessors)) {
-        Py_XDECREF(answer);
-        return NULL;
+    Context *context = NULL;
+    if (answer && PyArg_ParseTuple(answer, "OKii", &object, &handle, &device, &multiprocessors)) {
+        if ((context = PyMem_Malloc(sizeof *context)))
+            *context = (Context){.id = id,
+                                 .handle = (DriverContext)(uintptr_t)handle,
+                                 .device = device,
+                                 .multiprocessors = multiprocessors,
+                                 .object = Py_NewRef(object)};
+        else
+            PyErr_NoMemory();
     }
-    Context *context = find_context(id); /* another thread may have got there meanwhile */
-    if (!context && (context = PyMem_Malloc(sizeof *context))) {
-        *context = (Context){.next = contexts,
-                             .id = id,
-                             .handle = (DriverContext)(uintptr_t)handle,
-                             .device = device,
-                             .multiprocessors = multiprocessors,
-                             .object = Py_NewRef(object)};
-        contexts = context;
-        bury_predecessors(context);
+    Py_XDECREF(answer);
+    return context;
+}
+
+static Context *contexts; /* newest first */
+
+static Context *meet_context(Launch *Py_UNUSED(launch), unsigned long long id) {
+    Context *context = describe_context(id), *known = find_context(contexts, id);
+    if (!context) return NULL;
+    if (known) { /* another thread has got there meanwhile */
+        Py_DECREF((PyObject *)context->object);
+        PyMem_Free(context);
+        return known;
     }
-    Py_DECREF(answer);
-    return context ? context : (Context *)PyErr_NoMemory();
+    context->next = contexts;
+    contexts = context;
+    bury_predecessors(context);
+    return context;
 }
 
 static void *retain_primary(int device) {
@@ -119,4 +131,5 @@ const Host python_host = {.pause = release_gil,
                           .load = load,
                           .meet_context = meet_context,
                           .retain_primary = retain_primary,
+                          .contexts = &contexts,
                           .note_escape = note_escape};

@@ -67,6 +67,7 @@ static PyMethodDef functions[] = {
     {"copy_strided", copy_strided, METH_VARARGS, NULL},
     {"cpu_limits", processor_limits, METH_O, NULL},
     {"cpu_resident", processor_resident, METH_O, NULL},
+    {"offer_to_xla", offer_to_xla, METH_VARARGS, NULL},
     {NULL, NULL, 0, NULL},
 };
 
@@ -96,8 +97,8 @@ static int execute(PyObject *module) {
 
     PyObject *bundle = PyMemoryView_FromMemory((char *)cubinet_bundle,
                                                (Py_ssize_t)cubinet_bundle_size, PyBUF_READ);
-    PyObject *enums = Py_BuildValue("(ssss)", NodeKind_members, Part_members, ConditionKind_members,
-                                    ReaderKind_members);
+    PyObject *enums = Py_BuildValue("(sssss)", NodeKind_members, Part_members,
+                                    ConditionKind_members, ReaderKind_members, ValueKind_members);
     bool failed = PyModule_AddObjectRef(module, "enums", enums) < 0 ||
                   PyModule_AddObjectRef(module, "bundle", bundle) < 0 ||
                   PyModule_AddObjectRef(module, "element_numbers", element_numbers) < 0 ||

@@ -11,7 +11,8 @@
  *   leave_target, end_launch also after a failure
  *
  * Each step returns a Status, and after a failure `fault` has the detail for its message.
- * The host holds one lock throughout (for Python, the GIL), except between `pause` and `resume`. */
+ * The host holds one lock throughout (for Python, the GIL), except between `pause` and `resume`.
+ * Two hosts can launch at once, each under its own lock, if they share no Plan: see xla/xla.h. */
 #ifndef CUBINET_LAUNCH_H
 #define CUBINET_LAUNCH_H
 
@@ -106,8 +107,9 @@ typedef struct {
     /* These serve the first launch in a GPU's context, and may let go of the lock. The first is
      * the target's `load`. The others return NULL if they fail: see cuda/target.h. */
     Status (*load)(Launch *launch, const Variant *variant, Function *function);
-    struct Context *(*meet_context)(unsigned long long id);
+    struct Context *(*meet_context)(Launch *launch, unsigned long long id);
     void *(*retain_primary)(int device);
+    struct Context **contexts; /* the list of those that this host has met */
     /* Hear that the launch is captured, or that it is on a blocking stream with arrays of the
      * legacy one. Either way, an array's stream no longer tells when it is free. May be NULL. */
     Status (*note_escape)(Launch *launch, bool captured);

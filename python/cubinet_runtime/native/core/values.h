@@ -50,17 +50,8 @@ typedef struct {
 } Array;
 
 /* Numbers come first, ordered so that each converts to those after it. */
-typedef enum {
-    VALUE_BOOL,
-    VALUE_INT,
-    VALUE_FLOAT,
-    VALUE_COMPLEX,
-    VALUE_TIME,
-    VALUE_NONE,
-    VALUE_TUPLE,
-    VALUE_ARRAY,
-    VALUE_UNKNOWN
-} ValueKind;
+NAMED_ENUM(ValueKind, VALUE_BOOL, VALUE_INT, VALUE_FLOAT, VALUE_COMPLEX, VALUE_TIME, VALUE_NONE,
+           VALUE_TUPLE, VALUE_ARRAY, VALUE_UNKNOWN);
 
 /* An argument, or a member of a tuple. The host owns it and all that it points to. */
 typedef struct Value {

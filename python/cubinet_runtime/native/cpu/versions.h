@@ -5,7 +5,8 @@
 
 #include <stdlib.h> /* defines __GLIBC__ */
 
-#if !defined(__GLIBC__) || defined(__SANITIZE_ADDRESS__) /* ASan has these with no version */
+/* The sanitizers have these with no version. */
+#if !defined(__GLIBC__) || defined(__SANITIZE_ADDRESS__) || defined(__SANITIZE_THREAD__)
 #define FIRST_VERSION(name)
 #elif defined(__x86_64__)
 #define FIRST_VERSION(name) __asm__(".symver " #name "," #name "@GLIBC_2.2.5");

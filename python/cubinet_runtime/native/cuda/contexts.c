@@ -9,8 +9,6 @@ FIRST_VERSION(pthread_getspecific)
 FIRST_VERSION(pthread_key_create)
 FIRST_VERSION(pthread_setspecific)
 
-Context *contexts;
-
 /* Whether the thread had a context when we last looked. Asking for the id of none is an error,
  * which compute-sanitizer would report, so until then a launch first asks whether there is one. */
 static pthread_key_t had_context; /* _Thread_local would need a newer glibc on ppc64le */
@@ -28,8 +26,8 @@ bool prepare_contexts(void) {
 void doubt_context(void) { pthread_setspecific(had_context, NULL); }
 
 static inline Status use_context(Launch *launch, unsigned long long id) {
-    if ((launch->context = find_context(id))) return SUCCESS;
-    return (launch->context = launch->host->meet_context(id)) ? SUCCESS : FAULT_HOST;
+    if ((launch->context = find_context(*launch->host->contexts, id))) return SUCCESS;
+    return (launch->context = launch->host->meet_context(launch, id)) ? SUCCESS : FAULT_HOST;
 }
 
 static inline bool is_no_context(DriverStatus status) {
@@ -50,7 +48,7 @@ static Status enter_context(Launch *launch, DriverContext handle) {
 }
 
 static Status enter_primary(Launch *launch, int device) {
-    Context *context = contexts;
+    Context *context = *launch->host->contexts;
     while (context && !(context->primary && context->device == device)) context = context->next;
     if (context) {
         /* We hold a reference, so the handle is valid; but a reset leaves it without a context. */

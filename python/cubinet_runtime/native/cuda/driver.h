@@ -67,6 +67,7 @@ enum {
                                   unsigned, unsigned, unsigned, DriverStream, void **))            \
     X(cuLaunchKernel, (DriverFunction, unsigned, unsigned, unsigned, unsigned, unsigned, unsigned, \
                        unsigned, DriverStream, void **, void **))                                  \
+    X(cuMemcpyDtoHAsync_v2, (void *, DriverAddress, size_t, DriverStream))                         \
     X(cuOccupancyMaxActiveBlocksPerMultiprocessor, (int *, DriverFunction, int, size_t))           \
     X(cuOccupancyMaxPotentialBlockSize,                                                            \
       (int *, int *, DriverFunction, DriverSharedOfBlock, size_t, int))                            \
@@ -109,7 +110,6 @@ enum {
     X(cuMemAllocManaged, (DriverAddress *, size_t, unsigned))                           \
     X(cuMemcpy2DAsync_v2, (const DriverRows *, DriverStream))                           \
     X(cuMemcpyAsync, (DriverAddress, DriverAddress, size_t, DriverStream))              \
-    X(cuMemcpyDtoHAsync_v2, (void *, DriverAddress, size_t, DriverStream))              \
     X(cuMemcpyHtoDAsync_v2, (DriverAddress, const void *, size_t, DriverStream))        \
     X(cuMemFree_v2, (DriverAddress))                                                    \
     X(cuMemFreeHost, (void *))                                                          \

@@ -29,14 +29,12 @@ typedef struct OtherStream {
 } OtherStream;
 
 extern const Target cuda_target;
-extern Driver driver; /* written once, under the host's lock, before any launch reads it */
+extern Driver driver; /* written once, before any launch reads it */
 
-/* Newest first; guarded by the host's lock. For an id that is not here, the host's `meet_context`
- * adds the current context. Its `retain_primary` gives the handle of a device's primary one. */
-extern Context *contexts;
-
-static inline Context *find_context(unsigned long long id) {
-    Context *context = contexts;
+/* Search a host's `contexts`, which its lock guards. For an id that is not there, its
+ * `meet_context` adds the current context. Its `retain_primary` gives the handle of a device's
+ * primary one. */
+static inline Context *find_context(Context *context, unsigned long long id) {
     while (context && context->id != id) context = context->next;
     return context;
 }

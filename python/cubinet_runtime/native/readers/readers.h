@@ -13,16 +13,16 @@ enum { MAX_NESTING = 32, MAX_MEMBERS = 32768 }; /* of tuples */
 /* How to read one Python type. A comment lists the helpers that elements.py gives with it. */
 NAMED_ENUM(ReaderKind, READ_BOOL, READ_INT, READ_FLOAT, READ_COMPLEX, READ_TIME, READ_TUPLE,
            READ_ENUM, READ_VIEW, READ_EXCHANGE,
-           READ_NUMBA,     /* to a View, the attribute that keeps it, whether short cuts apply */
-           READ_TORCH,     /* to a capsule, current stream, whether short cuts apply, grad mode */
-           READ_CUPY,      /* nothing, current stream, whether short cuts apply */
-           READ_NUMPY,     /* the one class that is known not to be device memory */
-           READ_IMMUTABLE, /* none: through __dlpack__, and never written */
-           READ_UNWRAP,    /* a function that gives the object to read instead */
-           READ_INPUT,     /* the same, and a host array is not copied back */
-           READ_CONSTANT,  /* the same, and the array is read-only */
-           READ_STREAM,    /* the attribute that holds the handle */
-           READ_PROTOCOLS  /* none: the CUDA Array Interface, __dlpack__, a buffer or __index__ */
+           READ_NUMBA, /* to a View, the attribute that keeps it, whether short cuts apply */
+           READ_TORCH, /* to a capsule, current stream, whether short cuts apply, grad mode */
+           READ_CUPY,  /* nothing, current stream, whether short cuts apply */
+           READ_NUMPY, /* the one class that is known not to be device memory */
+           READ_IMMUTABLE, READ_XLA_BUFFER, /* none: through __dlpack__, and never written */
+           READ_UNWRAP,                     /* a function that gives the object to read instead */
+           READ_INPUT,                      /* the same, and a host array is not copied back */
+           READ_CONSTANT,                   /* the same, and the array is read-only */
+           READ_STREAM,                     /* the attribute that holds the handle */
+           READ_PROTOCOLS /* none: the CUDA Array Interface, __dlpack__, a buffer or __index__ */
 );
 
 enum { HELP_MAIN, HELP_STREAM, HELP_DIRECT, HELP_GRAD_MODE, HELPS };

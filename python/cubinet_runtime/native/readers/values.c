@@ -137,6 +137,11 @@ static int read_with(Call *call, Value *value, PyObject *object, Reader *reader,
     case READ_VIEW: return read_view(call, value, object);
     case READ_EXCHANGE: return read_exchange(call, value, object, reader);
     case READ_IMMUTABLE: return read_dlpack(call, value, object, IMMUTABLE);
+    case READ_XLA_BUFFER: /* it does not know XLA's stream, and a write on any other would race */
+        if (read_dlpack(call, value, object, WRITABLE) < 0) return -1;
+        if (!value->array.on_host && !call->launch.config.explicit_stream)
+            value->array.access = IMMUTABLE;
+        return 0;
     case READ_NUMPY:
         if ((PyObject *)Py_TYPE(object) == helper) return read_numpy(call, value, object);
         return read_protocols(call, value, object, reader);
