@@ -2,7 +2,6 @@
 
 import functools
 import sys
-from collections.abc import Iterator
 from types import FunctionType, MethodType
 from typing import Any, NamedTuple
 
@@ -71,26 +70,30 @@ def _extension(kind: str, entry: Any) -> Extension | None:
         templates = getattr(entry[1], "templates", ())
     else:
         code, subject, details = [entry[0]], entry[1] if len(entry) > 2 else None, [*entry[-1]]
-    attributes = [subject] if kind in ("getattrs", "setattrs") and subject else []
-    authored = False
+    authored, tables = False, []
     for template in templates:
-        classes = [base for base in template.__mro__ if base is template or _is_written(base)]
-        members = {name: item for base in classes[::-1] for name, item in vars(base).items()}
+        classes = [template, *filter(_is_written, template.__mro__[1:])]
+        members: dict[str, Any] = {}
+        for base in reversed(classes):
+            members.update(vars(base))
         if members.get("metadata", {}).get("target") != "cpu":
-            authored |= any(map(_is_written, classes))
+            authored = authored or len(classes) > 1 or _is_written(template)
             code += members.values()
-            cases = [(case.return_type, *case.args) for case in members.get("cases") or ()]
-            details += [members.get("_jit_options"), cases or None, *_settings(members)]
-            if kind == "attributes" and "generic_resolve" not in members:
-                attributes += [name[8:] for name in members if name.startswith("resolve_")]
-                attributes += [members["_attr"]] if "_attr" in members else []
+            tables.append(members)
     functions = [
         each
         for each in _callables_within(code)
         if _is_authors(each) and (type(each) is FunctionType or each is not subject)
     ]
-    if not functions and not authored:
+    if not functions and not authored:  # as for Numba's own thousands, on every first match
         return None
+    attributes = [subject] if kind in ("getattrs", "setattrs") and subject else []
+    for members in tables:
+        cases = [(case.return_type, *case.args) for case in members.get("cases") or ()]
+        details += [members.get("_jit_options"), cases or None, *_settings(members)]
+        if kind == "attributes" and "generic_resolve" not in members:
+            attributes += [name[8:] for name in members if name.startswith("resolve_")]
+            attributes += [members["_attr"]] if "_attr" in members else []
     general = all(map(_is_common, (subject, *details)))
     return Extension(functions, subject, details, attributes, general)
 
@@ -99,6 +102,7 @@ def _is_common(value: object) -> bool:
     return value is None or type(value) in (str, dict, list) or from_toolchain(value)
 
 
+@functools.cache
 def _is_written(template: type) -> bool:
     """By the author. A class that a factory makes with `type` seems to come from `abc`."""
     return template.__module__ != "abc" and not from_toolchain(template)
@@ -118,24 +122,30 @@ def _settings(members: dict[str, Any]) -> list[object]:
 
 def _is_authors(value: Any) -> bool:
     """Whether calling it runs Python that is not the toolchain's."""
+    if type(value) is FunctionType:
+        return not from_toolchain(value)
     if type(value) is functools.partial:
         return _is_authors(value.func)
     if type(value) is MethodType:
         return _is_authors(value.__func__)
     if type(value) is functools._lru_cache_wrapper:
         return _is_authors(value.__wrapped__)
-    if type(value) is not FunctionType and not issubclass(type(value), type):
-        value = type(value).__call__
-    return type(value) is FunctionType and not from_toolchain(value)
+    call = None if issubclass(type(value), type) else type(value).__call__
+    return type(call) is FunctionType and not from_toolchain(call)
 
 
-def _callables_within(members: list[Any]) -> Iterator[Any]:
+def _callables_within(members: list[Any]) -> list[Any]:
     """A template holds them as attributes, and a wrapper in its closure."""
+    found = []
     for member in members:
-        value = member.__func__ if type(member) in (staticmethod, classmethod) else member
-        yield value
-        for cell in (type(value) is FunctionType and value.__closure__) or ():
-            try:
-                yield cell.cell_contents
-            except ValueError:  # an empty cell
-                continue
+        if type(member) is staticmethod or type(member) is classmethod:
+            member = member.__func__
+        if callable(member):
+            found.append(member)
+            for cell in (type(member) is FunctionType and member.__closure__) or ():
+                try:
+                    if callable(cell.cell_contents):
+                        found.append(cell.cell_contents)
+                except ValueError:  # an empty cell
+                    continue
+    return found
