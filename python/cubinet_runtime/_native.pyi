@@ -40,6 +40,8 @@ class KernelBase:
         """Configure a launch with at least `ntasks` threads, in blocks sized by occupancy."""
 
     def _launches(self, signature: int, variant: int, /) -> int: ...
+    def _layouts(self, args: tuple[Any, ...], inputs: int, /) -> bytes:
+        """The key that ufuncs/operands.py reads. Empty for too many or too few `args`."""
 
 class View:
     """A base class for arrays that a launch reads without touching Python.

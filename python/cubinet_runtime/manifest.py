@@ -37,7 +37,7 @@ class Type(TypedDict):
     item: NotRequired["Type"]  # array, enum, optional, and pointer unless it is void
     items: NotRequired[list["Type"]]  # tuple
     ndim: NotRequired[int]  # array
-    layout: NotRequired[Literal["C", "F", "A"]]  # array
+    layout: NotRequired[Literal["C", "F", "A"]]  # array; a pointer with "A" takes any strides
     written: NotRequired[bool]  # array, pointer, record argument: the kernel may store to it
     members: NotRequired[dict[str, Constant]]  # enum, whose `name` is that of its class
     value: NotRequired[Constant]  # omitted: the default that is compiled in
@@ -188,6 +188,27 @@ class Argument(TypedDict):
     default: NotRequired[Constant]
 
 
+class Loop(TypedDict):
+    """One signature of the function that a ufunc or a reduction applies."""
+
+    text: str  # "(float32, float32) -> float32"
+    types: list[Type]  # of the inputs, then the outputs; a scalar, or a gufunc's core array
+    lanes: int  # elements in one wide access
+    kernels: dict[str, str]  # "contiguous", "strided" or "reduce" -> the `text` of a signature
+
+
+class Ufunc(TypedDict):
+    """Makes an entry a function, whose signatures the front end has written: see `ufuncs/`."""
+
+    kind: Literal["vectorize", "guvectorize", "reduce"]
+    inputs: int  # the first arguments; the outputs follow
+    cores: list[list[str]]  # for each input and output, the names of its core axes
+    identity: int | None
+    loops: list[Loop]
+    rank: int  # the most axes that one strided launch covers
+    copy: str | None  # the `text` of the signature that copies an array of any type
+
+
 class Kernel(TypedDict):
     name: str
     doc: str
@@ -200,6 +221,7 @@ class Kernel(TypedDict):
     block: list[int] | None  # x, y, z
     captured: dict[str, str]  # global that is frozen into the code -> its value, abridged
     signatures: list[Signature]
+    ufunc: NotRequired[Ufunc]
 
 
 class DeviceFunction(TypedDict):

@@ -10,7 +10,7 @@ from weakref import WeakValueDictionary
 
 from .._support.cache import digest
 from .declaration import Declaration
-from .manifest import Argument, Condition, Mapping, Parameter, Raise, Serves, Type
+from .manifest import Argument, Condition, Mapping, Parameter, Raise, Serves, Type, Ufunc
 
 
 @dataclass(frozen=True)
@@ -140,6 +140,7 @@ class Spec:
     captured: dict[str, str]
     signatures: list[Lowered]
     from_capture: bool = False  # nobody chose its architectures, so one may fail to hold it
+    ufunc: Ufunc | None = None  # its signatures are then kernels around the author's function
 
     def where(self, signature: str = "") -> str:
         return f"{self.file}:{self.line}: {self.name}{signature}"

@@ -73,7 +73,7 @@ def _compile(unit: Unit, cache: Cache) -> Compiled | Skipped:
     try:
         made = unit.target.compile(unit.program, unit.architecture, cache, kernel=kernel)
     except BuildError as error:
-        if not unit.signature.spec.from_capture:
+        if not (unit.signature.spec.from_capture or unit.signature.spec.ufunc):
             raise
         return Skipped(str(error).partition("\nTo build it for")[0].rstrip("."))
     return cut_out(made, unit.program.tables) if isinstance(made, Compiled) else made

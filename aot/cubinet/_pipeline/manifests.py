@@ -33,6 +33,8 @@ def manifest_of(
             functions[spec.name] = _function(signature, by_entry)
         else:
             kernel = kernels.setdefault(spec.name, _kernel(spec))
+            if spec.ufunc:
+                kernel["ufunc"] = spec.ufunc
             kernel["signatures"].append(_signature(signature, by_entry))
     options = {"optimize": module.optimize, "setup": module.setup, "stub": list(module.stub)}
     return {

@@ -24,6 +24,10 @@ class Failures:
     def add(self, name: str, error: BuildError) -> None:
         self._messages.setdefault(name, []).append(str(error))
 
+    def pardon(self, name: str) -> str:
+        """Forget the errors of `name`, and return the first."""
+        return self._messages.pop(name)[0]
+
     @contextmanager
     def of(self, name: str) -> Iterator[None]:
         """Note a BuildError, and go on after the block."""

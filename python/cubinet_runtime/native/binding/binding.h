@@ -43,6 +43,9 @@ PyObject *offer_to_xla(PyObject *module, PyObject *args);
 /* routes.c. NULL, perhaps with an exception set, if the values have no key. */
 PyObject *key_of_values(const Value *values, int count);
 
+/* layouts.c */
+PyObject *layouts_of(PyObject *kernel, PyObject *const *args, Py_ssize_t given);
+
 /* config.c */
 PyObject *configure(PyObject *kernel, PyObject *key);
 PyObject *configure_forall(PyObject *kernel, PyObject *const *args, Py_ssize_t given,

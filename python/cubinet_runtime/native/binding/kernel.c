@@ -43,6 +43,7 @@ static PyMethodDef kernel_methods[] = {
     {"forall", (PyCFunction)(void (*)(void))configure_forall, METH_FASTCALL | METH_KEYWORDS,
      "forall($self, /, ntasks, tpb=0, stream=0, sharedmem=0)\n--\n\n"
      "Configure a launch with at least `ntasks` threads, in blocks sized by occupancy."},
+    {"_layouts", (PyCFunction)(void (*)(void))layouts_of, METH_FASTCALL, NULL},
     {"_launches", kernel_launches, METH_VARARGS, NULL},
     {NULL, NULL, 0, NULL},
 };

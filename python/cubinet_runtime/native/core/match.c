@@ -18,7 +18,8 @@ static int64_t match_pointer(const Node *node, const Value *value, Slot *slot) {
         slot->bits = value->integer.bits;
         return value->integer.negative || value->integer.huge ? OUT_OF_RANGE : 64;
     }
-    bool suits = value->kind == VALUE_ARRAY && (value->array.c_order || value->array.f_order) &&
+    bool suits = value->kind == VALUE_ARRAY &&
+                 (node->layout == 'A' || value->array.c_order || value->array.f_order) &&
                  (!node->element || node->element == value->element);
     return suits ? POINTER_COST : WRONG_TYPE;
 }
