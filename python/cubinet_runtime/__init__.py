@@ -191,6 +191,10 @@ def bind(namespace: "dict[str, Any]", bundle: bytes | memoryview | None = None) 
 
     module = Module(namespace, Bundle(_native.bundle if bundle is None else bundle))
     namespace.update(__getattr__=module.find, __dir__=lambda: sorted({*namespace, *module.names()}))
+    if versions := module.bundle.index.get("packages"):
+        from .packages import warn_of_changes
+
+        warn_of_changes(module.name, versions)
 
 
 def replace_jit(name: str) -> None:

@@ -248,5 +248,6 @@ class Manifest(TypedDict):
     tools: dict[str, str]  # name -> version
     options: dict[str, Any]
     sources: dict[str, str]  # file -> SHA-256
+    packages: NotRequired[dict[str, str]]  # installed ones that `from` reaches into -> version
     kernels: dict[str, Kernel]
     functions: dict[str, DeviceFunction]

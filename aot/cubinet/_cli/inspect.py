@@ -93,6 +93,8 @@ def _lines(report: dict[str, Any]) -> Iterator[str]:
         yield f"  Architectures: {' '.join(module['architectures'])}"
         yield f"  Oldest driver: {_needs(module['oldest_driver']) or 'none: it has no GPU kernel'}"
         yield f"  Built with: {tools}"
+        if packages := module.get("packages"):
+            yield f"  Kernels from: {', '.join(map(' '.join, packages.items()))}"
         for kernel in module["kernels"].values():
             yield from _heading("Kernel", kernel)
             for signature in kernel["signatures"]:

@@ -154,3 +154,4 @@ class LoweredModule:
     advice: list[Advice]
     sources: dict[str, str]  # the project's files that were imported -> SHA-256
     dependencies: list[str]  # absolute paths of all files whose change calls for a rebuild
+    packages: dict[str, str] = field(default_factory=dict)  # as in the manifest

@@ -33,6 +33,7 @@ def added_to(named: LoweredModule, module: ModuleSettings, root: Path) -> Iterat
             named.advice + found.advice,
             dict(sorted((named.sources | found.sources).items())),
             named.dependencies + found.dependencies,
+            named.packages,
         )
 
 

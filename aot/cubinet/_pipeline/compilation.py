@@ -78,6 +78,8 @@ def compile_lowered(
     results = images.compile_images(signatures, build, failures)
     failures.check()
     manifest = manifests.manifest_of(module, lowered.sources, signatures, results, build)
+    if lowered.packages:
+        manifest["packages"] = lowered.packages
     code = {made.image["sha256"]: made.code for _, made in results if isinstance(made, Compiled)}
     code |= {table.sha256: table.data for unit, _ in results for table in unit.program.tables}
     notes = [*lowered.advice, *(note for each in signatures for note in each.lowered.advice)]

@@ -1,5 +1,6 @@
 """Tell a project's files from installed ones, and name files without the build machine's paths."""
 
+import csv
 import functools
 import os
 import sys
@@ -29,6 +30,19 @@ class Locations:
 def installed_in(file: str) -> Path | None:
     """The folder of Python's library or of installed packages that the file lies in, if any."""
     return next((each for each in _import_folders(file) if _holds_installations(each)), None)
+
+
+def distribution_of(file: str) -> dict[str, str]:
+    """The name and version of what has installed the file, as its `.dist-info` spells them."""
+    if not (home := installed_in(file)):
+        return {}
+    listed = [os.path.relpath(file, home)]
+    for record in sorted(home.glob("*.dist-info/RECORD")):
+        with record.open(encoding="utf-8", newline="") as rows:
+            if any(row[:1] == listed for row in csv.reader(rows)):
+                name, _, version = record.parent.stem.rpartition("-")
+                return {name: version}
+    return {}
 
 
 def _import_folder(file: str) -> Path | None:

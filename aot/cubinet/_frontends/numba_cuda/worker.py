@@ -107,7 +107,7 @@ def _run(job: Job, progress: Callable[[int, int], None]) -> LoweredModule:
     results = map(add_content, requests, filter(None, lowered))
     specs = [function.spec([next(results) for _ in function.requests]) for function in found]
     linked = {path for spec in specs for result in spec.signatures for path in result.linked_files}
-    module = LoweredModule(specs, advice, *importer.inputs(linked))
+    module = LoweredModule(specs, advice, *importer.inputs(linked), importer.packages())
     failures.check(rest=module)
     return module
 

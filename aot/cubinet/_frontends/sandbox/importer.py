@@ -16,7 +16,7 @@ from typing import Any
 from cubinet_runtime.jit.content_toolchain import from_toolchain
 
 from ..._support.errors import BuildError
-from ..._support.paths import Locations, installed_in
+from ..._support.paths import Locations, distribution_of, installed_in
 from .. import Job
 from . import diagnostics
 from .guesses import answers, watching
@@ -101,6 +101,15 @@ class Importer:
             f for f in self._opened.copy() if self.locations.in_project(f) and Path(f).is_file()
         ]
         return dict(sorted(digests.items())), sorted({*files, *data})
+
+    def packages(self) -> dict[str, str]:
+        """The version of each installed package whose module a `from` names."""
+        found: dict[str, str] = {}
+        for module in filter(None, map(sys.modules.get, sorted(self.finder.targets))):
+            file = vars(module).get("__file__")
+            if file and not from_toolchain(module) and not self.locations.in_project(file):
+                found |= distribution_of(file)
+        return found
 
     def _note_opened(self, event: str, arguments: tuple[Any, ...]) -> None:
         if event == "open" and isinstance(arguments[0], str | bytes):
