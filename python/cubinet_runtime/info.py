@@ -14,8 +14,11 @@ _CONDITIONS = {
     "aligned": "{} is aligned to {bytes} bytes",
     "contiguous": "{} is C-contiguous",
     "equals": "{} is {value}",
+    "multiple": "{} is a multiple of {value}",
     "small_grid": "the grid is small enough for 32-bit indices",
     "mapped": "its own blocks can cover the threads that were asked for",
+    "fills": "the launch has at least {value} threads for each multiprocessor, and no short axis",
+    "warp_shape": "the block that was asked for is no better than its own",
 }
 
 

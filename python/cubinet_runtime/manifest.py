@@ -75,14 +75,22 @@ class Condition(TypedDict):
     aligned     the array's address is a multiple of `bytes`
     contiguous  the array has exactly the byte strides of C order, on axes of size 1 too
     equals      the integer, or with an `axis` that extent of the array, is `value`
+    multiple    the same is a multiple of `value`, which is a power of two
     small_grid  blocks times threads is below 2**30 on each axis; has no `place`
     mapped      the real launch of the variant's `mapping` is within the limits; has no `place`
+    fills       with `mapped`: at least `value` threads are asked for each of the GPU's
+                multiprocessors, and they take up three quarters of the real blocks or more
+    warp_shape  with `mapped`: the asked block has under 64 threads, or bit 6 * a + b of `value` is
+                set, where its warps are 2**a threads wide in x and 2**b in y, rounded down
 
     An optional that is None meets every condition. A kind that a reader does not know never holds,
     so one that knows no mappings never launches such a variant.
     """
 
-    kind: Literal["disjoint", "small", "aligned", "contiguous", "equals", "small_grid", "mapped"]
+    kind: Literal[
+        "disjoint", "small", "aligned", "contiguous", "equals", "multiple", "small_grid", "mapped",
+        "fills", "warp_shape",
+    ]  # fmt: skip
     place: NotRequired[Place]
     bytes: NotRequired[int]
     axis: NotRequired[int]
@@ -135,6 +143,7 @@ class Mapping(TypedDict):
     block: list[int]
     axes: list[int]  # the asked axis that runs along each real one: 0, 1 and 2 in any order
     work: list[int]  # asked threads for each real thread
+    wide: NotRequired[bool]  # those along real x are neighbours, and not a real block apart
 
 
 class Variant(TypedDict):
@@ -180,6 +189,7 @@ class Signature(TypedDict):
     raises: dict[str, Raise] | None
     recursive: NotRequired[bool]  # so its images do not say how much stack they need
     stack: NotRequired[int]  # the bytes for each thread that the author asks for
+    notes: NotRequired[list[str]]  # sentences: what the optimiser did, and why it did no more
     serves: NotRequired[Serves]  # absent if the kernel's content cannot be compared
 
 

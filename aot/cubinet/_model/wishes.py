@@ -1,13 +1,23 @@
 """What the author and stored files ask of the optimiser, for one signature."""
 
 import itertools
+import os
+from collections.abc import Sequence
 from dataclasses import dataclass
 
+from .architectures import Architecture
 from .extents import sizes_named
-from .manifest import Condition
+from .manifest import Condition, Mapping
 from .program import Lowered, Spec
 
 Case = list[Condition]  # `equals` conditions that hold together
+
+# For tests. With "1", every rewrite that is legal is made, and runs on launches of any size.
+FORCE_VARIABLE = "_CUBINET_FORCE_REWRITES"
+
+
+def is_forced() -> bool:
+    return os.environ.get(FORCE_VARIABLE) == "1"
 
 
 @dataclass(frozen=True)
@@ -16,9 +26,14 @@ class Wishes:
 
     fixed: tuple[Condition, ...] = ()  # the numbers in `shapes`, which hold in every launch
     cases: tuple[Case, ...] = ()  # each combination of the values in `specialize`
+    forced: bool = False  # make each legal rewrite, whatever it costs, for `cpu` too
+    on_gpu: bool = True  # the build has an architecture that a GPU can launch
+    # For each of these architectures, the mappings to build in place of the model's choice, in the
+    # order in which to try them. None asks for all candidates, with no conditions on the launch.
+    mappings: tuple[tuple[str, tuple[Mapping, ...] | None], ...] = ()
 
 
-def wishes_of(spec: Spec, lowered: Lowered) -> Wishes:
+def wishes_of(spec: Spec, lowered: Lowered, architectures: Sequence[Architecture]) -> Wishes:
     declared, names = spec.declaration, [argument["name"] for argument in spec.arguments]
 
     def equal(name: str, value: int) -> Case:
@@ -38,7 +53,8 @@ def wishes_of(spec: Spec, lowered: Lowered) -> Wishes:
         case = _merged([*itertools.chain(*combination)], fixed)
         if case and case not in cases:
             cases.append(case)
-    return Wishes(tuple(fixed), tuple(cases))
+    on_gpu = any(each.kind in ("sm", "compute") for each in architectures)
+    return Wishes(tuple(fixed), tuple(cases), forced=is_forced(), on_gpu=on_gpu)
 
 
 def _merged(case: Case, fixed: Case) -> Case:

@@ -9,6 +9,6 @@ labels      asks the prover, for a front end's warnings, what code is dead
 """
 
 from .labels import labels_reached
-from .variants import variants_of
+from .variants import Outcome, variants_of
 
-__all__ = ["labels_reached", "variants_of"]
+__all__ = ["Outcome", "labels_reached", "variants_of"]

@@ -13,6 +13,7 @@ from .facts import Facts
 class Proposal:
     name: str  # it can be the end of a symbol
     facts: Facts  # with the variant's conditions, and the proofs that follow from them
+    notes: tuple[str, ...] = ()  # sentences for the author, which go into the manifest
 
 
 def proposals(

@@ -1,7 +1,7 @@
 """Run the passes: once assuming nothing, and once under conditions that the launcher checks."""
 
 from collections.abc import Iterable
-from dataclasses import replace
+from dataclasses import dataclass, field, replace
 
 from .._ir import aggregates, linking, symbol_names, tokens, writes
 from .._ir.module import Module
@@ -18,6 +18,13 @@ from .proposals import proposals
 from .prover import Prover
 
 
+@dataclass(frozen=True)
+class Outcome:
+    types: list[Type]  # with what is written filled in
+    variants: list[Specialization]  # the general one is last
+    notes: list[str] = field(default_factory=list)  # whole sentences, for the kernel's author
+
+
 def variants_of(
     program: Program,
     types: list[Type],
@@ -26,8 +33,8 @@ def variants_of(
     optimize: bool,
     device: bool,
     wishes: Wishes,
-) -> tuple[list[Type], list[Specialization]]:
-    """`types` with what is written filled in, and the variants, of which the general one is last.
+) -> Outcome:
+    """The variants of one signature.
 
     A program holds markers exactly if `optimize` is true. `device` says that it is no kernel, so
     that its callers promise nothing.
@@ -40,7 +47,7 @@ def variants_of(
             types, parameters, aggregates.simplified(linking.link(defined)), entry
         )
         program = replace(program, modules=tuple(map(str, defined)))
-        return types, [Specialization("general", [], program)]
+        return Outcome(types, [Specialization("general", [], program)])
 
     module = run(passes.BEFORE_PROOFS, linking.link(parts), Facts(entry))
     foreign = any(not link.builtin for link in program.links)
@@ -58,16 +65,18 @@ def variants_of(
     variants = [Specialization("general", [], replace(program, modules=(str(general),)))]
     # On a long module, NVVM takes several times as long for the fast variant as for the general.
     if device or foreign or prover.long:
-        return types, variants
+        return Outcome(types, variants)
 
     facts = replace(facts, arguments=arguments_of(function, types, parameters))
+    notes: list[str] = []
     for proposal in proposals(module, facts, wishes, prove):
         name = f"{program.entry}_{proposal.name}"
         code = run(passes.AFTER_PROOFS, module, proposal.facts)
         code = symbol_names.moved(code, program.entry, name)
         own = replace(program, entry=name, modules=(str(code),))
         variants.insert(-1, Specialization(proposal.name, list(proposal.facts.conditions), own))
-    return types, variants
+        notes += proposal.notes
+    return Outcome(types, variants, notes)
 
 
 def run(chain: Iterable[Pass], module: Module, facts: Facts) -> Module:

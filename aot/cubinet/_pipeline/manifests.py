@@ -103,6 +103,8 @@ def _signature(signature: Optimized, by_entry: dict[str, list[Image]]) -> Signat
         written["recursive"] = True
     if stack := signature.spec.declaration.stack:
         written["stack"] = stack
+    if signature.notes:
+        written["notes"] = signature.notes
     if lowered.serves:
         written["serves"] = lowered.serves
     return written

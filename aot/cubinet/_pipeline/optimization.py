@@ -21,13 +21,14 @@ class Optimized:
     lowered: Lowered
     types: list[Type]  # now they say which arguments are written
     variants: list[Specialization]  # the general one is last
+    notes: list[str]  # for the author: what was done, and why no more
 
 
 def optimize(specs: list[Spec], build: Build, failures: Failures) -> list[Optimized]:
     signatures = [(spec, lowered) for spec in specs for lowered in spec.signatures]
     tasks, keys = [], []
     for spec, s in signatures:
-        asked = spec.device, wishes_of(spec, s)
+        asked = spec.device, wishes_of(spec, s, build.architectures)
         tasks.append(Task(spec.where(s.text), functools.partial(_variants, s, *asked)))
         keys.append(
             digest("variants", s.program.fingerprint, s.types, s.parameters, s.optimize, *asked)
@@ -39,14 +40,12 @@ def optimize(specs: list[Spec], build: Build, failures: Failures) -> list[Optimi
         if isinstance(result, BuildError):
             failures.add(spec.name, result)
         else:
-            variants = [_relocated(variant, lowered) for variant in result[1]]
-            optimized.append(Optimized(spec, lowered, result[0], variants))
+            variants = [_relocated(variant, lowered) for variant in result.variants]
+            optimized.append(Optimized(spec, lowered, result.types, variants, result.notes))
     return optimized
 
 
-def _variants(
-    lowered: Lowered, device: bool, wishes: Wishes
-) -> tuple[list[Type], list[Specialization]]:
+def _variants(lowered: Lowered, device: bool, wishes: Wishes) -> _optimizer.Outcome:
     program = replace(lowered.program, tables=())  # `_relocated` puts them back
     return _optimizer.variants_of(
         program,

@@ -20,6 +20,7 @@ from cubinet_runtime.kernel import Kernel
 from .._frontends.numba_cuda import content_key, running, tools
 from .._frontends.numba_cuda.patches import exported, host_api
 from .._model.export import declaration_of
+from .._model.wishes import is_forced
 from .._support import cuda_paths
 from .._support.cache import Cache, digest
 from .._support.errors import BuildError
@@ -104,7 +105,9 @@ class Compiler:
         """Its salt knows NVIDIA's compilers by their files, since asking them takes long."""
         files = {name: (path, path.stat()) for name, path in cuda_paths.files().items()}
         stamps = {name: f"{path} {s.st_size} {s.st_mtime_ns}" for name, (path, s) in files.items()}
-        return Cache.open({**tools(), **stamps, "environment": sys.prefix})
+        return Cache.open(
+            {**tools(), **stamps, "environment": sys.prefix, "forced": str(is_forced())}
+        )
 
     @functools.cached_property
     def _stages(self) -> "Stages":

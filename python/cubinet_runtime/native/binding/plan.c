@@ -52,8 +52,12 @@ static int read_variant(PyObject *row, void *result) {
         !READ_TABLE(conditions, variant->conditions, variant->condition_count, read_condition) ||
         !READ_TABLE(parameters, variant->parameters, variant->parameter_count, read_parameter))
         return 0;
-    for (int i = 0; i < variant->condition_count; i++)
-        variant->needs_small_grid |= variant->conditions[i].kind == IF_SMALL_GRID;
+    for (int i = 0; i < variant->condition_count; i++) {
+        const Condition *each = &variant->conditions[i];
+        variant->needs_small_grid |= each->kind == IF_SMALL_GRID;
+        if (each->kind == IF_FILLS) variant->mapping.least_threads = (uint64_t)each->value;
+        if (each->kind == IF_WARP_SHAPE) variant->mapping.warp_shapes = (uint64_t)each->value;
+    }
     return 1;
 }
 

@@ -32,9 +32,9 @@ static bool is_small(const Value *value) {
 }
 
 /* An integer's bits are those of its value, since it fits its parameter. */
-static bool is_equal(const Slot *slot, const Condition *condition) {
-    if (slot->value->kind != VALUE_ARRAY) return slot->bits == (uint64_t)condition->value;
-    return slot->value->array.shape[condition->axis] == condition->value;
+static uint64_t size_in(const Slot *slot, const Condition *condition) {
+    if (slot->value->kind != VALUE_ARRAY) return slot->bits;
+    return (uint64_t)slot->value->array.shape[condition->axis];
 }
 
 static bool holds(const Launch *launch, const Condition *condition) {
@@ -43,7 +43,10 @@ static bool holds(const Launch *launch, const Condition *condition) {
     const Value *value = launch->slots[condition->node].value;
     if (!value) return true;
     if (condition->kind == IF_SMALL) return is_small(value);
-    if (condition->kind == IF_EQUALS) return is_equal(&launch->slots[condition->node], condition);
+    const Slot *slot = &launch->slots[condition->node];
+    uint64_t number = (uint64_t)condition->value;
+    if (condition->kind == IF_EQUALS) return size_in(slot, condition) == number;
+    if (condition->kind == IF_MULTIPLE) return (size_in(slot, condition) & (number - 1)) == 0;
     if (value->kind != VALUE_ARRAY) return false;
     if (condition->kind == IF_ALIGNED)
         return (value->array.data & (uint64_t)(condition->bytes - 1)) == 0;

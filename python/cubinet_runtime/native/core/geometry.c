@@ -52,17 +52,36 @@ Status size_grid(Launch *launch, uint64_t max_blocks) {
     return SUCCESS;
 }
 
-/* Set the smallest real launch that covers the asked one. Returns false if it cannot run. */
-bool map_threads(Launch *launch, const Mapping *mapping) {
-    for (int axis = 0; axis < 3; axis++) {
-        unsigned from = mapping->axes[axis], block = mapping->block[axis];
-        uint64_t threads = (uint64_t)launch->asked.grid[from] * launch->asked.block[from];
-        uint64_t blocks = blocks_to_cover(threads, (uint64_t)block * mapping->work[axis]);
-        if (blocks > (axis == 0 ? MAX_GRID_X : MAX_GRID_YZ)) return false;
-        launch->real.grid[axis] = (unsigned)blocks;
-        launch->real.block[axis] = block;
-    }
+static inline unsigned floor_log2(unsigned number) { return 31 - (unsigned)__builtin_clz(number); }
+
+/* Whether the warps of an asked block have one of the shapes in a `warp_shape` condition. */
+static bool has_warp_shape(const unsigned block[3], uint64_t shapes) {
+    unsigned x = floor_log2(LEAST(block[0], (unsigned)WARP));
+    unsigned y = floor_log2(LEAST(block[1], (unsigned)WARP >> x));
+    return threads_in(block) < 2 * WARP || (shapes >> (6 * x + y) & 1);
+}
+
+/* Give the smallest real launch that covers the asked one. Returns false if it cannot run, or if
+ * the conditions on the launch say that it would gain nothing. */
+bool map_threads(const Launch *launch, const Mapping *mapping, Geometry *real) {
+    const Geometry *asked = &launch->asked;
+    double threads = 1, least = 0; /* a product of three axes can pass 64 bits */
+    for (int axis = 0; axis < 3; axis++) threads *= (double)asked->grid[axis] * asked->block[axis];
+    if (mapping->least_threads && launch->target->multiprocessors)
+        least = (double)mapping->least_threads * launch->target->multiprocessors(launch);
     /* Threads that wait for the whole grid cannot take turns in one real thread. */
-    return threads_in(mapping->block) <= launch->function->max_threads &&
-           !launch->signature->cooperative;
+    if (threads < least || launch->signature->cooperative) return false;
+    if (mapping->warp_shapes && !has_warp_shape(asked->block, mapping->warp_shapes)) return false;
+
+    double room = 1;
+    for (int axis = 0; axis < 3; axis++) {
+        unsigned from = mapping->axes[axis];
+        uint64_t tile = (uint64_t)mapping->block[axis] * mapping->work[axis];
+        uint64_t blocks = blocks_to_cover((uint64_t)asked->grid[from] * asked->block[from], tile);
+        if (blocks > (axis == 0 ? MAX_GRID_X : MAX_GRID_YZ)) return false;
+        real->grid[axis] = (unsigned)blocks;
+        real->block[axis] = mapping->block[axis];
+        room *= (double)(blocks * tile);
+    }
+    return !mapping->least_threads || 4 * threads >= 3 * room;
 }

@@ -127,6 +127,8 @@ typedef struct {
     Status (*grant_shared)(Launch *launch);
     Status (*best_threads)(Launch *launch, unsigned *threads);
     Status (*resident_blocks)(Launch *launch, unsigned threads, uint64_t *blocks);
+    /* How many multiprocessors a launch has to fill. NULL if any launch is large enough. */
+    unsigned (*multiprocessors)(const Launch *launch);
     /* Run or enqueue the kernel, and count the launch. `addresses` points to each parameter in
      * `buffer`, and is NULL unless the kernel is cooperative or the target `needs_addresses`. */
     Status (*start)(Launch *launch, char *buffer, void **addresses);
@@ -230,6 +232,6 @@ Status check_host_alignment(Launch *launch);
 bool arguments_suit(const Launch *launch, const Variant *variant);
 bool grid_suits(const Geometry *asked, const Variant *variant);
 Status size_grid(Launch *launch, uint64_t max_blocks);
-bool map_threads(Launch *launch, const Mapping *mapping);
+bool map_threads(const Launch *launch, const Mapping *mapping, Geometry *real);
 
 #endif

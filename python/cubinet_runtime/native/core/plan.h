@@ -13,8 +13,8 @@ NAMED_ENUM(NodeKind, NODE_BOOL, NODE_INT, NODE_UINT, NODE_FLOAT, NODE_BFLOAT, NO
            NODE_UNSUPPORTED);
 NAMED_ENUM(Part, PART_VALUE, PART_IMAG, PART_PRESENT, PART_ZERO, PART_DATA, PART_COUNT,
            PART_ITEMSIZE, PART_EXTENT, PART_STRIDE, PART_GRID, PART_BLOCK);
-NAMED_ENUM(ConditionKind, IF_DISJOINT, IF_SMALL, IF_ALIGNED, IF_CONTIGUOUS, IF_EQUALS,
-           IF_SMALL_GRID, IF_MAPPED, IF_UNKNOWN);
+NAMED_ENUM(ConditionKind, IF_DISJOINT, IF_SMALL, IF_ALIGNED, IF_CONTIGUOUS, IF_EQUALS, IF_MULTIPLE,
+           IF_SMALL_GRID, IF_MAPPED, IF_FILLS, IF_WARP_SHAPE, IF_UNKNOWN);
 
 /* The type of an argument or tuple member. A tuple's members follow it. */
 typedef struct {
@@ -42,15 +42,17 @@ typedef struct {
     int kind;        /* a ConditionKind */
     int node;        /* whose value it tests, if any */
     int bytes;       /* IF_ALIGNED: a power of two */
-    int axis;        /* IF_EQUALS, of an array */
-    long long value; /* IF_EQUALS */
+    int axis;        /* IF_EQUALS and IF_MULTIPLE, of an array */
+    long long value; /* those two, IF_FILLS and IF_WARP_SHAPE */
 } Condition;
 
 /* How a variant's real threads cover those that were asked for. Each array is by real axis. */
 typedef struct {
-    unsigned block[3]; /* the real block; zeros if the variant is launched as asked */
-    unsigned axes[3];  /* the asked axis that runs along this one */
-    unsigned work[3];  /* asked threads for each real thread */
+    unsigned block[3];      /* the real block; zeros if the variant is launched as asked */
+    unsigned axes[3];       /* the asked axis that runs along this one */
+    unsigned work[3];       /* asked threads for each real thread */
+    uint64_t least_threads; /* the value of the variant's IF_FILLS, or 0 */
+    uint64_t warp_shapes;   /* the value of its IF_WARP_SHAPE, or 0 */
 } Mapping;
 
 enum { OCCUPANCIES = 4 };

@@ -42,8 +42,8 @@ static Status best_threads(Launch *launch, unsigned *threads) {
     return SUCCESS;
 }
 
-/* Load the variant, and settle the asked grid and block within its limits. */
-static Status size_launch(Launch *launch, Variant *variant) {
+/* Load the variant, and allow it the launch's dynamic shared memory. */
+static inline Status prepare_function(Launch *launch, Variant *variant) {
     const Config *config = &launch->config;
     launch->function = find_function(variant, launch->context);
     if (UNLIKELY(!launch->function)) TRY(load_function(launch, variant));
@@ -57,7 +57,14 @@ static Status size_launch(Launch *launch, Variant *variant) {
         TRY(launch->target->grant_shared(launch));
         function->granted_shared = config->shared;
     }
+    return SUCCESS;
+}
 
+/* Load the variant, and settle the asked grid and block within its limits. */
+static Status size_launch(Launch *launch, Variant *variant) {
+    TRY(prepare_function(launch, variant));
+    const Config *config = &launch->config;
+    const Function *function = launch->function;
     unsigned threads, *block = launch->asked.block;
     if (config->block[0]) {
         memcpy(block, config->block, sizeof config->block);
@@ -75,6 +82,34 @@ static Status size_launch(Launch *launch, Variant *variant) {
     return size_grid(launch, max_blocks);
 }
 
+/* Choose a variant with a mapping, if it suits the asked launch. FAULT_NO_IMAGE says that it does
+ * not. The cheap tests come first, so a launch that is too small does not even load it. */
+static Status try_mapping(Launch *launch, Variant *variant) {
+    Geometry real;
+    if (!map_threads(launch, &variant->mapping, &real) || !grid_suits(&launch->asked, variant) ||
+        !arguments_suit(launch, variant))
+        return FAULT_NO_IMAGE;
+    TRY(prepare_function(launch, variant));
+    if (threads_in(real.block) > launch->function->max_threads ||
+        threads_in(launch->asked.block) > launch->function->max_asked)
+        return FAULT_NO_IMAGE;
+    launch->variant = variant;
+    launch->real = real;
+    return SUCCESS;
+}
+
+/* An automatic block comes from the first variant without a mapping that suits, so that a mapping
+ * never changes which threads run. Only then can those from `first` on be tried. */
+static Status try_earlier_mappings(Launch *launch, Variant *first) {
+    Function *unmapped = launch->function;
+    for (Variant *variant = first; variant != launch->variant; variant++) {
+        Status status = variant->mapping.block[0] ? try_mapping(launch, variant) : FAULT_NO_IMAGE;
+        if (status < FAULT_NO_IMAGE) return status;
+    }
+    launch->function = unmapped;
+    return SUCCESS;
+}
+
 Status choose_variant(Launch *launch) {
     const Signature *signature = launch->signature;
     Variant *variant = signature->variants, *general = variant + signature->variant_count - 1;
@@ -82,13 +117,24 @@ Status choose_variant(Launch *launch) {
     /* A lighter variant may fit more blocks, but what is accepted must not depend on the data. */
     if (UNLIKELY(signature->cooperative) && launch->config.explicit_grid)
         TRY(size_launch(launch, general));
-    for (;; variant++) {
+    for (Variant *postponed = NULL;; variant++) {
+        if (variant->mapping.block[0]) {
+            if (launch->config.block[0]) {
+                memcpy(launch->asked.block, launch->config.block, sizeof launch->asked.block);
+                Status status = size_grid(launch, 0);
+                if (!status) status = try_mapping(launch, variant);
+                if (status < FAULT_NO_IMAGE) return status;
+            } else if (!postponed) {
+                postponed = variant;
+            }
+            continue;
+        }
         if (variant != general && !arguments_suit(launch, variant)) continue;
         Status status = size_launch(launch, variant);
         if (UNLIKELY(status) && (variant == general || status < FAULT_NO_IMAGE)) return status;
         if (status || !grid_suits(&launch->asked, variant)) continue;
         launch->variant = variant;
         launch->real = launch->asked;
-        if (!variant->mapping.block[0] || map_threads(launch, &variant->mapping)) return SUCCESS;
+        return postponed ? try_earlier_mappings(launch, postponed) : SUCCESS;
     }
 }

@@ -100,6 +100,10 @@ static Status resident_blocks(Launch *launch, unsigned threads, uint64_t *blocks
     return SUCCESS;
 }
 
+static unsigned multiprocessors(const Launch *launch) {
+    return (unsigned)launch->context->multiprocessors;
+}
+
 static Status start(Launch *launch, char *buffer, void **addresses) {
     const unsigned *grid = launch->real.grid, *block = launch->real.block;
     size_t size = (size_t)launch->variant->buffer_size;
@@ -136,4 +140,5 @@ const Target cuda_target = {.enter = enter,
                             .grant_shared = grant_shared,
                             .best_threads = best_threads,
                             .resident_blocks = resident_blocks,
+                            .multiprocessors = multiprocessors,
                             .start = start};
