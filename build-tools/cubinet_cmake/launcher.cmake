@@ -24,6 +24,12 @@ function(_cubinet_add_launcher)
   _cubinet_add_old_glibc()
   set(native "${runtime}/native")
   _cubinet_files(files "${native}" "*.[ch]")
+  set(definitions Py_LIMITED_API=0x030B0000)
+  if("$ENV{_CUBINET_BUILD_CHECK}")  # cubinet build --check. `files` goes into the cache's key.
+    list(APPEND definitions CUBINET_CHECK)
+  else()
+    list(FILTER files EXCLUDE REGEX "^check/")
+  endif()
   set(folder "${CMAKE_CURRENT_BINARY_DIR}/cubinet")
 
   # The cache spares each rebuild seconds of C, also for the many who have no ccache. Only
@@ -43,7 +49,7 @@ function(_cubinet_add_launcher)
     INTERPROCEDURAL_OPTIMIZATION OFF UNITY_BUILD OFF ARCHIVE_OUTPUT_DIRECTORY "${folder}")
   target_include_directories(cubinet_launcher BEFORE PRIVATE "${native}")
   target_include_directories(cubinet_launcher SYSTEM PRIVATE "${headers}")
-  target_compile_definitions(cubinet_launcher PRIVATE Py_LIMITED_API=0x030B0000)
+  target_compile_definitions(cubinet_launcher PRIVATE ${definitions})
   target_compile_options(cubinet_launcher PRIVATE
     -pthread -fno-lto -ffunction-sections -fdata-sections "-ffile-prefix-map=${CMAKE_BINARY_DIR}=."
     "-ffile-prefix-map=${headers}=python" "-ffile-prefix-map=${runtime}=cubinet_runtime")

@@ -3,7 +3,10 @@
 import argparse
 from pathlib import Path
 
+from .._model.settings import CHECK_VARIABLE
 from .._support import interrupts
+from .._support.errors import BuildError
+from .._support.patches import environment
 from . import _options
 
 
@@ -19,6 +22,11 @@ def configure(parser: argparse.ArgumentParser) -> None:
         action="store_true",
         help="instead, an sdist with the finished images, which builds without cubinet",
     )
+    parser.add_argument(
+        "--check",
+        action="store_true",
+        help="a wheel for tests, which runs on `cpu` and finds memory bugs and races",
+    )
 
 
 @interrupts.ending_cleanly()
@@ -27,4 +35,9 @@ def run(arguments: argparse.Namespace) -> None:
 
     out = arguments.out or arguments.project / "dist"
     build = wheel.build_precompiled_sdist if arguments.precompiled_sdist else wheel.build
-    print(build(arguments.project, out, arguments.arch, arguments.jobs))
+    if arguments.check:
+        if arguments.precompiled_sdist or (arguments.arch or "cpu").strip().lower() != "cpu":
+            raise BuildError("--check makes a wheel for `cpu` alone. Leave out the other option.")
+        arguments.arch = "cpu"
+    with environment({CHECK_VARIABLE: "1" if arguments.check else ""}):
+        print(build(arguments.project, out, arguments.arch, arguments.jobs))

@@ -69,6 +69,7 @@ class Program:
     cooperative: bool = False
     recursive: bool = False  # so no compiler can tell how much stack it needs
     tables: tuple[Table, ...] = ()
+    sites: str = ""  # only if it is to be checked: the JSON that `_model.checks` describes
 
     @cached_property
     def fingerprint(self) -> str:

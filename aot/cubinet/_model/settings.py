@@ -14,6 +14,8 @@ from . import architectures, declaration
 from .architectures import Architecture
 from .declaration import Declaration, flag, mapping, reject_unknown_keys
 
+CHECK_VARIABLE = "_CUBINET_BUILD_CHECK"  # carries --check to the build's steps and launcher.cmake
+
 
 @dataclass(frozen=True)
 class KernelSettings:
@@ -47,6 +49,7 @@ class Settings:
     modules: dict[str, ModuleSettings] = field(default_factory=dict)
     import_roots: tuple[Path, ...] = ()  # where the project's own packages are
     cpu_triple: str | None = None  # the platform of `cpu` code, if it is not this one
+    check: bool = False  # `cubinet build --check`: `cpu` code alone, which checks itself
 
 
 def load(root: Path, arch: str | None = None) -> Settings:
@@ -91,7 +94,8 @@ def parse(root: Path, pyproject: Mapping[str, Any], arch: str | None = None) -> 
     for name in tables:
         with context(f'pyproject.toml, [tool.cubinet.modules."{name}"]'):
             modules[name] = _module(root, name, mapping(tables, name))
-    return Settings(root, chosen, modules, _import_roots(root, mapping(tool, "scikit-build")))
+    roots = _import_roots(root, mapping(tool, "scikit-build"))
+    return Settings(root, chosen, modules, roots, check=bool(os.environ.get(CHECK_VARIABLE)))
 
 
 def architectures_from_environment() -> str | None:
