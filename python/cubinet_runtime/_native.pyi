@@ -13,7 +13,7 @@ enums: tuple[str, ...]  # the members of each of C's named enums, in order, with
 class Launch:
     """A kernel with its launch configuration. Call it with the kernel's arguments."""
 
-    def __call__(self, *args: Any, **kwargs: Any) -> None: ...
+    def __call__(self, *args: Any, **kwargs: Any) -> Any: ...
     def _route(self, routes: dict[bytes, Any], args: tuple[Any, ...], /) -> bytes | None:
         """Launch the kernel that `routes` has under the key of `args`, in this configuration.
 
@@ -22,7 +22,7 @@ class Launch:
 
 class KernelBase:
     def __new__(cls, plan: tuple[object, ...], /) -> Self: ...
-    def __call__(self, *args: Any, **kwargs: Any) -> None: ...
+    def __call__(self, *args: Any, **kwargs: Any) -> Any: ...
     def __getitem__(
         self,
         config: tuple[_Dimensions, _Dimensions]

@@ -219,10 +219,31 @@ def torch_samples() -> list[tuple[object, ...]]:
         torch._C._set_neg(made[0], True)
         torch._C._set_conj(made[1], True)
         made[2].requires_grad_()
+        with torch.inference_mode():
+            made.append(torch.empty(0, device="cpu"))
         size = torch.Tensor.__basicsize__
-        return [(t, size, t._cdata, t.is_neg(), t.is_conj(), t.requires_grad) for t in made]
+        return [
+            (t, size, t._cdata, t.is_neg(), t.is_conj(), t.requires_grad, t.is_inference())
+            for t in made
+        ]
     except Exception:  # a mode or transform forbids them, which must not fail the user's launch
         return []
+
+
+def bump_version(tensor: "Any") -> None:
+    """Tell autograd that the tensor is written. One from inference mode has no version."""
+    graph = getattr(getattr(sys.modules["torch"], "autograd", None), "graph", None)
+    if hasattr(graph, "increment_version") and not tensor.is_inference():  # from PyTorch 2.1
+        graph.increment_version(tensor)
+
+
+def constant(stored: "Any") -> object:
+    """A default value, from the manifest's form of it."""
+    if isinstance(stored, list):
+        return tuple(map(constant, stored))
+    if not isinstance(stored, dict):
+        return stored
+    return float(stored["float"]) if "float" in stored else complex(*map(float, stored["complex"]))
 
 
 def from_manifest(type_: "Type") -> int:

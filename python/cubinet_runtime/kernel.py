@@ -8,11 +8,15 @@ from .driver import Context, Function, Library
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
+    from collections.abc import Callable, Sequence
+    from inspect import Signature as PythonSignature
     from typing import Any, Self
 
     from .interfaces import Module
     from .manifest import Condition, Image, Parameter, Signature, Type, Variant
     from .manifest import Kernel as Entry
+    from .ops.description import Description
+    from .ops.description import Parameter as Declared
 
     Index = dict[tuple[int, ...], int]  # the node at each place
 
@@ -47,6 +51,36 @@ class Kernel(_native.KernelBase):
         """The argument types that it was compiled for."""
         return tuple(signature["text"] for signature in self._entry["signatures"])
 
+    @property
+    def parameters(self) -> "tuple[Declared, ...]":
+        """For each argument: its name, types and shape, and whether it is written or an output."""
+        from .ops.description import parameters_of
+
+        return parameters_of(self._entry)
+
+    @property
+    def __signature__(self) -> "PythonSignature":
+        from .ops.description import python_signature
+
+        return python_signature(self.parameters)
+
+    def torch_op(self, name: str, **options: "Any") -> "Any":
+        """Register the kernel as PyTorch's operator `name`, such as "mylib::rms"."""
+        from .ops.torch import torch_op
+
+        return torch_op(self, name, **options)
+
+    def jax_op(self, **options: "Any") -> "Callable[..., Any]":
+        """The kernel as a function of JAX's arrays, which works under jit, grad and vmap."""
+        from .ops.jax import jax_op  # type: ignore[import-not-found, unused-ignore]
+
+        return jax_op(self, **options)  # type: ignore[no-any-return, unused-ignore]
+
+    def _describe(self, inputs: "Sequence[Any]") -> "Description":
+        from .ops.description import describe
+
+        return describe(self, inputs)
+
     def info(self, device: int | None = None) -> "list[dict[str, Any]]":
         """For each signature: the image that runs on `device` and why, and what it needs."""
         from .info import describe
@@ -80,11 +114,17 @@ def _plan(kernel: "Entry") -> tuple[object, ...]:
     arguments = kernel["arguments"]
     extents = extents_of(kernel)
     symbols = list(dict.fromkeys(size for _, _, size in extents if isinstance(size, str)))
-    over = [symbols.index(name) for name in kernel["over"]]
+    over = [symbols.index(name) for name in kernel["over"] or kernel.get("grid", ())]
+    names, shapes = [argument["name"] for argument in arguments], kernel["shapes"]
+    outputs = [names.index(name) for name in kernel.get("outputs", ())]
+    roles = "".join(_role(kernel, position, outputs) for position in range(len(names)))
+    defaults = [
+        (elements.constant(each["default"]),) if "default" in each else () for each in arguments
+    ]
     return (
-        tuple(sys.intern(argument["name"]) for argument in arguments),
-        tuple((_constant(each["default"]),) if "default" in each else () for each in arguments),
-        tuple(_signature(signature) for signature in kernel["signatures"]),
+        tuple(map(sys.intern, names)),
+        tuple((None,) if role == "o" else each for role, each in zip(roles, defaults, strict=True)),
+        tuple(_signature(signature, outputs) for signature in kernel["signatures"]),
         tuple(
             (position, axis, *((symbols.index(size), 0) if isinstance(size, str) else (-1, size)))
             for position, axis, size in extents
@@ -93,7 +133,29 @@ def _plan(kernel: "Entry") -> tuple[object, ...]:
         len(over),
         (*over, 0, 0, 0)[:3],
         tuple(kernel["block"] or (0, 0, 0)),
+        "grid" in kernel,
+        tuple(
+            (position, len(shapes[name]), symbols.index(str(shapes[name][0])))
+            for position, name in enumerate(names)
+            if name in kernel.get("batched", ())
+        ),
+        tuple((position, names[position] in kernel.get("zeroed", ())) for position in outputs),
+        roles,
+        "o" in roles.rstrip("o"),
+        any(
+            image["architecture"] == "cpu"
+            for signature in kernel["signatures"][:1]
+            for image in signature["variants"][-1]["images"]
+        ),
     )
+
+
+def _role(kernel: "Entry", position: int, outputs: list[int]) -> str:
+    """The letter of `roles` in native/binding/binding.h."""
+    if position in outputs:
+        return "o"
+    types = (signature["types"][position] for signature in kernel["signatures"])
+    return "a" if outputs and all(type_["kind"] == "array" for type_ in types) else "-"
 
 
 def extents_of(kernel: "Entry") -> list[tuple[int, int, str | int]]:
@@ -104,7 +166,7 @@ def extents_of(kernel: "Entry") -> list[tuple[int, int, str | int]]:
         for position, name in enumerate(names)
         for axis, size in enumerate(kernel["shapes"].get(name, ()))
     ]
-    used = {*kernel["over"], *(size for _, _, size in extents)}
+    used = {*kernel["over"], *kernel.get("grid", ()), *(size for _, _, size in extents)}
     return extents + [
         (position, -1, name)
         for position, name in enumerate(names)
@@ -118,19 +180,11 @@ def _is_integer(type_: "Type") -> bool:
     return type_["kind"] in ("int", "uint") or type(type_.get("value")) is int
 
 
-def _constant(stored: "Any") -> object:
-    if isinstance(stored, list):
-        return tuple(map(_constant, stored))
-    if not isinstance(stored, dict):
-        return stored
-    return float(stored["float"]) if "float" in stored else complex(*map(float, stored["complex"]))
-
-
-def _signature(signature: "Signature") -> tuple[object, ...]:
+def _signature(signature: "Signature", outputs: list[int]) -> tuple[object, ...]:
     nodes: list[tuple[object, ...]] = []
     index: Index = {(): -1}
     for position, type_ in enumerate(signature["types"]):
-        _add_node(type_, (position,), nodes, index)
+        _add_node(type_, (position,), nodes, index, position in outputs)
     parameters = tuple(_parameter(each, index) for each in signature["parameters"])
     variants = tuple(_variant(each, signature, index) for each in signature["variants"])
     debug = signature["raises"] is not None
@@ -170,16 +224,17 @@ def _add_node(
     place: tuple[int, ...],
     nodes: list[tuple[object, ...]],
     index: "Index",
+    output: bool = False,
 ) -> None:
     optional = type_["kind"] == "optional"
     if optional:
         type_ = type_["item"]
     constant: list[object] = []
     if type_["kind"] == "enum":
-        constant = [(type_["name"], tuple(map(_constant, type_["members"].values())))]
+        constant = [(type_["name"], tuple(map(elements.constant, type_["members"].values())))]
         type_ = type_["item"]
     elif type_["kind"] == "omitted":
-        constant = [_constant(type_["value"])]
+        constant = [elements.constant(type_["value"])]
 
     own = index[place] = len(nodes)
     nodes.append(())
@@ -198,6 +253,7 @@ def _add_node(
         type_.get("layout", "C"),
         type_.get("written", True),
         optional,
+        output,
         elements.from_manifest(item),
         *constant,
     )

@@ -228,6 +228,10 @@ class Kernel(TypedDict):
     arguments: list[Argument]
     shapes: dict[str, list[str | int]]  # argument name -> a name or a fixed extent for each axis
     over: list[str]  # for x, y, z: a name in `shapes`, or an integer argument. May be empty.
+    grid: NotRequired[list[str]]  # in place of `over`: the same, but blocks cover them
+    batched: NotRequired[list[str]]  # arrays whose first axis stands for any number of leading axes
+    outputs: NotRequired[list[str]]  # arrays that a call may leave out, in the order of its results
+    zeroed: NotRequired[list[str]]  # the outputs that start as zeros when they are left out
     block: list[int] | None  # x, y, z
     captured: dict[str, str]  # global that is frozen into the code -> its value, abridged
     signatures: list[Signature]

@@ -111,6 +111,10 @@ def _heading(kind: str, entry: dict[str, Any]) -> Iterator[str]:
     yield f"{kind} {entry['name']}({arguments}), from {entry['file']}:{entry['line']}"
     if entry.get("over"):
         yield f"  Threads cover {', '.join(entry['over'])}"
+    if entry.get("grid"):
+        yield f"  Blocks cover {', '.join(entry['grid'])}"
+    if entry.get("outputs"):
+        yield f"  Returns {', '.join(entry['outputs'])}"
     if entry.get("block"):
         yield f"  Needs the block {tuple(entry['block'])}"
     for name, value in entry["captured"].items():

@@ -96,6 +96,10 @@ class _Header:
         notes = []
         if kernel["over"]:
             notes.append(f"Threads cover, in x, y, z order: {', '.join(kernel['over'])}.")
+        if "grid" in kernel:
+            notes.append(f"Blocks cover, in x, y, z order: {', '.join(kernel['grid'])}.")
+        if "zeroed" in kernel:
+            notes.append(f"Must start as zeros: {', '.join(kernel['zeroed'])}.")
         if kernel["block"]:
             notes.append(f"Needs blocks of {' x '.join(map(str, kernel['block']))} threads.")
         for argument, extents in kernel["shapes"].items():

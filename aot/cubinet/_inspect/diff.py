@@ -61,7 +61,17 @@ def _entries(kind: str, given: Mapping[str, Any], rebuilt: Mapping[str, Any]) ->
             if changed:
                 yield f"{kind}{name}{text} has other code for {', '.join(changed)}"
         # A line number moves with any edit above it, and the source's digest has told of that.
-        for key in ("doc", "arguments", "shapes", "over", "block"):
+        for key in (
+            "doc",
+            "arguments",
+            "shapes",
+            "batched",
+            "over",
+            "grid",
+            "block",
+            "outputs",
+            "zeroed",
+        ):
             if old.get(key) != new.get(key):
                 yield f"{kind}{name} differs in {key!r}"
 

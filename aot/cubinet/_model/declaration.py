@@ -26,6 +26,10 @@ class Declaration:
     cpu: bool | None = None
     stack: int | None = None  # bytes for each thread
     specialize: dict[str, tuple[int, ...]] = field(default_factory=dict)
+    grid: tuple[str, ...] = ()
+    outputs: tuple[str, ...] = ()
+    zeroed: tuple[str, ...] = ()
+    batched: tuple[str, ...] = ()  # no key: the arrays whose shape began with a star
 
     def then(self, other: "Declaration") -> "Declaration":
         """Both declarations: signatures add up, and elsewhere `other` wins."""
@@ -33,7 +37,11 @@ class Declaration:
             signatures=self.signatures + other.signatures,
             types=self.types | other.types,
             shapes=self.shapes | other.shapes,
-            over=other.over or self.over,
+            over=other.over or (() if other.grid else self.over),
+            grid=other.grid or (() if other.over else self.grid),
+            outputs=other.outputs or self.outputs,
+            zeroed=other.zeroed or self.zeroed,
+            batched=(*(n for n in self.batched if n not in other.shapes), *other.batched),
             block=other.block or self.block,
             optimize=self.optimize if other.optimize is None else other.optimize,
             cpu=self.cpu if other.cpu is None else other.cpu,
@@ -42,7 +50,7 @@ class Declaration:
         )
 
 
-KEYS = tuple(entry.name for entry in fields(Declaration))
+KEYS = tuple(entry.name for entry in fields(Declaration) if entry.name != "batched")
 
 
 def reject_unknown_keys(table: Mapping[str, Any], known: tuple[str, ...]) -> None:
@@ -53,11 +61,19 @@ def reject_unknown_keys(table: Mapping[str, Any], known: tuple[str, ...]) -> Non
 
 def parse(table: Mapping[str, Any]) -> Declaration:
     reject_unknown_keys(table, KEYS)
+    shapes = {name: _shape(value) for name, value in mapping(table, "shapes").items()}
+    over, grid = _covered("over", table.get("over")), _covered("grid", table.get("grid"))
+    if over and grid:
+        raise BuildError("'over' and 'grid' both size the launch. Keep one of them.")
     return Declaration(
         signatures=_signatures(table.get("signatures")),
-        types={name: _choices(name, value) for name, value in mapping(table, "types").items()},
-        shapes={name: _words("shapes", value) for name, value in mapping(table, "shapes").items()},
-        over=_over(table.get("over")),
+        types=dict(_choices(key, value) for key, value in mapping(table, "types").items()),
+        shapes={name: words for name, (words, _) in shapes.items()},
+        batched=tuple(name for name, (_, starred) in shapes.items() if starred),
+        over=over,
+        grid=grid,
+        outputs=_arguments("outputs", table.get("outputs")),
+        zeroed=_arguments("zeroed", table.get("zeroed")),
         block=_block(table.get("block")),
         optimize=flag(table, "optimize"),
         cpu=flag(table, "cpu"),
@@ -92,27 +108,63 @@ def _signatures(value: Any) -> tuple[Any, ...]:
     return tuple(value) if several else (value,)
 
 
-def _choices(name: str, value: Any) -> tuple[Any, ...]:
+def _choices(key: Any, value: Any) -> tuple[str, tuple[Any, ...]]:
+    """Variables that go together share a key, as "T S", and each choice has a type for each."""
+    names = list(map(str, _words("types", key)))
+    name = " ".join(names)
     choices = tuple(value) if isinstance(value, list | tuple) else (value,)
     if not choices:
         raise BuildError(f"'types' gives {name!r} no type to stand for.")
-    return choices
+    if len(names) > 1 and not all(
+        isinstance(choice, list | tuple) and len(choice) == len(names) for choice in choices
+    ):
+        raise BuildError(
+            f"'types' must give {name!r} lists of {len(names)} types, as in "
+            '"T S" = [["float16", "float32"], ["float64", "float64"]].'
+        )
+    return name, tuple(map(tuple, choices)) if len(names) > 1 else choices
+
+
+def _items(value: Any) -> list[str]:
+    if isinstance(value, list | tuple):
+        return list(map(str, value))
+    return re.findall(r"[^\s,;]+", str(value))
+
+
+def _shape(value: Any) -> tuple[list[str | int], bool]:
+    """The extents, and whether the first stands for any number of leading axes."""
+    items = _items(value)
+    starred = bool(items) and items[0][:1] == "*" and items[0][1:].isidentifier()
+    if any("*" in item for item in items[starred:]):
+        raise BuildError(
+            f"'shapes' takes a star only before its first name, as in \"*m n\", not {value!r}."
+        )
+    return _words("shapes", [items[0][1:], *items[1:]] if starred else value), starred
+
+
+def _arguments(key: str, value: Any) -> tuple[str, ...]:
+    names = [] if value is None else _items(value)
+    valid = isinstance(value, str | list | tuple | None) and all(map(str.isidentifier, names))
+    if not valid or len(set(names)) < len(names):
+        raise BuildError(
+            f'{key!r} takes names of arguments, each once, as in ["y"], not {value!r}.'
+        )
+    return tuple(names)
 
 
 def _words(key: str, value: Any) -> list[str | int]:
-    items = value if isinstance(value, list | tuple) else re.findall(r"[^\s,;]+", str(value))
     words: list[str | int] = []
-    for word in map(str, items):
+    for word in _items(value):
         if not (word.isidentifier() or word.isdecimal()):
             raise BuildError(f'{key!r} takes names or whole numbers, as in "m n", not {value!r}.')
         words.append(int(word) if word.isdecimal() else word)
     return words
 
 
-def _over(value: Any) -> tuple[str, ...]:
-    names = [] if value is None else _words("over", value)
+def _covered(key: str, value: Any) -> tuple[str, ...]:
+    names = [] if value is None else _words(key, value)
     if len(names) > 3 or any(isinstance(name, int) for name in names):
-        raise BuildError(f"'over' takes up to three names, for x, y and z, not {value!r}.")
+        raise BuildError(f"{key!r} takes up to three names, for x, y and z, not {value!r}.")
     return tuple(map(str, names))
 
 

@@ -17,9 +17,12 @@ marked: dict[int, tuple[weakref.ref[Any], str, int]] = {}
 def export(
     signatures: Any = None,
     *,
-    types: Mapping[str, Any] | None = None,
+    types: Mapping[Any, Any] | None = None,
     shapes: Mapping[str, str | Sequence[str | int]] | None = None,
     over: str | Sequence[str] | None = None,
+    grid: str | Sequence[str] | None = None,
+    outputs: str | Sequence[str] | None = None,
+    zeroed: str | Sequence[str] | None = None,
     block: int | Sequence[int] | None = None,
     optimize: bool | None = None,
     cpu: bool | None = None,
@@ -32,9 +35,14 @@ def export(
     Args:
         signatures: One or several, as Numba's strings or type objects. Without any, those of
             `cuda.jit` serve, or else the function's annotations.
-        types: Type variables of the signature strings. Every combination is compiled.
+        types: Type variables of the signature strings. Every combination is compiled. Variables
+            that go together share a key: `{"T S": [("f2", "f4"), ("f8", "f8")]}`.
         shapes: Named extents of array arguments, such as `{"a": "m k"}`, checked on every launch.
+            With `"*m k"`, a caller may give any number of leading axes. The kernel sees one.
         over: The extents or integer arguments, by name, that threads cover in x, y and z.
+        grid: In place of `over`: those that blocks cover, as with one block for each row.
+        outputs: Arrays that a call may leave out. They are allocated from `shapes`, and returned.
+        zeroed: The outputs that start as zeros when they are allocated.
         block: A block shape that the kernel needs. Without it, occupancy decides.
         optimize: False compiles the kernel just as Numba's JIT would.
         cpu: False leaves the kernel out of the `cpu` architecture.
@@ -51,6 +59,9 @@ def export(
                 "types": types,
                 "shapes": shapes,
                 "over": over,
+                "grid": grid,
+                "outputs": outputs,
+                "zeroed": zeroed,
                 "block": block,
                 "optimize": optimize,
                 "cpu": cpu,

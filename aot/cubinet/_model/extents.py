@@ -1,4 +1,4 @@
-"""Check `shapes`, `over` and `specialize` against a signature, and find the sizes they name."""
+"""Check the names in a declaration against a signature, and find the sizes that they name."""
 
 import re
 
@@ -23,12 +23,14 @@ def check(declaration: Declaration, names: list[str], described: list[Type]) -> 
             raise BuildError(
                 f"'shapes' gives {name!r} {len(axes)} extents, but it is {array['name']}."
             )
-        if array is kind:
+        if array is kind and name not in declaration.outputs:
             always_known |= {axis for axis in axes if isinstance(axis, str)}
-    for name in declaration.over:
+    _check_outputs(declaration, arguments, always_known)
+    key = "over" if declaration.over else "grid"
+    for name in declaration.over or declaration.grid:
         if name not in always_known:
             raise BuildError(
-                f"'over' names {name!r}, which is neither an integer argument nor an extent in "
+                f"{key!r} names {name!r}, which is neither an integer argument nor an extent in "
                 "'shapes' of an array that is always given. "
                 + suggestion(name, sorted(always_known))
             )
@@ -43,6 +45,34 @@ def check(declaration: Declaration, names: list[str], described: list[Type]) -> 
                 raise BuildError(
                     f"'specialize' gives {name!r} the value {wrong[0]}, but it takes values from "
                     f"{least} to {limit - 1}."
+                )
+
+
+def _check_outputs(declaration: Declaration, arguments: dict[str, Type], known: set[str]) -> None:
+    for name in declaration.zeroed:
+        if name not in declaration.outputs:
+            raise BuildError(f"'zeroed' names {name!r}, which is not among the 'outputs'.")
+    for name in declaration.outputs:
+        if name not in arguments:
+            hint = suggestion(name, list(arguments))
+            raise BuildError(f"'outputs' names no argument {name!r}. {hint}")
+        kind = arguments[name]
+        if kind["kind"] != "array":
+            raise BuildError(f"'outputs' names {name!r}, which is {kind['name']}, not an array.")
+        if name not in declaration.shapes:
+            raise BuildError(
+                f"the output {name!r} needs an entry in 'shapes' to be allocated from."
+            )
+        if name in declaration.batched and kind["layout"] == "F" and kind["ndim"] > 1:
+            raise BuildError(
+                f"the output {name!r} has leading axes, so it cannot be in Fortran order."
+            )
+        for axis in declaration.shapes[name]:
+            if isinstance(axis, str) and axis not in known:
+                raise BuildError(
+                    f"the output {name!r} has the extent {axis!r}, which is neither an integer "
+                    "argument nor an extent of an input that is always given. "
+                    + suggestion(axis, sorted(known))
                 )
 
 

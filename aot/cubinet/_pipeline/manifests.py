@@ -68,7 +68,7 @@ def _refuse_homeless(
 
 def _kernel(spec: Spec) -> Kernel:
     declared = spec.declaration
-    return {
+    written: Kernel = {
         "name": spec.name,
         "doc": spec.doc,
         "file": spec.file,
@@ -81,6 +81,10 @@ def _kernel(spec: Spec) -> Kernel:
         "captured": spec.captured,
         "signatures": [],
     }
+    for key in "grid", "batched", "outputs", "zeroed":
+        if names := getattr(declared, key):
+            written[key] = list(names)
+    return written
 
 
 def _signature(signature: Optimized, by_entry: dict[str, list[Image]]) -> Signature:

@@ -14,7 +14,7 @@ _REASONS: dict[str, tuple[type[Exception], str]] = {
     "no_config": (
         ValueError,
         "Kernel launch configuration was not specified. Write {kernel}[grid, block](...) or "
-        "{kernel}.forall(n)(...), or declare `over` for the kernel.",
+        "{kernel}.forall(n)(...), or declare `over` or `grid` for the kernel.",
     ),
     "config_count": (
         ValueError,
@@ -72,12 +72,13 @@ _REASONS: dict[str, tuple[type[Exception], str]] = {
     "requires_grad": (
         ValueError,
         "{argument} has requires_grad set, but autograd cannot see through a kernel. Pass its "
-        "detach(), or launch under torch.no_grad() or in a torch.autograd.Function.",
+        "detach(), or launch under torch.no_grad() or in a torch.autograd.Function, or call the "
+        "kernel through its torch_op().",
     ),
     "traced": (
         RuntimeError,
         "{0} cannot see a launch, so the traced function would leave it out. Call the kernel "
-        "from a torch.library.custom_op.",
+        "through its torch_op(), or from a torch.library.custom_op.",
     ),
     # Checking an array
     "misaligned": (
@@ -92,6 +93,12 @@ _REASONS: dict[str, tuple[type[Exception], str]] = {
     ),
     "copied": (ValueError, f"{_WRITTEN} its library exported a copy, so the result would be lost."),
     "broadcast": (ValueError, f"{_WRITTEN} it is broadcast: a stride is 0, so elements coincide."),
+    "unmergeable": (
+        ValueError,
+        "the {0} leading axes of {argument} cannot be seen as one, since their strides are uneven. "
+        "Nothing is copied silently: make the array contiguous.",
+    ),
+    "unsuited_output": (TypeError, "the inputs' library made an unsuitable array for {argument}."),
     "cpu_tensor": (
         TypeError,
         "{argument} is a tensor on the CPU, but the launch is on a GPU. Pass its cuda(), or its "
@@ -194,9 +201,19 @@ def wrong_extent(kernel: Kernel, index: int, size: int, source: int, wanted: int
     )
 
 
-def no_extent(kernel: Kernel, axis: int) -> Exception:
+def wrong_batch(
+    kernel: Kernel, place: list[int], axes: object, other: list[int], wanted: object
+) -> Exception:
     return ValueError(
-        f"{kernel.__name__}(): the launch covers '{kernel._entry['over'][axis]}', which these "
+        f"{kernel.__name__}(): argument '{name_of_place(kernel, place)}' has the leading axes "
+        f"{axes}, but '{name_of_place(kernel, other)}' has {wanted}."
+    )
+
+
+def no_extent(kernel: Kernel, axis: int) -> Exception:
+    covered = kernel._entry["over"] or kernel._entry["grid"]
+    return ValueError(
+        f"{kernel.__name__}(): the launch covers '{covered[axis]}', which these "
         "arguments make negative or leave without a value."
     )
 

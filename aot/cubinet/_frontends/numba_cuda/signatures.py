@@ -46,7 +46,7 @@ class Signature:
 def expand(declaration: Declaration, function: FunctionType) -> list[Signature]:
     """Every combination of the declaration's signatures and type variables."""
     used = {
-        index: [name for name in declaration.types if name in _names(signature)]
+        index: [key for key in declaration.types if set(key.split()) & set(_names(signature))]
         for index, signature in enumerate(declaration.signatures)
     }
     count = sum(math.prod(len(declaration.types[n]) for n in names) for names in used.values())
@@ -58,13 +58,16 @@ def expand(declaration: Declaration, function: FunctionType) -> list[Signature]:
     for name in declaration.types:
         if not any(name in names for names in used.values()):
             raise BuildError(f"'types' defines {name!r}, but no signature string uses it.")
+    variables = " ".join(declaration.types).split()
+    if twice := [name for name in variables if variables.count(name) > 1]:
+        raise BuildError(f"'types' defines {twice[0]!r} twice.")
     scope = _scope(function)
     choices = {
-        name: [_choice(choice, scope) for choice in values]
-        for name, values in declaration.types.items()
+        key: [_bindings(key, choice, scope) for choice in values]
+        for key, values in declaration.types.items()
     }
     return [
-        _signature(_evaluate(signature, scope | dict(zip(names, combination, strict=True))))
+        _signature(_evaluate(signature, scope | dict(itertools.chain(*combination))))
         for signature, names in zip(declaration.signatures, used.values(), strict=True)
         for combination in itertools.product(*(choices[name] for name in names))
     ]
@@ -111,6 +114,12 @@ def _usable(value: Any) -> Any:
     elif isinstance(value, type) and issubclass(value, tuple) and hasattr(value, "_fields"):
         return lambda *members: types.BaseTuple.from_types(value(*members), value)
     return value
+
+
+def _bindings(key: str, choice: Any, scope: Mapping[str, Any]) -> list[tuple[str, Any]]:
+    """Each variable of a key of `types`, with what it stands for in this choice."""
+    values = choice if " " in key else [choice]
+    return [(name, _choice(value, scope)) for name, value in zip(key.split(), values, strict=True)]
 
 
 def _choice(value: Any, scope: Mapping[str, Any]) -> Any:

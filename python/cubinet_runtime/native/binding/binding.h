@@ -16,11 +16,14 @@ typedef PyObject *(*Vectorcall)(PyObject *self, PyObject *const *args, size_t co
 struct Kernel {
     PyObject_HEAD
     Vectorcall vectorcall;
-    PyObject *rows;      /* from kernel.py; owns every object and string that the rest borrows */
-    PyObject **names;    /* of the arguments */
-    PyObject **defaults; /* NULL where there is none */
-    Plan plan;           /* free_plan() frees its tables, and the two above */
-    bool on_gpu;         /* a variant has been loaded on one */
+    PyObject *rows;       /* from kernel.py; owns every object and string that the rest borrows */
+    PyObject **names;     /* of the arguments */
+    PyObject **defaults;  /* NULL where there is none */
+    Plan plan;            /* free_plan() frees its tables, and the two above */
+    const char *roles;    /* of each argument: 'o' for an output, 'a' for another array, or '-' */
+    int has_inner_output; /* an input follows an output */
+    int has_cpu_code;
+    bool on_gpu; /* a variant has been loaded on one */
 };
 
 extern const Host python_host;
@@ -39,6 +42,12 @@ Context *describe_context(unsigned long long id);
 
 /* xla/handler.c */
 PyObject *offer_to_xla(PyObject *module, PyObject *args);
+
+/* outputs.c */
+int set_positional_aside(Call *call, Py_ssize_t given);
+int place_positional(Call *call);
+int allocate_outputs(Call *call);
+PyObject *outputs_of(const Call *call);
 
 /* routes.c. NULL, perhaps with an exception set, if the values have no key. */
 PyObject *key_of_values(const Value *values, int count);

@@ -41,6 +41,7 @@ static inline int begin(Call *call, Kernel *kernel, const Config *config, Py_ssi
 static int read_arguments(Call *call) {
     const Kernel *kernel = call->kernel;
     Value *values = call->launch.values;
+    if (UNLIKELY(call->positional) && place_positional(call) < 0) return -1;
     for (int i = 0; i < kernel->plan.argument_count; i++) {
         bool defaulted = !values[i].object;
         PyObject *object = defaulted ? kernel->defaults[i] : values[i].object;
@@ -51,11 +52,17 @@ static int read_arguments(Call *call) {
     return call->any_unexported ? export_remaining(call) : 0;
 }
 
-/* Device arrays always go to the GPU; routing.py decides for the rest. */
+/* Device arrays always go to the GPU, and CPU tensors to the processor unless CUBINET_DEVICE says
+ * otherwise. routing.py decides for the rest. */
 static const Target *choose_target(Call *call) {
     bool on_cpu = false;
     if (!call->launch.any_on_device && (!driver_ready || call->launch.any_on_host ||
                                         !call->kernel->on_gpu || getenv("CUBINET_DEVICE"))) {
+        const char *setting = getenv("CUBINET_DEVICE");
+        if (setting && setting[strspn(setting, " \t\r\n")]
+                ? strcmp(setting, "cpu") == 0
+                : call->trace_checked && call->kernel->has_cpu_code)
+            return &cpu_target;
         PyObject *answer = policy("routing", "runs_on_cpu", "(O)", call->kernel);
         if (!answer) return NULL;
         on_cpu = answer == Py_True;
@@ -80,6 +87,7 @@ static int start_on_gpu(Call *call) {
 
 static int start(Call *call) {
     Launch *launch = &call->launch;
+    if (call->trace_checked && bump_versions(call) < 0) return -1;
     if (launch->target == &cpu_target)
         return check(call, choose_variant(launch)) < 0 ? -1 : check(call, start_variant(launch));
     PyObject *transfer = NULL;
@@ -94,6 +102,7 @@ static int run(Call *call) {
     Status status = choose_signature(launch);
     if (UNLIKELY(status == FAULT_NO_SIGNATURE)) return refuse_signatures(call);
     if (check(call, status) < 0 || check(call, check_arguments(launch)) < 0) return -1;
+    if (UNLIKELY(launch->plan->output_count) && allocate_outputs(call) < 0) return -1;
     if (is_empty(launch)) return 0;
     const Target *target = choose_target(call);
     if (!target) return -1;
@@ -109,8 +118,11 @@ static inline void end(Call *call) {
 
 static inline PyObject *finish(Call *call, int result) {
     if (result == 0) result = read_arguments(call) < 0 ? -1 : run(call);
+    PyObject *answer = result < 0                                  ? NULL
+                       : UNLIKELY(call->kernel->plan.output_count) ? outputs_of(call)
+                                                                   : Py_NewRef(Py_None);
     end(call);
-    return result < 0 ? NULL : Py_NewRef(Py_None);
+    return answer;
 }
 
 PyObject *launch_tuple(Kernel *kernel, const Config *config, PyObject *args, PyObject *kwargs) {
@@ -118,6 +130,8 @@ PyObject *launch_tuple(Kernel *kernel, const Config *config, PyObject *args, PyO
     int result = begin(&call, kernel, config, Py_SIZE(args));
     for (Py_ssize_t i = 0; result == 0 && i < Py_SIZE(args); i++)
         call.launch.values[i].object = PyTuple_GetItem(args, i);
+    if (UNLIKELY(kernel->has_inner_output) && result == 0)
+        result = set_positional_aside(&call, Py_SIZE(args));
     PyObject *name, *object;
     for (Py_ssize_t next = 0; result == 0 && kwargs && PyDict_Next(kwargs, &next, &name, &object);)
         result = hold(&call, Py_NewRef(object)) < 0 ? -1 : place_keyword(&call, name, object);
@@ -130,6 +144,8 @@ PyObject *launch_vector(Kernel *kernel, const Config *config, PyObject *const *a
     Py_ssize_t given = (Py_ssize_t)(count & (SIZE_MAX >> 1)); /* the top bit is a flag */
     int result = begin(&call, kernel, config, given);
     for (Py_ssize_t i = 0; result == 0 && i < given; i++) call.launch.values[i].object = args[i];
+    if (UNLIKELY(kernel->has_inner_output) && result == 0)
+        result = set_positional_aside(&call, given);
     for (Py_ssize_t i = 0; result == 0 && keys && i < Py_SIZE(keys); i++)
         result = place_keyword(&call, PyTuple_GetItem(keys, i), args[given + i]);
     return finish(&call, result);

@@ -24,9 +24,9 @@ static int read_table(PyObject *rows, void *table, int *count, size_t size, RowR
 
 static int read_node(PyObject *row, void *result) {
     Node *node = result;
-    return PyArg_ParseTuple(row, "iiiiCppL|O", &node->kind, &node->size, &node->descendants,
+    return PyArg_ParseTuple(row, "iiiiCpppL|O", &node->kind, &node->size, &node->descendants,
                             &node->alignment, &node->layout, &node->written, &node->optional,
-                            &node->element, &node->constant);
+                            &node->output, &node->element, &node->constant);
 }
 
 static int read_parameter(PyObject *row, void *result) {
@@ -79,6 +79,16 @@ static int read_extent(PyObject *row, void *result) {
                             &extent->fixed);
 }
 
+static int read_batch(PyObject *row, void *result) {
+    Batch *batch = result;
+    return PyArg_ParseTuple(row, "iii", &batch->argument, &batch->rank, &batch->symbol);
+}
+
+static int read_output(PyObject *row, void *result) {
+    Output *output = result;
+    return PyArg_ParseTuple(row, "ip", &output->argument, &output->zeroed);
+}
+
 static int read_name(PyObject *row, void *result) { return PyArg_Parse(row, "U", result); }
 
 /* A row is empty where the argument has no default. */
@@ -86,13 +96,17 @@ static int read_default(PyObject *row, void *result) { return PyArg_ParseTuple(r
 
 int read_plan(Kernel *kernel, PyObject *rows) {
     Plan *plan = &kernel->plan;
-    PyObject *argument_names, *defaults, *signatures, *extents;
+    PyObject *argument_names, *defaults, *signatures, *extents, *batches, *outputs;
     int *over = plan->over;
     unsigned *block = plan->block;
     kernel->rows = Py_NewRef(rows);
-    if (!PyArg_ParseTuple(rows, "OOOOii(iii)(III)", &argument_names, &defaults, &signatures,
+    if (!PyArg_ParseTuple(rows, "OOOOii(iii)(III)pOOspp", &argument_names, &defaults, &signatures,
                           &extents, &plan->symbol_count, &plan->over_count, &over[0], &over[1],
-                          &over[2], &block[0], &block[1], &block[2]) ||
+                          &over[2], &block[0], &block[1], &block[2], &plan->covers_blocks, &batches,
+                          &outputs, &kernel->roles, &kernel->has_inner_output,
+                          &kernel->has_cpu_code) ||
+        !READ_TABLE(batches, plan->batches, plan->batch_count, read_batch) ||
+        !READ_TABLE(outputs, plan->outputs, plan->output_count, read_output) ||
         !READ_TABLE(argument_names, kernel->names, plan->argument_count, read_name) ||
         !READ_TABLE(defaults, kernel->defaults, plan->argument_count, read_default) ||
         !READ_TABLE(signatures, plan->signatures, plan->signature_count, read_signature) ||
@@ -119,6 +133,8 @@ void free_plan(Kernel *kernel) {
     }
     PyMem_Free(plan->signatures);
     PyMem_Free(plan->extents);
+    PyMem_Free(plan->batches);
+    PyMem_Free(plan->outputs);
     PyMem_Free(kernel->defaults);
     PyMem_Free(kernel->names);
     Py_XDECREF(kernel->rows);

@@ -1,15 +1,6 @@
 /* The C side of staging.py, which copies host arrays to the GPU and back. */
 #include "binding.h"
 
-static PyObject *tuple_of(const int64_t *numbers, int count) {
-    PyObject *tuple = PyTuple_New(count);
-    for (int i = 0; tuple && i < count; i++) {
-        PyObject *number = PyLong_FromLongLong(numbers[i]);
-        if (!number || PyTuple_SetItem(tuple, i, number) < 0) Py_CLEAR(tuple);
-    }
-    return tuple;
-}
-
 static bool needs_copy(const Value *value) { return value->array.on_host && value->array.count; }
 
 static PyObject *describe_host_array(const Value *value) {

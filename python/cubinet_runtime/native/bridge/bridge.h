@@ -13,9 +13,10 @@
 typedef struct Kernel Kernel; /* a Python object: see binding/binding.h */
 
 typedef struct {
-    Kernel *kernel;    /* borrowed */
-    struct Held *held; /* references and buffers, which release_held() gives up */
-    PyObject *exports; /* a list of the DLPack tensors that must outlive the kernel, or NULL */
+    Kernel *kernel;        /* borrowed */
+    struct Held *held;     /* references and buffers, which release_held() gives up */
+    PyObject *exports;     /* a list of the DLPack tensors that must outlive the kernel, or NULL */
+    PyObject **positional; /* up to a NULL, while they wait for the keywords: see outputs.c */
     Py_ssize_t tuple_members; /* in all: a few nested tuples can repeat one another endlessly */
     struct {
         const void *source;
@@ -23,7 +24,7 @@ typedef struct {
         Stream stream;
     } last_stream;       /* spares asking one library twice for its current stream */
     bool refused;        /* the pending exception is ours, so it names its argument already */
-    bool trace_checked;  /* it is known that PyTorch is not tracing */
+    bool trace_checked;  /* a tensor has been read, and PyTorch is not tracing */
     bool routed;         /* it stands for a launch of Numba's: see binding/routes.c */
     bool any_unexported; /* among the arrays */
     Launch launch;       /* the fields above start at zero */
@@ -34,7 +35,7 @@ typedef struct {
     X(__cuda_array_interface__) X(__cuda_stream__) X(__dlpack__) X(__dlpack_device__) X(data)     \
     X(descr) X(device_id) X(dtype) X(mask) X(max_version) X(ptr) X(shape) X(stream) X(strides)    \
     X(typestr) X(_value_) X(version) X(is_neg) X(is_conj) X(requires_grad) X(ndim) X(size)        \
-    X(_c_contiguous) X(cubinet_on_host) X(_escape)
+    X(_c_contiguous) X(cubinet_on_host) X(_escape) X(zero_)
 /* clang-format on */
 typedef struct {
 #define DECLARE(name) PyObject *name;
@@ -50,6 +51,7 @@ int hold(Call *call, PyObject *object); /* steals it, also on failure; NULL just
 Py_buffer *hold_buffer(Call *call, PyObject *object, int flags);
 void release_held(Call *call);
 void free_instance(PyObject *self);
+PyObject *tuple_of(const int64_t *numbers, int count);
 
 /* Memory that lasts as long as the call. */
 static inline void *take(Call *call, size_t bytes) {

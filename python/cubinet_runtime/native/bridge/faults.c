@@ -34,6 +34,12 @@ int raise_fault(Call *call, Status status) {
     case FAULT_WRONG_EXTENT:
         return raise_object(
             policy("messages.refusals", reason, "(OLLLL)", kernel, n[0], n[1], n[2], n[3]));
+    case FAULT_WRONG_BATCH: {
+        const Leading *own = &launch->leading[n[0]], *other = &launch->leading[n[1]];
+        return raise_object(policy("messages.refusals", reason, "(ONNNN)", kernel,
+                                   place_of(fault->value), tuple_of(own->shape, own->count),
+                                   place_of(fault->other), tuple_of(other->shape, other->count)));
+    }
     case FAULT_NO_EXTENT:
         return raise_object(policy("messages.refusals", reason, "(OK)", kernel, n[0]));
     case FAULT_RAISED:

@@ -96,13 +96,12 @@ static inline bool find_extent(const Launch *launch, const Extent *extent, int64
     return true;
 }
 
-/* Enforce `shapes`, and for a launch with no configuration, take its size from `over`. */
+/* Enforce `shapes`, and for a launch with no configuration, take its size from `over` or `grid`. */
 static Status check_extents(Launch *launch) {
     const Plan *plan = launch->plan;
-    struct {
-        int64_t size;
-        int source;
-    } *symbols = reserve(launch, (size_t)plan->symbol_count * sizeof *symbols);
+    if (UNLIKELY(plan->batch_count)) TRY(check_batches(launch));
+    Symbol *symbols = launch->symbols =
+        reserve(launch, (size_t)plan->symbol_count * sizeof *symbols);
     if (!symbols) return FAULT_NO_MEMORY;
     for (int i = 0; i < plan->symbol_count; i++) symbols[i].source = -1;
 
@@ -122,7 +121,8 @@ static Status check_extents(Launch *launch) {
     }
 
     if (launch->config.rank > 0) return SUCCESS;
-    launch->config.rank = plan->over_count;
+    launch->config.rank = plan->covers_blocks ? 1 : plan->over_count; /* of an automatic block */
+    launch->config.explicit_grid = plan->covers_blocks;
     for (int axis = 0; axis < plan->over_count; axis++) {
         int symbol = plan->over[axis];
         if (UNLIKELY(symbols[symbol].source < 0 || symbols[symbol].size < 0))

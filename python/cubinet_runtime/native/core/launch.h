@@ -3,8 +3,10 @@
  * A host (binding/ is the one for Python) takes a launch through these steps:
  *
  *   begin_launch             then it fills `values`, with list_array and measure for each array
- *   choose_signature         match.c, scalars.c
- *   check_arguments          checks.c; the host skips to the end if is_empty
+ *   choose_signature         batches.c, match.c, scalars.c
+ *   check_arguments          checks.c
+ *   form_output              outputs.c; only for an output that is None, which the host then makes
+ *   adopt_outputs            only if it made any. The host skips to the end if is_empty.
  *   enter_target             cuda/ or cpu/; then it moves host arrays to where they are needed
  *   choose_variant           variants.c, conditions.c, geometry.c
  *   start_variant            pack.c, then the target
@@ -38,7 +40,9 @@ NAMED_ENUM(
     FAULT_BROADCAST, FAULT_CPU_TENSOR, FAULT_MISALIGNED, /* address, alignment */
     FAULT_NOT_DEVICE_MEMORY,                             /* address */
     FAULT_MIXED_DEVICES,                                 /* `other` is an earlier array */
+    FAULT_UNSUITED_OUTPUT, FAULT_UNMERGEABLE,            /* its number of leading axes */
     /* Of the arguments together. */
+    FAULT_WRONG_BATCH,    /* the batches of `value` and of `other` */
     FAULT_FOREIGN_STREAM, /* the stream's device, the arrays' */
     FAULT_WRONG_EXTENT,   /* extent, its size, the extent it differs from or -1, wanted size */
     FAULT_NO_EXTENT,      /* axis of `over` */
@@ -87,6 +91,26 @@ typedef struct {
     Value *value;        /* NULL under an optional that is None */
     uint64_t bits, imag; /* a scalar, converted to the node's type */
 } Slot;
+
+/* The leading axes of one of the plan's batches, as the caller gave them. */
+typedef struct {
+    const int64_t *shape;
+    int count; /* -1 while the argument is no array */
+} Leading;
+
+/* What a name in `shapes` stands for. */
+typedef struct {
+    int64_t size;
+    int source; /* the extent that gave it, or -1 */
+} Symbol;
+
+/* What a new output must be. It is contiguous. */
+typedef struct {
+    Element element;
+    int ndim;
+    bool fortran; /* else it is in C order */
+    int64_t shape[MAX_RANK];
+} Form;
 
 /* Matching gives a cost, where 0 is exact, or one of these. */
 enum { WRONG_TYPE = -1, OUT_OF_RANGE = -2 };
@@ -139,6 +163,7 @@ typedef struct {
 struct Launch {
     Value *arrays;                   /* all of them, in tuples too, linked by `next_array` */
     struct Block *heap;              /* what did not fit in `scratch`; end_launch() frees it */
+    Leading *leading;                /* one for each of the plan's batches */
     size_t scratch_used;             /* bytes */
     struct Context *context;         /* the target's; NULL on the processor */
     int entered;                     /* contexts that the target has to leave */
@@ -151,6 +176,7 @@ struct Launch {
     Value *values;        /* one for each of the plan's arguments */
     Signature *signature; /* the chosen one, with a slot for each of its nodes */
     Slot *slots;
+    Symbol *symbols; /* one for each of the plan's */
     const Target *target;
     Stream stream;              /* the kernel's */
     struct OtherStream *others; /* the arrays' other streams, which are ordered around it */
@@ -194,6 +220,8 @@ static inline void list_array(Launch *launch, Value *value) {
 Status measure(Launch *launch, Value *value, bool has_strides);
 Status choose_signature(Launch *launch);
 Status check_arguments(Launch *launch);
+Status form_output(Launch *launch, int argument, Form *form);
+Status adopt_outputs(Launch *launch);
 Status choose_variant(Launch *launch);
 Status start_variant(Launch *launch);
 void end_launch(Launch *launch);
@@ -228,6 +256,10 @@ static inline unsigned threads_in(const unsigned block[3]) {
 
 /* For the core's own files. */
 int64_t convert_scalar(const Host *host, const Node *node, const Value *value, Slot *slot);
+bool is_array_for(const Node *node, const Value *value);
+Status merge_batches(Launch *launch); /* of the arrays that it has not met yet */
+Status check_batches(Launch *launch);
+int first_batch_of(const Launch *launch, int symbol); /* that was given, or -1 */
 Status check_host_alignment(Launch *launch);
 bool arguments_suit(const Launch *launch, const Variant *variant);
 bool grid_suits(const Geometry *asked, const Variant *variant);

@@ -7,10 +7,15 @@
 
 static inline int64_t match_array(const Node *node, const Value *value) {
     const Array *array = &value->array;
-    if (value->kind != VALUE_ARRAY || value->element != node->element || array->ndim != node->size)
-        return WRONG_TYPE;
+    if (UNLIKELY(value->kind != VALUE_ARRAY))
+        return node->output && value->kind == VALUE_NONE ? node->layout != 'C' : WRONG_TYPE;
+    if (value->element != node->element || array->ndim != node->size) return WRONG_TYPE;
     if (node->layout == 'A') return STRIDED_COST;
     return (node->layout == 'C' ? array->c_order : array->f_order) ? 0 : WRONG_TYPE;
+}
+
+bool is_array_for(const Node *node, const Value *value) {
+    return value->kind == VALUE_ARRAY && match_array(node, value) >= 0;
 }
 
 static int64_t match_pointer(const Node *node, const Value *value, Slot *slot) {
@@ -79,6 +84,7 @@ void list_mismatches(Launch *launch, const Signature *signature, Listener *liste
 
 Status choose_signature(Launch *launch) {
     const Plan *plan = launch->plan;
+    if (UNLIKELY(plan->batch_count)) TRY(merge_batches(launch));
     size_t size = (size_t)plan->max_nodes * sizeof(Slot);
     Slot *trial = launch->slots = reserve(launch, size), *spare = reserve(launch, size);
     if (!trial || !spare) return FAULT_NO_MEMORY;

@@ -27,6 +27,7 @@ typedef struct {
     int optional;      /* None is accepted too */
     long long element; /* an Element; of a pointer, 0 for void */
     void *constant;    /* the host's record of an enum or an omitted value; else NULL */
+    int output;        /* None is accepted too, and then the host allocates the array */
 } Node;
 
 /* One parameter of the entry point. */
@@ -102,12 +103,28 @@ typedef struct {
     long long fixed;
 } Extent;
 
+/* An array whose first axis stands for any number of leading axes. */
+typedef struct {
+    int argument; /* a position */
+    int rank;     /* as the kernel sees it */
+    int symbol;   /* of its first axis */
+} Batch;
+
+/* An array that a call may leave out. */
+typedef struct {
+    int argument; /* a position */
+    int zeroed;   /* a new one starts as zeros */
+} Output;
+
 typedef struct {
     Signature *signatures;
     Extent *extents;
-    int argument_count, signature_count, extent_count, symbol_count;
+    Batch *batches;
+    Output *outputs; /* in the order in which they are returned */
+    int argument_count, signature_count, extent_count, symbol_count, batch_count, output_count;
     int max_nodes;           /* of any signature */
     int over[3], over_count; /* the symbols that a launch with no configuration covers */
+    int covers_blocks;       /* with blocks, as `grid` declares; else with threads */
     unsigned block[3];       /* zeros unless the kernel needs one shape */
 } Plan;
 

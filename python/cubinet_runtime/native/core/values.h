@@ -30,15 +30,18 @@ typedef struct {
     int64_t *strides; /* bytes */
     Stream stream;    /* where its owner works on it, if `has_stream` */
     void *view;       /* for the host alone: its own array that this describes, or NULL */
+    void *tensor;     /* for the host alone: PyTorch's tensor that this describes, or NULL */
     int ndim;
     int device; /* an ordinal, or ANY_DEVICE */
     Access access;
     bool has_stream;
     bool on_host;
-    bool unlocated;   /* only the driver knows its device */
-    bool never_moved; /* a host array whose library expects no silent copy to the GPU */
-    bool unexported;  /* for the host alone: __dlpack__ waits until the stream is known */
-    bool input_only;  /* for the host alone: writes to its copy on the GPU are discarded */
+    bool unlocated;    /* only the driver knows its device */
+    bool never_moved;  /* a host array whose library expects no silent copy to the GPU */
+    bool unexported;   /* for the host alone: __dlpack__ waits until the stream is known */
+    bool input_only;   /* for the host alone: writes to its copy on the GPU are discarded */
+    bool plain_tensor; /* for the host alone: PyTorch's short cuts apply to `tensor` */
+    bool is_new;       /* for the host alone: it has allocated the array for this launch */
     /* measure() derives these. */
     bool c_order, f_order; /* contiguous, whatever the strides of axes of size 1 */
     bool exact_c_order;    /* on those axes too */

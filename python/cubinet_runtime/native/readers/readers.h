@@ -66,6 +66,9 @@ static inline int measure_array(Call *call, Value *value, bool has_strides) {
 /* torch.c, cupy.c, numba.c, view.c */
 int read_numba(Call *call, Value *value, PyObject *object, const Reader *reader);
 int read_torch(Call *call, Value *value, PyObject *object, Reader *reader);
+int bump_versions(Call *call); /* of the tensors that the kernel writes */
+/* A tensor on the device of `like`. NULL with no exception set leaves it to allocation.py. */
+PyObject *new_tensor(const Array *like, const Form *form, bool zeroed);
 int read_cupy(Call *call, Value *value, PyObject *object, const Reader *reader);
 extern PyType_Spec view_spec;
 extern PyTypeObject *view_type; /* set by the first import */

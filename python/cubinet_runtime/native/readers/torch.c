@@ -1,4 +1,4 @@
-/* Reading PyTorch's tensors. */
+/* Reading PyTorch's tensors, telling autograd of writes to them, and making new ones. */
 #include "readers.h"
 
 #include <dlfcn.h>
@@ -19,6 +19,8 @@ static struct {
     bool (*is_neg)(void *const *tensor);
     bool (*is_conj)(void *const *tensor);
     bool (*requires_grad)(const void *implementation);
+    void *const *(*version_counter)(void *const *tensor); /* which is one pointer, or NULL */
+    void (*bump_version)(void *const *tensor);            /* throws if there is no counter */
     size_t offset; /* of the at::Tensor; 0 unless the functions have passed their trial */
     int waited;    /* tensors so far, until the trial */
 } libtorch;
@@ -37,6 +39,10 @@ static bool find_libtorch(void) {
     return library &&
            find_symbol(library, "_ZN2at6native6is_negERKNS_6TensorE", &libtorch.is_neg) &&
            find_symbol(library, "_ZN2at6native7is_conjERKNS_6TensorE", &libtorch.is_conj) &&
+           find_symbol(library, "_ZN5torch8autograd4impl15version_counterERKN2at6TensorE",
+                       &libtorch.version_counter) &&
+           find_symbol(library, "_ZN5torch8autograd4impl12bump_versionERKN2at6TensorE",
+                       &libtorch.bump_version) &&
            find_symbol(library, "_ZNK3c1010TensorImpl13requires_gradEv", &libtorch.requires_grad);
 }
 
@@ -45,15 +51,16 @@ static bool find_libtorch(void) {
 static size_t try_sample(PyObject *sample) {
     PyObject *object;
     unsigned long long size, implementation;
-    int negative, conjugate, gradient;
-    if (!PyArg_ParseTuple(sample, "OKKppp", &object, &size, &implementation, &negative, &conjugate,
-                          &gradient))
+    int negative, conjugate, gradient, inference;
+    if (!PyArg_ParseTuple(sample, "OKKpppp", &object, &size, &implementation, &negative, &conjugate,
+                          &gradient, &inference))
         return 0;
     for (size_t at = sizeof(PyObject); at + sizeof(void *) <= size; at += sizeof(void *)) {
         void *const *tensor = (void *const *)((char *)object + at);
         if ((uintptr_t)*tensor != implementation) continue;
         bool agree = libtorch.is_neg(tensor) == negative && libtorch.is_conj(tensor) == conjugate &&
-                     libtorch.requires_grad(*tensor) == gradient;
+                     libtorch.requires_grad(*tensor) == gradient &&
+                     (*libtorch.version_counter(tensor) == NULL) == inference;
         return agree ? at : 0;
     }
     return 0;
@@ -177,6 +184,8 @@ int read_torch(Call *call, Value *value, PyObject *object, Reader *reader) {
         return -1;
     }
     value->array.never_moved = true;
+    value->array.tensor = object;
+    value->array.plain_tensor = reader->direct;
     if (UNLIKELY(value->array.data < LOW_ADDRESS) && value->array.count &&
         check_storage(call, value, object) < 0)
         return -1;
@@ -185,4 +194,65 @@ int read_torch(Call *call, Value *value, PyObject *object, Reader *reader) {
         ++libtorch.waited == TENSORS_BEFORE_TRIAL && try_libtorch() < 0)
         return -1;
     return check_torch_flags(call, value, object, reader);
+}
+
+/* Autograd compares versions to find that a value which it saved has been overwritten. */
+int bump_versions(Call *call) {
+    for (const Value *value = call->launch.arrays; value; value = value->next_array) {
+        const Array *array = &value->array;
+        if (!value->written || !array->tensor || array->is_new) continue;
+        if (array->plain_tensor && libtorch.offset) {
+            void *const *tensor = (void *const *)((char *)array->tensor + libtorch.offset);
+            if (*libtorch.version_counter(tensor)) libtorch.bump_version(tensor);
+        } else if (hold(call, policy("elements", "bump_version", "(O)", array->tensor)) < 0) {
+            return -1;
+        }
+    }
+    return 0;
+}
+
+enum { MAKE_ON_CPU, MAKE_ON_GPU, CURRENT_DEVICE, DTYPE };
+
+/* What allocation.py gives for an element type: a tuple of the above, or None. Borrowed. */
+static PyObject *makers_for(Element element) {
+    static PyObject *known;
+    if (!known && !(known = PyDict_New())) return NULL;
+    PyObject *key = PyLong_FromLongLong(element);
+    PyObject *makers = key ? PyDict_GetItemWithError(known, key) : NULL;
+    if (!makers && !PyErr_Occurred()) {
+        PyObject *answer = policy("allocation", "torch_makers", "(O)", key);
+        if (answer && PyDict_SetItem(known, key, answer) == 0) makers = answer;
+        Py_XDECREF(answer);
+    }
+    Py_XDECREF(key);
+    return makers;
+}
+
+/* The functions that torch.compile's own code allocates with. They pass by the parser of arguments
+ * and the dispatcher, which take most of torch.empty's time, and know only the current device. */
+PyObject *new_tensor(const Array *like, const Form *form, bool zeroed) {
+    PyObject *makers = makers_for(form->element);
+    if (!makers || makers == Py_None) return NULL;
+    if (!like->on_host) {
+        PyObject *current = PyObject_CallNoArgs(PyTuple_GetItem(makers, CURRENT_DEVICE));
+        bool is_current = current && PyLong_AsLong(current) == like->device;
+        Py_XDECREF(current);
+        if (!is_current) return NULL;
+    }
+    int64_t strides[MAX_RANK], step = 1;
+    for (int axis = form->ndim - 1; axis >= 0; axis--) {
+        strides[axis] = step;
+        if (__builtin_mul_overflow(step, Py_MAX(form->shape[axis], 1), &step)) return NULL;
+    }
+    PyObject *shape = tuple_of(form->shape, form->ndim);
+    PyObject *steps = shape ? tuple_of(strides, form->ndim) : NULL;
+    PyObject *make = PyTuple_GetItem(makers, like->on_host ? MAKE_ON_CPU : MAKE_ON_GPU);
+    PyObject *dtype = PyTuple_GetItem(makers, DTYPE);
+    PyObject *tensor = steps ? PyObject_CallFunctionObjArgs(make, shape, steps, dtype, NULL) : NULL;
+    Py_XDECREF(steps);
+    Py_XDECREF(shape);
+    if (!tensor || !zeroed) return tensor;
+    PyObject *same = PyObject_CallMethodObjArgs(tensor, names.zero_, NULL);
+    Py_DECREF(tensor);
+    return same;
 }

@@ -1,0 +1,202 @@
+"""Make an array with the library of another one, on its device and its stream.
+
+A library that we cannot ask for a writable array, such as JAX, gets one of ours. native/readers/
+torch.c has a short cut for plain tensors.
+"""
+
+import sys
+
+from . import elements
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Callable
+    from typing import Any
+
+    from .interfaces import Kernel
+    from .manifest import Type
+
+    Maker = Callable[[Any, tuple[int, ...], Any, bool, str], Any]
+
+_makers: "dict[type, Maker | None]" = {}  # by the class of the model; None for ours
+_MAX_CLASSES = 256
+_CPU_DEVICES = (1, 3)  # DLPack's numbers for plain and pinned host memory
+
+
+def allocate(
+    like: "Any", shape: tuple[int, ...], dtype: "Any", zeroed: bool = False, order: str = "C"
+) -> "Any":
+    """A contiguous array of the same library as `like`, or one of ours if `like` is None.
+
+    `dtype` is a name, such as "float32" or "bfloat16", or NumPy's dtype of a record.
+    """
+    if make := _maker(like):
+        return make(like, shape, dtype, zeroed, order)
+    return _ours(like, shape, dtype, zeroed, order)
+
+
+def for_launch(
+    kernel: "Kernel",
+    signature: int,
+    position: int,
+    like: "Any",
+    shape: tuple[int, ...],
+    device: int,
+    stream: int,
+) -> "Any":
+    """An output that a call left out. The launch has read `device`, or -1, and `stream`."""
+    entry = kernel._entry
+    type_, name = (
+        entry["signatures"][signature]["types"][position],
+        entry["arguments"][position]["name"],
+    )
+    form = (
+        shape,
+        _dtype(type_["item"]),
+        name in entry.get("zeroed", ()),
+        "CF"[type_["layout"] == "F"],
+    )
+    try:
+        if make := _maker(like):
+            return make(like, *form)
+        return _ours(like, *form, device, stream)
+    except Exception as error:
+        error.add_note(f"while allocating argument '{name}' of {kernel.__name__}()")
+        raise
+
+
+def torch_makers(element: int) -> tuple[object, ...] | None:
+    """For the short cut: what allocates on the CPU and the GPU, the current device, the dtype."""
+    torch = sys.modules["torch"]
+    try:
+        guards = torch._C._dynamo.guards
+        makers = guards._empty_strided_cpu, guards._empty_strided_cuda
+        current = getattr(torch._C, "_cuda_getDevice", lambda: None)
+        return *makers, current, getattr(torch, elements.name_of(element))
+    except AttributeError:
+        return None
+
+
+def _dtype(item: "Type") -> "Any":
+    kind = item["kind"]
+    if kind == "record":
+        import numpy
+
+        fields = item["fields"]
+        return numpy.dtype(
+            {
+                "names": [field["name"] for field in fields],
+                "formats": [(_numpy_dtype(_dtype(f["type"])), tuple(f["shape"])) for f in fields],
+                "offsets": [field["offset"] for field in fields],
+                "itemsize": item["size"],
+            }
+        )
+    if kind in ("bytes", "text"):
+        return f"S{item['size']}" if kind == "bytes" else f"U{item['size'] // 4}"
+    if kind in ("datetime", "timedelta"):
+        return elements.name_of(elements.from_manifest(item))
+    return kind if kind == "bool" else f"{kind}{8 * item['size']}"
+
+
+def _numpy_dtype(dtype: "Any") -> "Any":
+    """NumPy knows bfloat16 only from ml_dtypes."""
+    if isinstance(dtype, str) and dtype == "bfloat16":
+        return __import__("ml_dtypes").bfloat16
+    return dtype
+
+
+def _maker(like: object) -> "Maker | None":
+    cls = type(like)
+    if cls not in _makers:
+        if len(_makers) >= _MAX_CLASSES:
+            _makers.clear()
+        bases = {(str(base.__module__).partition(".")[0], base.__name__) for base in cls.__mro__}
+        _makers[cls] = next((make for base, make in _LIBRARIES if base in bases), None)
+    make = _makers.get(cls)
+    # A subclass of NumPy's array may be managed memory, which has the GPU for its device.
+    if make is _numpy and hasattr(like, "__cuda_array_interface__"):
+        return None
+    return make
+
+
+def _torch(like: "Any", shape: tuple[int, ...], dtype: "Any", zeroed: bool, order: str) -> "Any":
+    type_ = getattr(sys.modules["torch"], str(dtype), None)
+    if type_ is None:
+        raise TypeError(f"PyTorch has no tensors of {dtype}. Pass the output yourself.")
+    make = like.new_zeros if zeroed else like.new_empty
+    if order == "C":
+        return make(shape, dtype=type_)
+    return make(shape[::-1], dtype=type_).permute(*reversed(range(len(shape))))
+
+
+def _cupy(like: "Any", shape: tuple[int, ...], dtype: "Any", zeroed: bool, order: str) -> "Any":
+    cupy = sys.modules["cupy"]
+    make = cupy.zeros if zeroed else cupy.empty
+    if like.data.device_id == cupy.cuda.runtime.getDevice():
+        return make(shape, _numpy_dtype(dtype), order)
+    with cupy.cuda.Device(like.data.device_id):
+        return make(shape, _numpy_dtype(dtype), order)
+
+
+def _numpy(_: object, shape: tuple[int, ...], dtype: "Any", zeroed: bool, order: str) -> "Any":
+    numpy = sys.modules["numpy"]
+    return (numpy.zeros if zeroed else numpy.empty)(shape, _numpy_dtype(dtype), order)
+
+
+def _numba(like: "Any", shape: tuple[int, ...], dtype: "Any", zeroed: bool, order: str) -> "Any":
+    """Numba works in the thread's context, as its own launch would."""
+    cuda = sys.modules["numba.cuda"]
+    array = cuda.device_array(shape, _numpy_dtype(dtype), order=order, stream=like.stream)
+    if zeroed and array.size:
+        cuda.cudadrv.driver.device_memset(array, 0, array.alloc_size, like.stream)
+    return array
+
+
+def _hinted(like: "Any", shape: tuple[int, ...], dtype: "Any", zeroed: bool, order: str) -> "Any":
+    return allocate(like.value, shape, dtype, zeroed, order)
+
+
+_LIBRARIES: "list[tuple[tuple[str, str], Maker]]" = [
+    (("torch", "Tensor"), _torch),
+    (("cupy", "ndarray"), _cupy),
+    (("numba", "DeviceNDArrayBase"), _numba),
+    (("numba", "ArgHint"), _hinted),
+    (("numpy", "ndarray"), _numpy),
+    (("numpy", "generic"), _numpy),
+]
+
+
+def _ours(
+    like: "Any",
+    shape: tuple[int, ...],
+    dtype: "Any",
+    zeroed: bool,
+    order: str,
+    device: int = -1,
+    stream: object = 0,
+) -> "Any":
+    from . import driver
+    from .contexts import OnDevice
+    from .host import creation, places, streams
+    from .host.array import DeviceNDArray
+    from .host.region import Region
+
+    if hasattr(like, "__cubinet_hint__"):
+        return _hinted(like, shape, dtype, zeroed, order)
+    on_host = False
+    if isinstance(like, Region):
+        device, stream, on_host = like._device, like._stream_object, like._device == places.HOST
+    elif device < 0 and hasattr(like, "__dlpack_device__"):
+        kind, number = like.__dlpack_device__()
+        device = -1 if kind in _CPU_DEVICES else number
+    layout, type_ = creation._form(shape, _numpy_dtype(dtype), None, order)
+    context = None if on_host or device >= 0 else places.current()
+    if context is None and device < 0:
+        return DeviceNDArray._allocate(None, layout, type_, stream)  # which starts as zeros
+    with OnDevice(context.device if context else device) as context:
+        array = DeviceNDArray._allocate(context, layout, type_, stream)
+        if zeroed and array.nbytes:
+            driver.call(
+                "cuMemsetD8Async", array._address, 0, array.nbytes, streams.handle_of(stream)
+            )
+    return array
