@@ -39,14 +39,15 @@ def architecture() -> str:
     return "sm_" + subprocess.check_output(query, text=True).split()[0].replace(".", "")
 
 
-def install(work: Path, name: str, source: str) -> None:
-    """Make the kernels in `source` importable as the module `name`."""
+def install(work: Path, name: str, source: str, arch: str | None = None) -> None:
+    """Make the kernels in `source` importable as the module `name`, by default for the GPU."""
     project, site = work / name, work / "site"
     if not (site / name).exists():
         project.mkdir(exist_ok=True)
         (project / "pyproject.toml").write_text(PROJECT.format(name=name))
         (project / "device.py").write_text(source)
-        build = ["build", str(project), "--out", str(project / "dist"), "--arch", architecture()]
+        arch = arch or architecture()
+        build = ["build", str(project), "--out", str(project / "dist"), "--arch", arch]
         subprocess.run([sys.executable, "-m", "cubinet", *build], check=True, stdout=sys.stderr)
         with zipfile.ZipFile(next(project.glob("dist/*.whl"))) as wheel:
             wheel.extractall(site)

@@ -9,6 +9,7 @@ import re
 import subprocess
 import sys
 import sysconfig
+from importlib.util import find_spec
 from pathlib import Path
 
 import pytest
@@ -24,6 +25,9 @@ def name(page):
 
 @pytest.mark.parametrize("page", [p for p in PAGES if BLOCK.search(p.read_text())], ids=name)
 def test_examples(page, tmp_path):
+    for framework in re.findall(r"^import (jax|torch)$", page.read_text(), re.MULTILINE):
+        if page.stem.endswith(framework) and not find_spec(framework):
+            pytest.skip(f"needs {framework}")
     project, site = tmp_path / "project", tmp_path / "site"
     project.mkdir()
     environment = os.environ | {

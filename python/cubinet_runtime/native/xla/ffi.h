@@ -1,5 +1,5 @@
-/* All that we use of XLA's foreign function interface. tests/runtime/jax/declarations.c checks it
- * against jaxlib's header.
+/* All that we use of XLA's foreign function interface. tests/runtime/jax_ops/declarations.c checks
+ * it against jaxlib's header.
  *
  * Within one major version, XLA only adds fields at the end of a struct, and each struct starts
  * with its own size. So a struct that we are given ends here with the last field that we read. */

@@ -1,0 +1,215 @@
+"""The JAX primitive behind every op, with its rules for jit, vmap and grad.
+
+`jax.custom_vjp` would be shorter, but under `grad(vmap(op))` it runs backward once for each
+member of the batch. Here vmap first makes one larger call, and that is what is differentiated.
+"""
+
+import functools
+from collections.abc import Sequence
+from typing import Any, NoReturn
+
+import jax
+import jax.numpy as jnp
+from jax.extend.core import Primitive
+from jax.interpreters import ad, batching, mlir
+from jax.sharding import NamedSharding, PartitionSpec
+
+from . import jax_lowering
+from .description import inputs_of, outputs_of
+from .jax_calls import OPERAND, Call, split
+from .xla import Config
+
+# Its results are the outputs, and then the operands that are updated.
+_launch = Primitive("cubinet")
+# The linear map from a launch's input tangents to its output tangents. Only its transpose runs.
+_tangents = Primitive("cubinet_tangents")
+_launch.multiple_results = _tangents.multiple_results = True
+
+
+def _bind(call: Call, *operands: Any) -> Any:
+    return _launch.bind(*_placed_alike(operands), call=call)
+
+
+launch: Any = jax.jit(_bind, static_argnums=0, inline=True)
+
+
+def _run(*operands: Any, call: Call) -> Any:
+    with jax.disable_jit(False):
+        return launch(call, *operands)
+
+
+def _varying(array: Any) -> frozenset[Any]:
+    """The axes of a `shard_map` along which the array differs."""
+    kind = jax.typeof(array)
+    axes = kind.mat.varying if hasattr(kind, "mat") else getattr(kind, "vma", ())
+    return frozenset(axes)
+
+
+def _placed_alike(operands: Sequence[Any]) -> list[Any]:
+    """Gather explicitly sharded operands, and make all vary alike. JAX undoes it for gradients."""
+    axes = frozenset[Any]().union(*map(_varying, operands))
+    placed = []
+    for each in operands:
+        if any(jax.typeof(each).sharding.spec):
+            whole = NamedSharding(jax.typeof(each).sharding.mesh, PartitionSpec())
+            each = jax.sharding.reshard(each, whole)
+        missing = tuple(sorted(axes - _varying(each), key=str))
+        placed.append(jax.lax.pcast(each, missing, to="varying") if missing else each)
+    return placed
+
+
+def _result_types(*operands: Any, call: Call) -> list[Any]:
+    outputs = call.describe(operands).outputs.values()
+    model = next((each for each in operands if not each.sharding.mesh.empty), None)
+
+    def array(shape: tuple[int, ...], dtype: Any) -> Any:
+        if model is None:
+            return jax.core.ShapedArray(shape, jnp.dtype(dtype))
+        whole = NamedSharding(model.sharding.mesh, PartitionSpec())
+        return model.update(shape=shape, dtype=jnp.dtype(dtype), weak_type=False, sharding=whole)
+
+    updated = [operands[index] for index in call.updated(operands)]
+    return [array(each.shape, each.dtype) for each in [*outputs, *updated]]
+
+
+def _lower(platform: str, *operands: Any, call: Call) -> list[Any]:
+    inputs, description = call.joined(operands), call.describe(operands)
+    operation: Any = call.operation
+    return jax_lowering.lower_kernel(operation, call.config, inputs, description, platform)
+
+
+def _batch(operands: Sequence[Any], axes: Sequence[int | None], *, call: Call) -> tuple[Any, Any]:
+    mapped = {
+        index: jnp.moveaxis(operands[index], axis, 0)
+        for index, axis in enumerate(axes)
+        if axis is not None
+    }
+    size = next(iter(mapped.values())).shape[0]
+
+    def one(members: dict[int, Any]) -> Any:
+        return _bind(call, *(members.get(index, each) for index, each in enumerate(operands)))
+
+    # The members' own shapes are checked first: an axis too few could pass for a batch axis.
+    like = {i: jax.ShapeDtypeStruct(each.shape[1:], each.dtype) for i, each in mapped.items()}
+    members = [like.get(index, each) for index, each in enumerate(operands)]
+    call.describe(members)
+    starred = _with_batch_axes(call, members)
+    if starred >= mapped.keys():
+        rest = starred - mapped.keys()
+        results = one(mapped | {i: jax.lax.broadcast(operands[i], (size,)) for i in rest})
+    else:
+        results = jax.lax.map(one, mapped)
+    return results, [0] * len(results)
+
+
+def _with_batch_axes(call: Call, operands: Sequence[Any]) -> set[int]:
+    """The operands that can take one more leading axis, so that every result gains it too."""
+    parameters = call.operation.parameters
+    first = {each.name: (each.shape or ("",))[0] for each in parameters}
+    star, *others = {first[each.name] for each in parameters if each.output or each.written}
+    if others or not str(star).startswith("*") or call.config != Config():
+        return set()
+    size = str(star)[1:]
+    if any(size == each.name or size in (each.shape or ()) for each in parameters):
+        return set()  # the batch's size also decides something else
+    slots = enumerate(call.slots(operands))
+    return {index for index, slot in slots if first[slot.parameter.name] == star}
+
+
+def _differentiate(operands: Sequence[Any], tangents: Sequence[Any], *, call: Call) -> Any:
+    results = _launch.bind(*operands, call=call)
+    types = [jax.typeof(each).to_tangent_aval() for each in results]
+    answer = [ad.Zero(each) for each in types]
+    moving = [
+        index
+        for index, each in enumerate(tangents)
+        if not isinstance(each, ad.Zero) and each.dtype != jax.dtypes.float0
+    ]
+    if not moving:
+        return results, answer
+    name, slots = call.operation.__name__, call.slots(operands)
+    if call.backward is None:
+        raise TypeError(f"{name}() has no gradient. Give jax_op() a `backward` kernel.")
+    backward, (sources, targets) = call.backward
+    for slot in (slots[index] for index in moving):
+        if slot.input not in targets or call.inputs[slot.input] is not OPERAND:
+            raise TypeError(
+                f"{name}(): {backward.__name__}() gives no gradient for argument "
+                f"'{slot.parameter.name}'. If none is wanted, use jax.lax.stop_gradient."
+            )
+
+    # Backward's call. What it takes of forward is saved, and each gradient has a stand-in so far.
+    known = {
+        "input": call.joined(operands),
+        "output": results,
+        "gradient": results,
+        "default": [each.default for each in inputs_of(backward)],
+    }
+    inputs, taken = split([known[role][at] for role, at in sources])
+    reverse = Call(backward, None, Config(), inputs)
+    roles = [sources[slot.input] for slot in reverse.slots(taken)]
+    incoming = tuple(at if role == "gradient" else None for role, at in roles)
+    saved = [each for each, at in zip(taken, incoming, strict=True) if at is None]
+    outputs = tuple(at for at in dict.fromkeys(incoming) if at is not None)
+    outgoing = tuple(targets.index(slots[index].input) for index in moving)
+    made = list(reverse.describe(taken).outputs.values())
+    for index, at in zip(moving, outgoing, strict=True):
+        if made[at].shape != operands[index].shape:
+            raise ValueError(
+                f"{backward.__name__}(): '{outputs_of(backward)[at].name}' has the shape "
+                f"{made[at].shape}, but argument '{slots[index].parameter.name}' of {name}() has "
+                f"{operands[index].shape}."
+            )
+    found = _tangents.bind(
+        *saved,
+        *(tangents[index] for index in moving),
+        name=name,
+        call=reverse,
+        types=tuple(types[at] for at in outputs),
+        incoming=tuple(None if at is None else outputs.index(at) for at in incoming),
+        outgoing=outgoing,
+    )
+    for at, tangent in zip(outputs, found, strict=True):
+        answer[at] = tangent
+    return results, answer
+
+
+def _transpose(
+    cotangents: Sequence[Any],
+    *arguments: Any,
+    call: Call,
+    incoming: Sequence[int | None],  # for each operand of backward: a cotangent, or None if saved
+    outgoing: Sequence[int],  # for each tangent: the output of backward that is its gradient
+    **_: Any,
+) -> list[Any]:
+    saved, tangents = iter(arguments), arguments[-len(outgoing) :]
+    # A backward kernel follows PyTorch, whose complex gradients are the conjugates of JAX's.
+    given = [jnp.conj(ad.instantiate_zeros(each)) for each in cotangents]
+    made = launch(call, *(next(saved) if at is None else given[at] for at in incoming))
+    gradients = [
+        jnp.conj(made[at]).astype(each.aval.dtype) if ad.is_undefined_primal(each) else None
+        for at, each in zip(outgoing, tangents, strict=True)
+    ]
+    return [None] * (len(arguments) - len(gradients)) + gradients
+
+
+def _refuse_forward_mode(*_: Any, name: str, **__: Any) -> NoReturn:
+    raise TypeError(
+        f"{name}() has a backward kernel only, so it cannot be differentiated in forward mode. "
+        "Use jax.grad, jax.vjp or jax.jacrev."
+    )
+
+
+_launch.def_impl(_run)
+_launch.def_abstract_eval(_result_types)
+for _platform in "cpu", "cuda":
+    _rule = mlir.lower_fun(functools.partial(_lower, _platform), multiple_results=True)
+    mlir.register_lowering(_launch, _rule, platform=_platform)
+batching.primitive_batchers[_launch] = _batch
+ad.primitive_jvps[_launch] = _differentiate
+
+_tangents.def_impl(_refuse_forward_mode)
+_tangents.def_abstract_eval(lambda *_, types, **__: types)
+mlir.register_lowering(_tangents, _refuse_forward_mode)
+batching.primitive_batchers[_tangents] = _refuse_forward_mode
+ad.primitive_transposes[_tangents] = _transpose
