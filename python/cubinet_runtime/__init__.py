@@ -152,9 +152,14 @@ class Module:
     def find(self, name: str) -> object:
         found: object
         if name in self.bundle.index["kernels"]:
-            from .kernel import Kernel
+            if "ufunc" in (entry := self.bundle.kernel(name)):
+                from .ufuncs.functions import from_entry
 
-            found = Kernel(self, self.bundle.kernel(name))
+                found = from_entry(self, entry)
+            else:
+                from .kernel import Kernel
+
+                found = Kernel(self, entry)
         elif name in self.bundle.index["functions"]:
             from .exports import DeviceFunction
 

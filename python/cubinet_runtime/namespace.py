@@ -3,10 +3,11 @@
 from types import ModuleType
 
 from . import cuda, routing
-from .kernel import Kernel
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
+    from typing import Any
+
     from .interfaces import Module
 
 
@@ -16,9 +17,10 @@ def namespace_for(module: "Module") -> ModuleType:
     def find(name: str) -> object:
         return vars(namespace).setdefault(name, getattr(cuda, name))
 
-    def preload(*kernels: Kernel, device: int | None = None) -> None:
+    def preload(*kernels: object, device: int | None = None) -> None:
         names = () if kernels else module.bundle.index["kernels"]
-        cuda.preload(*kernels, *(_kernel(module, name) for name in names), device=device)
+        named = (*kernels, *(module.namespace.get(name) or module.find(name) for name in names))
+        cuda.preload(*(kernel for each in named for kernel in _kernels_of(each)), device=device)
 
     preload.__doc__ = cuda.preload.__doc__
     namespace = ModuleType(f"{module.name}.cuda", cuda.__doc__)
@@ -31,7 +33,6 @@ def namespace_for(module: "Module") -> ModuleType:
     return namespace
 
 
-def _kernel(module: "Module", name: str) -> Kernel:
-    kernel = module.namespace.get(name) or module.find(name)
-    assert isinstance(kernel, Kernel)
-    return kernel
+def _kernels_of(given: "Any") -> "Any":
+    """A ufunc has several."""
+    return given._all_kernels() if hasattr(given, "_all_kernels") else [given]

@@ -106,7 +106,11 @@ def _lines(report: dict[str, Any]) -> Iterator[str]:
 
 
 def _heading(kind: str, entry: dict[str, Any]) -> Iterator[str]:
-    arguments = ", ".join(argument["name"] for argument in entry["arguments"])
+    names = [argument["name"] for argument in entry["arguments"]]
+    if ufunc := entry.get("ufunc"):
+        kind = "Reduction" if ufunc["kind"] == "reduce" else "Ufunc"
+        names = names[: ufunc["inputs"]]
+    arguments = ", ".join(names)
     yield ""
     yield f"{kind} {entry['name']}({arguments}), from {entry['file']}:{entry['line']}"
     if entry.get("over"):
@@ -115,7 +119,7 @@ def _heading(kind: str, entry: dict[str, Any]) -> Iterator[str]:
         yield f"  Blocks cover {', '.join(entry['grid'])}"
     if entry.get("outputs"):
         yield f"  Returns {', '.join(entry['outputs'])}"
-    if entry.get("block"):
+    if entry.get("block") and not ufunc:
         yield f"  Needs the block {tuple(entry['block'])}"
     for name, value in entry["captured"].items():
         yield f"  Captured {name} = {value}"

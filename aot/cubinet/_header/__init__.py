@@ -55,7 +55,8 @@ class _Header:
     def text(self) -> str:
         manifest = self._manifest
         body = [part for each in manifest["functions"].values() for part in self._function(each)]
-        body += [part for each in manifest["kernels"].values() for part in self._kernel(each)]
+        kernels = [each for each in manifest["kernels"].values() if "ufunc" not in each]
+        body += [part for each in kernels for part in self._kernel(each)]
         guard = f"CUBINET_MODULE_{'_DOT_'.join(map(letters, manifest['module'].split('.')))}"
         sections = [
             comment(f"Written by cubinet for the module {manifest['module']}. Do not edit."),

@@ -71,6 +71,7 @@ def _entries(kind: str, given: Mapping[str, Any], rebuilt: Mapping[str, Any]) ->
             "block",
             "outputs",
             "zeroed",
+            "ufunc",
         ):
             if old.get(key) != new.get(key):
                 yield f"{kind}{name} differs in {key!r}"

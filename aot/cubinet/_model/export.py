@@ -9,6 +9,7 @@ from .._support.errors import BuildError
 from .declaration import Declaration, parse
 
 Dispatcher = TypeVar("Dispatcher")
+_UFUNC_CLASSES = ("CUDAUFuncDispatcher", "CUDAGeneralizedUFunc", "Reduce")
 
 # By id, all that is marked and still alive, with the file and line of its decorator.
 marked: dict[int, tuple[weakref.ref[Any], str, int]] = {}
@@ -30,7 +31,7 @@ def export(
     specialize: Mapping[str, int | Sequence[int]] | None = None,
     **misspelt: Never,
 ) -> Callable[[Dispatcher], Dispatcher]:
-    """Declare how to compile a `@cuda.jit` function. The dispatcher is returned unchanged.
+    """Declare how to compile a `@cuda.jit` function, a ufunc or a reduction, and return it.
 
     Args:
         signatures: One or several, as Numba's strings or type objects. Without any, those of
@@ -50,7 +51,8 @@ def export(
         specialize: Values to compile variants for, such as `{"radius": [1, 2]}`. A key is an
             integer argument, an extent such as `"points.shape[1]"`, or a name from `shapes`.
     """
-    if hasattr(signatures, "__code__") or hasattr(signatures, "py_func"):  # used with no call
+    if hasattr(signatures, "__code__") or hasattr(signatures, "py_func") or is_ufunc(signatures):
+        # It is used with no call.
         return export()(signatures)  # type: ignore[no-any-return]
     try:
         declaration = parse(
@@ -74,7 +76,7 @@ def export(
         raise ValueError(f"cubinet.export: {error}") from None
 
     def declare(dispatcher: Any) -> Any:
-        if not hasattr(dispatcher, "forall"):
+        if not hasattr(dispatcher, "forall") and not is_ufunc(dispatcher):
             raise TypeError("@cubinet.export goes above @cuda.jit, and needs it.")
         below = declaration_of(dispatcher)
         dispatcher._cubinet_declaration = declaration.then(below) if below else declaration
@@ -86,6 +88,14 @@ def export(
         return dispatcher
 
     return declare
+
+
+def is_ufunc(value: object) -> bool:
+    """Whether it comes from `@vectorize` or `@guvectorize` for CUDA, or from `cuda.reduce`."""
+    return any(
+        base.__name__ in _UFUNC_CLASSES and str(base.__module__).startswith("numba.cuda.")
+        for base in type(value).__mro__
+    )
 
 
 def declaration_of(dispatcher: object) -> Declaration | None:

@@ -13,6 +13,7 @@ import typing as _cubinet_typing
 from ._runtime import cuda as cuda
 from ._runtime import exports as _cubinet_exports
 from ._runtime import kernel as _cubinet_kernel
+from ._runtime.ufuncs import functions as _cubinet_ufuncs
 """
 
 _ANYTHING = "_cubinet_builtins.object"
@@ -27,7 +28,8 @@ _SCALARS = {
 
 
 def render(manifest: Manifest) -> str:
-    parts = [_HEADER, *map(_kernel, manifest["kernels"].values())]
+    entries = manifest["kernels"].values()
+    parts = [_HEADER, *((_ufunc if "ufunc" in each else _kernel)(each) for each in entries)]
     for name, function in manifest["functions"].items():
         parts.append(
             f"{name}: _cubinet_exports.DeviceFunction\n{_docstring(function['doc'], '')}\n"
@@ -50,6 +52,23 @@ def _kernel(kernel: Kernel) -> str:
         f"class _cubinet_{name}_Kernel(_cubinet_kernel.Kernel):\n{_docstring(doc, '    ')}\n\n"
         f"    def __call__({signature}) -> None:\n{_docstring(doc, '        ')}\n\n"
         f"{name}: _cubinet_{name}_Kernel\n{_docstring(doc, '')}\n"
+    )
+
+
+def _ufunc(entry: Kernel) -> str:
+    name, ufunc = entry["name"], entry["ufunc"]
+    compiled = "\n".join(f"    {name}{loop['text']}" for loop in ufunc["loops"])
+    doc = f"{entry['doc']}\n\nCompiled for:\n{compiled}".strip()
+    if ufunc["kind"] == "reduce":
+        return f"{name}: _cubinet_ufuncs.Reduction\n{_docstring(doc, '')}\n"
+    names = [argument["name"] for argument in entry["arguments"][: ufunc["inputs"]]]
+    inputs = [f"{'_cubinet_' * (each in ('out', 'stream'))}{each}: {_ANYTHING}" for each in names]
+    rest = f"*_cubinet_outputs: {_ANYTHING}, out: {_ANYTHING} = ..., stream: {_ANYTHING} = ..."
+    return (
+        f"class _cubinet_{name}_Ufunc(_cubinet_ufuncs.Ufunc):\n{_docstring(doc, '    ')}\n\n"
+        f"    def __call__(_cubinet_self, {', '.join(inputs)}, /, {rest}) -> _cubinet_typing.Any:"
+        f"  # type: ignore[override]\n{_docstring(doc, '        ')}\n\n"
+        f"{name}: _cubinet_{name}_Ufunc\n{_docstring(doc, '')}\n"
     )
 
 

@@ -51,7 +51,9 @@ class LoweredCache:
             return None
         signature = request.signature
         asked = [signature.arguments, signature.returns, request.name, request.optimize]
-        found = content_key.keys_of(request.dispatcher, asked, self._locations)
+        # The kernel of a ufunc is our own code, which the author's function and a few facts decide.
+        author, facts = vars(request.dispatcher).get("made_from", (request.dispatcher, []))
+        found = content_key.keys_of(author, asked + facts, self._locations)
         if found is None:
             return None
         keys = self._keys[id(request)] = [digest(key, self._capability) for key in found]

@@ -19,7 +19,6 @@ from cubinet_runtime.jit import content_captures
 
 from ..._model import extents
 from ..._model.declaration import Declaration, reject_unknown_keys
-from ..._model.export import declaration_of
 from ..._model.manifest import Argument
 from ..._model.program import Advice, Lowered, Spec
 from ..._model.settings import KernelSettings, ModuleSettings
@@ -27,6 +26,7 @@ from ..._support.errors import BuildError, Failures, context, suggestion
 from ..._support.paths import Locations
 from ..sandbox.guesses import alternatives, answers, watching
 from ..sandbox.importer import Importer
+from ..sandbox.stubs import Stub
 from . import (
     frozen_values,
     kernel_digests,
@@ -35,12 +35,13 @@ from . import (
     references,
     signatures,
     type_descriptions,
+    ufunc_loops,
+    ufuncs,
 )
 from .lowering import Request
 from .patches import fake_device
 from .patches.dispatcher import compile_other_code, created, globals_as_declared
 from .signatures import Signature
-from .ufuncs import ufunc_behind
 
 _JIT_OPTIONS = tuple(inspect.signature(_Kernel).parameters)[2:]  # after the function and types
 _ADD_SIGNATURE = (
@@ -55,8 +56,12 @@ class Found:
 
     outline: Spec
     requests: list[Request]
+    unasked: bool = False  # see omissions.pardon
+    guessed: bool = False  # nobody has declared its types, so those that compile will do
 
     def spec(self, lowered: list[Lowered]) -> Spec:
+        if self.outline.ufunc:
+            return ufunc_loops.finished(self.outline, lowered)
         return replace(self.outline, signatures=lowered)
 
 
@@ -74,17 +79,29 @@ class _Candidate:
 
     @property
     def device(self) -> bool:
-        return bool(self.dispatcher.targetoptions.get("device"))
+        return bool(self.dispatcher.targetoptions.get("device")) and not self.ufunc
+
+    @property
+    def ufunc(self) -> ufuncs.Origin | None:
+        return ufuncs.origin_of(self.dispatcher)
 
     @property
     def declaration(self) -> Declaration:
-        own = declaration_of(self.dispatcher) or Declaration()
+        own = ufuncs.exported(self.dispatcher) or Declaration()
         return own.then(self.settings.declaration) if self.settings else own
 
     @property
+    def exported(self) -> bool:
+        return self.settings is not None or ufuncs.exported(self.dispatcher) is not None
+
+    @property
+    def unasked(self) -> bool:
+        return self.ufunc is not None and not self.exported
+
+    @property
     def wanted(self) -> bool:
-        exported = self.settings is not None or declaration_of(self.dispatcher) is not None
-        return exported or (bool(self.dispatcher.declared) and not self.device)
+        signed = bool(self.dispatcher.declared) and not self.device
+        return self.exported or self.unasked or signed
 
 
 def find(
@@ -92,6 +109,7 @@ def find(
 ) -> tuple[list[Found], list[Advice]]:
     """The kernels that can be lowered. What is wrong with the others goes to `failures`."""
     fake_device.install(importer.job.architectures)
+    ufuncs.install()
     survey = functools.partial(_survey, module, importer)
     with alternatives.rehearsals(survey, importer.job.jobs, importer.locations) as rehearsals:
         try:
@@ -121,6 +139,9 @@ def find(
             sound = [item for item in wanted if item.name not in failures]
             advice += rehearsals.compare(_portraits(sound), failures)
     answers.seal()
+    found = [each for each in found if not (each.unasked and each.outline.name in failures)]
+    if found or module.captures:
+        advice += omissions.pardon([item for item in wanted if item.unasked], failures)
     return found, importer.finder.advice + advice
 
 
@@ -150,7 +171,11 @@ def _portraits(wanted: list[_Candidate]) -> alternatives.Portraits:
     for item in wanted:
         texts = []
         with suppress(BuildError):
-            texts = [signature.text for signature in _signatures(item, item.declaration)]
+            if item.ufunc:
+                declared = ufunc_loops.declared_in(item.dispatcher, item.declaration)
+                texts = [repr(each) for each in (*declared, replace(item.ufunc, made=None))]
+            else:
+                texts = [signature.text for signature in _signatures(item, item.declaration)]
         texts.append(repr(replace(item.declaration, signatures=(), types={})))
         described[item.name] = kernel_digests.of_kernel(item.dispatcher, texts) | extensions
     return described
@@ -196,9 +221,10 @@ def _select(
     candidates: list[_Candidate], module: ModuleSettings, importer: Importer, failures: Failures
 ) -> tuple[list[_Candidate], list[Advice]]:
     wanted = sorted((item for item in candidates if item.wanted), key=lambda item: item.name)
+    wanted, crowded = _with_free_names(wanted)
     _check_names(wanted)
     unsigned = _uncalled([c for c in candidates if not c.wanted and not c.device], wanted)
-    nameless = _nameless(candidates, module, importer)
+    nameless = crowded + _nameless(candidates, module, importer)
     sources = [importer.source(path) for path in module.sources]
     nameless += omissions.in_sources(sources, importer)
     nameless += omissions.elsewhere(sources, [item.dispatcher for item in candidates], importer)
@@ -222,13 +248,15 @@ def _defined_in(source: ModuleType) -> Iterator[tuple[str, Any]]:
     """The dispatchers that importing `source` made, each under the name that it has there."""
     names: dict[int, list[str]] = {}
     for name, value in vars(source).items():
-        names.setdefault(id(value), []).append(name)
+        names.setdefault(id(ufuncs.stand_in(value)), []).append(name)
     for dispatcher in created:
         if dispatcher.home is vars(source):
             own, bound = dispatcher.py_func.__name__, names.get(id(dispatcher))
             if bound:
                 yield own if own in bound else bound[0], dispatcher
-            elif dispatcher.py_func.__qualname__ == own and not ufunc_behind(dispatcher):
+            elif dispatcher.py_func.__qualname__ == own and (
+                isinstance(vars(source).get(own), Stub) or not ufuncs.origin_of(dispatcher)
+            ):
                 yield own, dispatcher  # a later definition hides it
 
 
@@ -243,7 +271,7 @@ def _nameless(
         for dispatcher in created
         if id(dispatcher) not in known and (dispatcher.home or {}).get("__file__") in files
         for item in [_candidate(dispatcher.py_func.__qualname__, dispatcher, importer.locations)]
-        if item.wanted and not ufunc_behind(dispatcher)
+        if item.wanted
     ]
     return [
         Advice(
@@ -258,9 +286,30 @@ def _nameless(
 def _line_of_def(function: FunctionType) -> int:
     """Python gives the line of the first decorator."""
     code = function.__code__
+    if code.co_name == "<lambda>":
+        return code.co_firstlineno
     following = linecache.getlines(code.co_filename)[code.co_firstlineno - 1 :]
     offsets = (i for i, line in enumerate(following) if line.lstrip().startswith("def "))
     return code.co_firstlineno + next(offsets, 0)
+
+
+def _with_free_names(wanted: list[_Candidate]) -> tuple[list[_Candidate], list[Advice]]:
+    """A ufunc that nobody has asked for gives way to whatever else has its name."""
+    taken = {item.name for item in wanted if not item.unasked}
+    kept, advice = [], []
+    for item in wanted:
+        if item.unasked and (item.name in taken or _is_reserved(item.name)):
+            message = f"{item.name} is left out, because the module has another use for that name."
+            advice.append(Advice(message, item.file, item.line))
+        else:
+            kept.append(item)
+            taken.add(item.name)
+    return kept, advice
+
+
+def _is_reserved(name: str) -> bool:
+    ours = name in ("cuda", "_bind", "_runtime") or name.startswith("__")
+    return ours or not name.isidentifier() or keyword.iskeyword(name)
 
 
 def _check_names(wanted: list[_Candidate]) -> None:
@@ -272,8 +321,7 @@ def _check_names(wanted: list[_Candidate]) -> None:
                 f"two kernels are named {name!r}: at {seen[name].where} and at {item.where}. "
                 "Rename one, or put them in different modules."
             )
-        reserved = name in ("cuda", "_bind", "_runtime") or name.startswith("__")
-        if reserved or not name.isidentifier() or keyword.iskeyword(name):
+        if _is_reserved(name):
             raise BuildError(f"{item.where}: a module cannot hold a kernel named {name!r}.")
         seen[name] = item
 
@@ -295,6 +343,11 @@ def _examine(item: _Candidate, module: ModuleSettings) -> Found:
         with context("cuda.jit"):
             reject_unknown_keys(item.dispatcher.targetoptions, _JIT_OPTIONS)
     recorded_values.check(item.dispatcher, module.recorded_values.get(item.name, {}))
+    optimize = module.optimize if declaration.optimize is None else declaration.optimize
+    if item.ufunc:
+        about = item.dispatcher, item.ufunc, declaration
+        planned = ufunc_loops.plan(_outline(item), *about, optimize)
+        return Found(*planned, item.unasked, ufunc_loops.is_guessed(*about))
     arguments = _arguments(function)
     chosen = _signatures(item, declaration)
     for signature in chosen:
@@ -302,7 +355,6 @@ def _examine(item: _Candidate, module: ModuleSettings) -> Found:
             described = [type_descriptions.describe(kind) for kind in signature.arguments]
             extents.check(declaration, [argument["name"] for argument in arguments], described)
     spec = _outline(item)
-    optimize = module.optimize if declaration.optimize is None else declaration.optimize
     requests = [
         Request(item.name, spec.where(signature.text), item.dispatcher, signature, optimize)
         for signature in chosen

@@ -1,11 +1,10 @@
 """Find what an author would expect in a module, and what the module will not hold."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from types import FunctionType, ModuleType
-from typing import Any
+from typing import Any, Protocol
 
 from numba.cuda.dispatcher import CUDADispatcher
-from numba.cuda.kernels.reduction import Reduce
 
 from ..._model.export import declaration_of, marked
 from ..._model.program import Advice
@@ -13,10 +12,17 @@ from ..._support.errors import BuildError, Failures
 from ..sandbox import diagnostics
 from ..sandbox.importer import Importer
 from ..sandbox.stubs import Stub, explain
+from . import ufuncs
 from .patches.dispatcher import created
-from .ufuncs import ufunc_behind
 
-_CAPTURE = "To ship its kernels, use `cubinet record --capture`."
+
+class Placed(Protocol):
+    @property
+    def name(self) -> str: ...
+    @property
+    def file(self) -> str: ...
+    @property
+    def line(self) -> int: ...
 
 
 def foreign_kernel(value: object) -> str | None:
@@ -43,18 +49,23 @@ def refuse_foreign(importer: Importer, failures: Failures) -> None:
                 failures.add(name, BuildError(f"{place}: this cannot be exported: {reason}"))
 
 
+def pardon(unasked: Iterable[Placed], failures: Failures) -> list[Advice]:
+    """Turn into warnings the errors of ufuncs that are in `sources`, but not exported or listed.
+
+    Their files may be there for the sake of other kernels, whose build must not fail for them.
+    """
+    advice = []
+    for item in unasked:
+        if item.name in failures:
+            reason = failures.pardon(item.name)
+            reason = reason.removeprefix(f"{item.file}:{item.line}: {item.name}: ")
+            advice.append(Advice(f"{item.name} is left out: {reason}", item.file, item.line))
+    return advice
+
+
 def in_sources(sources: Sequence[ModuleType], importer: Importer) -> Iterator[Advice]:
-    """The ufuncs, reductions and other compilers' kernels that these files define."""
+    """The other compilers' kernels that these files define."""
     reasons: dict[FunctionType, str] = {}
-    if not importer.job.module.captures:
-        for dispatcher in created:
-            function = ufunc_behind(dispatcher)
-            if function and any(dispatcher.home is vars(source) for source in sources):
-                reasons[function] = f"a module cannot hold a ufunc. {_CAPTURE}"
-        for value in (value for source in sources for value in vars(source).values()):
-            if issubclass(type(value), Reduce):
-                function = getattr(value._functor, "py_func", value._functor)
-                reasons[function] = f"a module cannot hold a reduction. {_CAPTURE}"
     for value in (value for source in sources for value in vars(source).values()):
         if (reason := foreign_kernel(value)) and not declaration_of(value):
             reasons[getattr(value, "py_func", value)] = reason
@@ -74,11 +85,12 @@ def elsewhere(
     listed = {str(path) for module in modules for path in module.sources}
     others = [module for module in modules if module.name != importer.job.module.name]
     origins = [k.origin.split(":") for m in others for k in m.kernels.values() if k.origin]
-    imported = {id(value) for source in sources for value in vars(source).values()}
+    imported = {id(ufuncs.stand_in(value)) for source in sources for value in vars(source).values()}
     for dispatcher in created:
         function, home = dispatcher.py_func, dispatcher.home or {}
         signed = dispatcher.declared and not dispatcher.targetoptions.get("device")
-        if not (declaration_of(dispatcher) or (signed and id(dispatcher) in imported)):
+        signed = signed or ufuncs.origin_of(dispatcher) is not None
+        if not (ufuncs.exported(dispatcher) or (signed and id(dispatcher) in imported)):
             continue
         file, own = home.get("__file__"), function.__qualname__.partition(".")[0]
         if not file or file in listed or not importer.locations.in_project(file):

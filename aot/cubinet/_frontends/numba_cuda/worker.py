@@ -64,7 +64,7 @@ def _receive(connection: Connection) -> Job:
 
 def _run(job: Job, progress: Callable[[int, int], None]) -> LoweredModule:
     from ..sandbox.importer import Importer
-    from . import discovery, lowering
+    from . import discovery, lowering, omissions
     from .cache_key import LoweredCache, with_content
     from .patches import dispatcher
 
@@ -94,18 +94,20 @@ def _run(job: Job, progress: Callable[[int, int], None]) -> LoweredModule:
     for index, outcome in workers.outcomes(tasks, job.jobs, tasks_per_worker=1):
         ended[missing[index]] = outcome
         progress(len(requests) - len(missing) + len(ended), len(requests))
-    for index, outcome in sorted(ended.items()):
-        if isinstance(outcome, BuildError):
-            failures.add(requests[index].name, outcome)
-        else:
-            lowered[index] = outcome
-    found = [function for function in found if function.outline.name not in failures]
-    lowered = [r for q, r in zip(requests, lowered, strict=True) if q.name not in failures]
-    requests = [request for request in requests if request.name not in failures]
-
-    add_content = functools.partial(with_content, replace_jit=job.module.replace_jit)
-    results = map(add_content, requests, filter(None, lowered))
-    specs = [function.spec([next(results) for _ in function.requests]) for function in found]
+    outcomes = (ended.get(index, result) for index, result in enumerate(lowered))
+    specs = []
+    for function in found:
+        pairs = [(request, next(outcomes)) for request in function.requests]
+        good = [(request, result) for request, result in pairs if isinstance(result, Lowered)]
+        for request, error in () if good and function.guessed else pairs:
+            if isinstance(error, BuildError):
+                failures.add(request.name, error)
+        if function.outline.name not in failures:
+            if not function.outline.ufunc:  # whose kernels are none of Numba's
+                good = [(q, with_content(q, r, job.module.replace_jit)) for q, r in good]
+            specs.append(function.spec([result for _, result in good]))
+    if specs or job.module.captures:
+        advice += omissions.pardon([each.outline for each in found if each.unasked], failures)
     linked = {path for spec in specs for result in spec.signatures for path in result.linked_files}
     module = LoweredModule(specs, advice, *importer.inputs(linked), importer.packages())
     failures.check(rest=module)

@@ -25,7 +25,7 @@ def project(discover, tmp_path):
     return run
 
 
-def test_ufuncs_and_kernels_of_other_files_are_warnings(project):
+def test_ufuncs_are_found_and_kernels_of_other_files_are_warnings(project):
     code = """
 from other import signed
 import served
@@ -39,9 +39,9 @@ def total(a, b): return a + b
     other = START + KERNEL("signed") + KERNEL("private") + "@cubinet.export\n" + KERNEL("marked")
     served = START + "@cubinet.export\n" + KERNEL("served")
     table = '[tool.cubinet.modules.second]\nsources = ["served.py"]'
-    warnings = project(code, table, other=other, served=served)["warnings"]
-    assert [" ".join(text.split()[:2]) for text in warnings] == [
-        "own.py:7: twice", "own.py:9: first", "own.py:11: total",
+    found = project(code, table, other=other, served=served)
+    assert list(found["kernels"]) == ["fill", "first", "total", "twice"]
+    assert [" ".join(text.split()[:2]) for text in found["warnings"]] == [
         "other.py:2: signed", "other.py:6: marked",
     ]  # fmt: skip
 

@@ -39,7 +39,7 @@ def _elements(kinds: Any) -> Iterator[Any]:
             yield from _elements(kind)
         elif isinstance(kind, types.Optional):
             yield from _elements([kind.type])
-        elif isinstance(kind, types.Array):
+        elif isinstance(kind, types.Array | types.CPointer):
             yield kind.dtype
 
 
