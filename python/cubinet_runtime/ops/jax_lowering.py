@@ -49,8 +49,9 @@ class CustomCall:
 
     def scalar(self, traced: Any) -> xla.InBuffer:
         self._waits = True
-        narrow = jnp.issubdtype(traced.dtype, jnp.floating) and traced.dtype.itemsize < 4
-        return self.operand(traced.astype("float32") if narrow else traced)
+        if traced.dtype.itemsize < 4:  # the handlers know neither float16 nor int4
+            traced = traced.astype("f4" if jnp.issubdtype(traced.dtype, jnp.floating) else "i4")
+        return self.operand(traced)
 
     def result(self, like: Any, layout: str = "C", initial: bool = False) -> xla.InBuffer:
         """A new array; if `initial`, one that starts with the values of the array `like`."""

@@ -34,8 +34,14 @@ launch: Any = jax.jit(_bind, static_argnums=0, inline=True)
 
 
 def _run(*operands: Any, call: Call) -> Any:
-    with jax.disable_jit(False):
-        return launch(call, *operands)
+    """The call outside any program. JAX also comes here to find where a NaN first appears."""
+    checks = {"nan": jax.config.jax_debug_nans, "inf": jax.config.jax_debug_infs}
+    with jax.disable_jit(False), jax.debug_nans(False), jax.debug_infs(False):
+        results = launch(call, *operands)
+        for name in (name for name, wanted in checks.items() if wanted):
+            if any(getattr(jnp, f"is{name}")(each).any() for each in results):
+                raise FloatingPointError(f"invalid value ({name}) encountered in {call!r}")
+    return results
 
 
 def _varying(array: Any) -> frozenset[Any]:

@@ -69,7 +69,7 @@ def test_a_donated_argument_is_updated_in_place(kernels):
     assert jax.jit(lambda y: add(1.0, W, y), donate_argnums=0)(y).unsafe_buffer_pointer() == address
 
 
-@pytest.mark.parametrize("dtype", ["float32", "bfloat16", "int8", "bool"])
+@pytest.mark.parametrize("dtype", ["float32", "bfloat16", "int4", "bool"])
 def test_a_traced_scalar_does_not_compile_again(kernels, dtype):
     add = jax.jit(kernels.add_reversed.jax_op()[1, 1])
     for a in np.array([-3, 0]).astype(jnp.dtype(dtype)):
@@ -136,6 +136,22 @@ def test_mistakes_are_refused_with_their_cause(kernels, wave):
 def test_it_works_with_jit_disabled(wave):
     with jax.disable_jit():
         np.testing.assert_allclose(wave(X, W, 1.0)[0], np.sin(X) * W, rtol=1e-6)
+
+
+def test_debug_nans_names_the_kernel(wave):
+    with jax.debug_nans(True), pytest.raises(FloatingPointError, match=r"\(nan\).* wave\("):
+        wave(np.full(4, np.inf, "f4"), W, 1.0)
+
+
+def test_an_exported_program_runs(kernels, wave, platform):
+    allowed = [f"cubinet.{kernels.__name__}{end}" for end in ("", ".in_graph")]
+    checks = [*map(jax.export.DisabledSafetyCheck.custom_call, allowed)]
+    platforms = ["cpu" if platform == "cpu" else "cuda"]
+    function = jax.jit(lambda x: wave(x, W, 1.0)[0])
+    export = jax.export.export(function, platforms=platforms, disabled_checks=checks)
+    np.testing.assert_allclose(export(X).call(X), np.sin(X) * W, rtol=1e-6)
+    with pytest.raises(TypeError, match="argument 'x' has the symbolic shape"):
+        export(jax.ShapeDtypeStruct(jax.export.symbolic_shape("m, 4"), "f4"))
 
 
 def test_a_compiled_program_runs_none_of_our_python(kernels, wave, monkeypatch):
