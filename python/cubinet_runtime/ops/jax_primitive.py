@@ -31,13 +31,15 @@ def _bind(call: Call, *operands: Any) -> Any:
 
 
 launch: Any = jax.jit(_bind, static_argnums=0, inline=True)
+# For `_run`, which `launch` may call: a jitted function must not enter itself.
+_alone: Any = jax.jit(functools.partial(_bind), static_argnums=0)
 
 
 def _run(*operands: Any, call: Call) -> Any:
     """The call outside any program. JAX also comes here to find where a NaN first appears."""
     checks = {"nan": jax.config.jax_debug_nans, "inf": jax.config.jax_debug_infs}
     with jax.disable_jit(False), jax.debug_nans(False), jax.debug_infs(False):
-        results = launch(call, *operands)
+        results = _alone(call, *operands)
         for name in (name for name, wanted in checks.items() if wanted):
             if any(getattr(jnp, f"is{name}")(each).any() for each in results):
                 raise FloatingPointError(f"invalid value ({name}) encountered in {call!r}")
