@@ -47,7 +47,13 @@ def build_wheel(
 def build_editable(
     wheel_directory: str, config_settings: _Settings = None, metadata_directory: str | None = None
 ) -> str:
-    return str(_call(_hooks.build_editable, "editable", config_settings, wheel_directory))
+    with _project("editable", config_settings) as project:
+        name = str(project.call(_hooks.build_editable, wheel_directory))
+        if project.pure and not project.own_cmake:  # no CMake has run to add the modules
+            from ._packaging import additions
+
+            additions.to_editable(Path(wheel_directory, name), project.settings)
+        return name
 
 
 def build_sdist(sdist_directory: str, config_settings: _Settings = None) -> str:

@@ -50,18 +50,6 @@ function(cubinet_add_module name)
   set(work "${CMAKE_CURRENT_BINARY_DIR}/cubinet/${name}")
   set(package "${CMAKE_CURRENT_BINARY_DIR}/modules/${folder}")
 
-  _cubinet_target_machine(machine)
-  add_library(${target} MODULE)
-  if(IS_DIRECTORY "${CMAKE_CURRENT_FUNCTION_LIST_DIR}/modules")
-    _cubinet_take_precompiled()
-  else()
-    _cubinet_compile_kernels()
-  endif()
-  set_target_properties(${target} PROPERTIES
-    PREFIX "" OUTPUT_NAME _native SUFFIX .abi3.so DEBUG_POSTFIX ""
-    LIBRARY_OUTPUT_DIRECTORY "$<1:${package}/_runtime>")
-  _cubinet_link_launcher(${target})
-
   # A module's name is absolute, whatever wheel.install-dir says.
   set(top ".")
   if(DEFINED SKBUILD_PLATLIB_DIR)
@@ -70,13 +58,38 @@ function(cubinet_add_module name)
   set(destination "${top}/${folder}")
   install(DIRECTORY "${package}/_startup/" DESTINATION "${top}" OPTIONAL)  # with replace_jit
   install(DIRECTORY "${package}/" DESTINATION "${destination}" FILES_MATCHING
-          PATTERN "*.py" PATTERN "*.pyi" PATTERN "py.typed" PATTERN "__pycache__" EXCLUDE
-          REGEX "/_startup$" EXCLUDE)
+          PATTERN "*.py" PATTERN "*.pyi" PATTERN "py.typed" PATTERN "inputs.json"
+          PATTERN "__pycache__" EXCLUDE REGEX "/_startup$" EXCLUDE)
+
+  set(precompiled FALSE)
+  if(IS_DIRECTORY "${CMAKE_CURRENT_FUNCTION_LIST_DIR}/modules")
+    set(precompiled TRUE)
+  endif()
+  string(TOLOWER "$ENV{CUBINET_ARCHITECTURES}" wanted)
+  if(NOT precompiled AND (wanted MATCHES "^[ ,;]*none[ ,;]*$" OR NOT CMAKE_SYSTEM_NAME STREQUAL "Linux"))
+    set(machine any)
+    _cubinet_write_pure()
+    return()
+  endif()
+
+  _cubinet_target_machine(machine)
+  add_library(${target} MODULE)
+  if(precompiled)
+    _cubinet_take_precompiled()
+  else()
+    _cubinet_compile_kernels()
+  endif()
+  set_target_properties(${target} PROPERTIES
+    PREFIX "" OUTPUT_NAME _native SUFFIX .abi3.so DEBUG_POSTFIX ""
+    LIBRARY_OUTPUT_DIRECTORY "$<1:${package}/_runtime>")
+  _cubinet_link_launcher(${target})
   install(TARGETS ${target} LIBRARY DESTINATION "${destination}/_runtime")
 endfunction()
 
-# This function and the next are parts of cubinet_add_module, and read its variables.
-function(_cubinet_compile_kernels)
+# The functions from here on are parts of cubinet_add_module, and read its variables.
+
+# Sets `step`, the command that writes the module, and `generated`, the sources that it waits for.
+function(_cubinet_step)
   list(TRANSFORM arg_ARCHITECTURES PREPEND "--architecture=" OUTPUT_VARIABLE options)
   set(generated "")
   foreach(source IN LISTS arg_SOURCES)
@@ -88,18 +101,36 @@ function(_cubinet_compile_kernels)
     endif()
   endforeach()
   string(REGEX REPLACE "[; \t\r\n]+" "," configured "$ENV{CUBINET_ARCHITECTURES}")
+  if(SKBUILD_STATE STREQUAL "editable")
+    list(APPEND options --editable)
+  endif()
+  get_property(python GLOBAL PROPERTY cubinet_python)
+  set(step "${python}" -P -m cubinet._packaging.cmake_step "--module=${name}"
+      "--project=${arg_PROJECT}" "--work=${work}" "--package=${package}" "--machine=${machine}"
+      "--build-tree=${CMAKE_BINARY_DIR}" "--configured-architectures=${configured}" ${options}
+      PARENT_SCOPE)
+  set(generated "${generated}" PARENT_SCOPE)
+endfunction()
+
+# A module with no extension, for the architecture `none` and for other systems than Linux.
+function(_cubinet_write_pure)
+  _cubinet_step()
+  file(REMOVE_RECURSE "${package}")
+  file(MAKE_DIRECTORY "${work}")
+  add_custom_target(${target} ALL COMMAND ${step} --pure DEPENDS ${generated} USES_TERMINAL VERBATIM)
+endfunction()
+
+function(_cubinet_compile_kernels)
+  _cubinet_step()
 
   # A kernel can capture what no list of files covers, such as a variable of the environment. So
   # each configuring, and with it each wheel, asks the compiler anew; its cache makes that quick.
   file(WRITE "${work}/configured" "")
 
-  get_property(python GLOBAL PROPERTY cubinet_python)
   add_custom_command(
     OUTPUT "${work}/embedded.c"
     BYPRODUCTS "${work}/objects.rsp"
-    COMMAND "${python}" -P -m cubinet._packaging.cmake_step "--module=${name}" "--project=${arg_PROJECT}"
-            "--work=${work}" "--package=${package}" "--machine=${machine}"
-            "--configured-architectures=${configured}" ${options}
+    COMMAND ${step}
     DEPENDS "${work}/configured" ${generated}
     DEPFILE "${work}/embedded.d"
     COMMENT "Compiling the kernels of ${name}"

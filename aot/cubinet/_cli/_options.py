@@ -17,7 +17,7 @@ def add_project(parser: argparse.ArgumentParser) -> None:
 
 def add_architectures(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
-        "--arch", metavar="LIST", help='architectures, such as "sm_80,sm_90,compute_90"'
+        "--arch", metavar="LIST", help='architectures, such as "sm_80,sm_90,compute_90", or "none"'
     )
 
 

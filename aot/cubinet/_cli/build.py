@@ -17,7 +17,11 @@ def configure(parser: argparse.ArgumentParser) -> None:
     )
     _options.add_architectures(parser)
     _options.add_jobs(parser)
-    parser.add_argument(
+    instead = parser.add_mutually_exclusive_group()
+    instead.add_argument(
+        "--inplace", action="store_true", help="instead, put the modules into the source tree"
+    )
+    instead.add_argument(
         "--precompiled-sdist",
         action="store_true",
         help="instead, an sdist with the finished images, which builds without cubinet",
@@ -33,11 +37,16 @@ def configure(parser: argparse.ArgumentParser) -> None:
 def run(arguments: argparse.Namespace) -> None:
     from .._packaging import wheel  # scikit-build-core would slow the start of every other command
 
-    out = arguments.out or arguments.project / "dist"
-    build = wheel.build_precompiled_sdist if arguments.precompiled_sdist else wheel.build
+    if arguments.inplace and arguments.out:
+        raise BuildError("--inplace writes into the project's packages, and takes no --out.")
     if arguments.check:
         if arguments.precompiled_sdist or (arguments.arch or "cpu").strip().lower() != "cpu":
             raise BuildError("--check makes a wheel for `cpu` alone. Leave out the other option.")
         arguments.arch = "cpu"
+    project, choices = arguments.project, (arguments.arch, arguments.jobs)
     with environment({CHECK_VARIABLE: "1" if arguments.check else ""}):
-        print(build(arguments.project, out, arguments.arch, arguments.jobs))
+        if arguments.inplace:
+            print(*wheel.build_in_place(project, *choices), sep="\n")
+        else:
+            build = wheel.build_precompiled_sdist if arguments.precompiled_sdist else wheel.build
+            print(build(project, arguments.out or project / "dist", *choices))

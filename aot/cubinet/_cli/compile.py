@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING
 from .._model import bundle, settings
 from .._model.manifest import Image, Manifest
 from .._support import interrupts
-from .._support.errors import Failures
+from .._support.errors import BuildError, Failures
 from .._support.folders import scratch_in
 from . import _options
 
@@ -35,6 +35,8 @@ def run(arguments: argparse.Namespace) -> None:
     from .._pipeline import start_frontend  # it would slow the start of every other command
 
     project = settings.load(arguments.project, arguments.arch)
+    if project.pure:
+        raise BuildError("the architecture 'none' has no images to write. Name others with --arch.")
     compiled, failures = {}, Failures()
     for name, declared in project.modules.items():
         with failures.of(name), closing(start_frontend(declared)) as frontend:

@@ -19,10 +19,10 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 @interrupts.ending_cleanly()
 def run(arguments: argparse.Namespace) -> None:
-    given = wheel_reader.read(arguments.wheel)
+    given = wheel_reader.read(arguments.wheel, pure_too=True)
     with tempfile.TemporaryDirectory() as scratch:
         rebuilt = wheel_reader.read(
-            _rebuild(given, arguments.project, arguments.jobs, Path(scratch))
+            _rebuild(given, arguments.project, arguments.jobs, Path(scratch)), pure_too=True
         )
         with context(str(given.path)), wheel_reader.trusting_manifest():
             found = diff.differences(given, rebuilt)
@@ -49,6 +49,6 @@ def _rebuild(given: wheel_reader.Wheel, root: Path, jobs: int | None, scratch: P
         "SOURCE_DATE_EPOCH": str(date),
     }
     # Lists that differ between modules can only have come from the project itself.
-    architectures = lists.pop() if len(lists) == 1 else None
+    architectures = lists.pop() if len(lists) == 1 else None if lists else "none"
     with patches.environment(variables):
         return wheel.build(root, scratch, architectures, jobs, settings)

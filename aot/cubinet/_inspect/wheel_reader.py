@@ -56,7 +56,7 @@ class _MeteredFile(io.BufferedReader):
         return super().read(size)
 
 
-def read(path: Path) -> Wheel:
+def read(path: Path, *, pure_too: bool = False) -> Wheel:
     """The wheel's contents, with every image checked against its digest."""
     with context(str(path)):
         if not path.is_file():
@@ -66,7 +66,7 @@ def read(path: Path) -> Wheel:
         try:
             with _MeteredFile(io.FileIO(path)) as file, zipfile.ZipFile(file) as archive:
                 file.allowance = math.inf
-                return _read(path, archive)
+                return _read(path, archive, pure_too)
         except (
             zipfile.BadZipFile, zlib.error, lzma.LZMAError, EOFError, RuntimeError, ValueError
         ) as error:  # fmt: skip
@@ -116,7 +116,7 @@ def _too_large() -> BuildError:
     )
 
 
-def _read(path: Path, archive: zipfile.ZipFile) -> Wheel:
+def _read(path: Path, archive: zipfile.ZipFile, pure_too: bool) -> Wheel:
     members = archive.infolist()
     if len(members) > MAX_FILES or sum(member.file_size for member in members) > MAX_UNPACKED:
         raise _too_large()
@@ -124,7 +124,11 @@ def _read(path: Path, archive: zipfile.ZipFile) -> Wheel:
     if not described:
         raise BuildError("it is a ZIP file, but not a wheel.")
     if not any(member.filename.endswith(EXTENSION) for member in members):
-        raise BuildError("this wheel has no module that cubinet built.")
+        names = archive.namelist()
+        if not any(name.endswith("/_runtime/pure.pyi") for name in names):
+            raise BuildError("this wheel has no module that cubinet built.")
+        if not pure_too:
+            raise BuildError("this is a pure wheel, built with `--arch none`. It has no kernels.")
     with archive.open(described[0]) as file:
         fields = email.message_from_string(file.read(2**16).decode(errors="replace"))
     generator, _, version = fields.get("Generator", "").partition(" ")

@@ -37,11 +37,20 @@ CPU = Architecture("cpu")
 
 def parse(value: object) -> tuple[Architecture, ...]:
     """The architectures that a string or list names, in a fixed order and once each."""
-    text = " ".join(map(str, value)) if isinstance(value, list | tuple) else str(value)
-    words = re.findall(r"[^\s,;]+", re.sub(r"\s*\+\s*", "+", text))
+    words = _words(value)
     if not words:
         raise BuildError("the list of architectures is empty.")
     return ordered(architecture for word in words for architecture in _parse_word(word))
+
+
+def is_none(value: object) -> bool:
+    """Whether it asks for a pure wheel."""
+    return [word.lower() for word in _words(value)] == ["none"]
+
+
+def _words(value: object) -> list[str]:
+    text = " ".join(map(str, value)) if isinstance(value, list | tuple) else str(value)
+    return re.findall(r"[^\s,;]+", re.sub(r"\s*\+\s*", "+", text))
 
 
 def ordered(architectures: Iterable[Architecture]) -> tuple[Architecture, ...]:
@@ -76,6 +85,8 @@ def _parse_word(word: str) -> list[Architecture]:
     lower = word.lower()
     if lower == "cpu":
         return [CPU]
+    if lower == "none":
+        raise BuildError("'none' asks for a pure wheel, and cannot be one of a list.")
     if nvcc := re.fullmatch(r"(sm|compute|lto)[_-]?(\d{2,3})([af]?)", lower):
         kinds, number, suffix = [nvcc[1]], nvcc[2], nvcc[3]
     elif torch := re.fullmatch(r"(\d{1,2})\.(\d)([af]?)(\+ptx)?", lower):

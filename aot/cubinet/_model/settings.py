@@ -1,6 +1,5 @@
 """The `[tool.cubinet]` table of a project's pyproject.toml."""
 
-import glob
 import keyword
 import os
 import tomllib
@@ -9,8 +8,10 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
+from cubinet_runtime import freshness
+
 from .._support.errors import BuildError, context
-from . import architectures, declaration
+from . import architectures, declaration, import_roots
 from .architectures import Architecture
 from .declaration import Declaration, flag, mapping, reject_unknown_keys
 
@@ -41,6 +42,10 @@ class ModuleSettings:
     def needs_frontend(self) -> bool:
         return bool(self.sources or self.kernels or not self.captures)
 
+    @property
+    def is_empty(self) -> bool:
+        return not (self.sources or self.kernels or self.captures)
+
 
 @dataclass(frozen=True)
 class Settings:
@@ -50,6 +55,7 @@ class Settings:
     import_roots: tuple[Path, ...] = ()  # where the project's own packages are
     cpu_triple: str | None = None  # the platform of `cpu` code, if it is not this one
     check: bool = False  # `cubinet build --check`: `cpu` code alone, which checks itself
+    pure: bool = False  # the architecture is "none"; `architectures` is the list that it overrides
 
 
 def load(root: Path, arch: str | None = None) -> Settings:
@@ -80,22 +86,23 @@ def parse(root: Path, pyproject: Mapping[str, Any], arch: str | None = None) -> 
         tool = mapping(pyproject, "tool")
         table = mapping(tool, "cubinet")
         reject_unknown_keys(table, ("architectures", "modules"))
-        listed = table.get("architectures")
-        chosen = None if listed is None else architectures.parse(listed)
         tables = mapping(table, "modules")
+    chosen, pure = None, False
     for origin, text in (
+        ("pyproject.toml, [tool.cubinet]", table.get("architectures")),
         ("CUBINET_ARCHITECTURES", architectures_from_environment()),
         ("--arch", arch),
     ):
         if text is not None:
             with context(origin):
-                chosen = architectures.parse(text)
+                pure = architectures.is_none(text)
+                chosen = chosen if pure else architectures.parse(text)
     modules = {}
     for name in tables:
         with context(f'pyproject.toml, [tool.cubinet.modules."{name}"]'):
             modules[name] = _module(root, name, mapping(tables, name))
-    roots = _import_roots(root, mapping(tool, "scikit-build"))
-    return Settings(root, chosen, modules, roots, check=bool(os.environ.get(CHECK_VARIABLE)))
+    roots, check = import_roots.find(root, tool, modules), bool(os.environ.get(CHECK_VARIABLE))
+    return Settings(root, chosen, modules, roots, check=check, pure=pure)
 
 
 def architectures_from_environment() -> str | None:
@@ -110,11 +117,7 @@ def check_module_name(name: str) -> None:
 def find_sources(root: Path, patterns: Sequence[str]) -> tuple[Path, ...]:
     found: list[Path] = []
     for pattern in (text.replace("\\", "/") for text in patterns):
-        matches = (
-            [pattern]
-            if (root / pattern).exists()
-            else sorted(glob.glob(pattern, root_dir=root, recursive=True))
-        )
+        matches = [pattern] if (root / pattern).exists() else freshness.matches(str(root), pattern)
         if not matches:
             raise BuildError(f"'sources' names {pattern!r}, but {root} has no such file.")
         for match in matches:
@@ -199,14 +202,3 @@ def _reference(table: Mapping[str, Any], key: str) -> str | None:
     if len(halves) != 2 or not all(p.isidentifier() for h in halves for p in h.split(".")):
         raise BuildError(f'{key!r} must look like "package.module:name", not {table[key]!r}.')
     return ":".join(halves)
-
-
-def _import_roots(root: Path, scikit_build: Mapping[str, Any]) -> tuple[Path, ...]:
-    """Where scikit-build-core looks for the project's packages."""
-    packages = mapping(scikit_build, "wheel").get("packages", [])
-    if isinstance(packages, Mapping):
-        named = [(root / path).parents[name.count("/")] for name, path in packages.items()]
-    else:
-        named = [(root / path).parent for path in packages]
-    roots = [*named, root / "src", root / "python", root]
-    return tuple(dict.fromkeys(path for path in roots if path.is_dir()))

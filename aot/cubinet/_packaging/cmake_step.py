@@ -21,11 +21,11 @@ from .._model.settings import (
     parse,
     read_pyproject,
 )
-from .._pipeline import start_frontend
 from .._support import console, interrupts
 from .._support.cache import tool_sources
 from .._support.errors import BuildError, context, suggestion
-from .cmake import ERROR_FILE, PRECOMPILED_DIRECTORY
+from . import archives, inputs, pure, runtime_copy, source_tree
+from .cmake import ERROR_FILE, PRECOMPILED_DIRECTORY, WATCHING, mentions_cubinet
 
 
 def main() -> None:
@@ -38,6 +38,9 @@ def main() -> None:
     parser.add_argument("--configured-architectures", default="")
     parser.add_argument("--source", action="append", default=[])
     parser.add_argument("--architecture", action="append")
+    parser.add_argument("--build-tree", type=Path)
+    parser.add_argument("--editable", action="store_true")
+    parser.add_argument("--pure", action="store_true")
     arguments = parser.parse_args()
     os.dup2(sys.stderr.fileno(), sys.stdout.fileno())  # what the author's code prints stays visible
     with console.exit_on_error(), interrupts.ending_cleanly():
@@ -59,6 +62,12 @@ def _run(arguments: argparse.Namespace) -> None:
     listed = [path for path in [root / "pyproject.toml"] if path.exists()]
     pyproject = read_pyproject(root) if listed else {}
     settings, module = _settings_for(arguments, pyproject)
+    if arguments.pure:
+        archives.write_files(pure.files(settings, module), arguments.package)
+        return
+    if settings.pure:
+        raise BuildError("CMake sees the architecture 'none' only in CUBINET_ARCHITECTURES.")
+    from .._pipeline import start_frontend  # which is for Linux only
 
     with closing(start_frontend(module)) as front_end:
         from .._pipeline.compilation import compile_and_report
@@ -66,14 +75,21 @@ def _run(arguments: argparse.Namespace) -> None:
 
         target = _for_machine(settings, arguments.machine)
         compiled = compile_and_report(target, module, None, front_end)
-    embedding.write(compiled, work, arguments.package)
-    tool = [*tool_sources(), *embedding.runtime_files()]
-    inputs = [*listed, *_searched_folders(root, pyproject, module), *tool]
+    started, record = (work / "started").stat().st_mtime_ns, None
+    if arguments.editable or os.environ.get(WATCHING):
+        read = _lasting(compiled.dependencies, settings.root, arguments.build_tree)
+        record = inputs.record(settings, pyproject, module.name, read, started)
+    embedding.write(compiled, work, arguments.package, record)
+    if arguments.editable:
+        stub = (arguments.package / "__init__.pyi").read_bytes()
+        source_tree.put_stubs(settings, module.name, stub)
+    tool = [*tool_sources(), *runtime_copy.paths()]
+    others = [*listed, *_searched_folders(root, pyproject, module), *tool]
     embedding.write_depfile(
-        work / "embedded.d", work / "embedded.c", [*compiled.dependencies, *inputs]
+        work / "embedded.d", work / "embedded.c", [*compiled.dependencies, *others]
     )
     # So that a file which was saved during this run calls for another.
-    os.utime(work / "embedded.c", ns=((work / "started").stat().st_mtime_ns,) * 2)
+    os.utime(work / "embedded.c", ns=(started, started))
 
     if directory := os.environ.get(PRECOMPILED_DIRECTORY):
         from .._pipeline import compilation
@@ -107,20 +123,18 @@ def _settings_for(
         # Relative to the project, which may lie behind a symbolic link.
         given = [os.path.relpath(source, root) for source in arguments.source]
         sources = (*module.sources, *find_sources(settings.root, given))
-    for folder in settings.import_roots:
-        own = folder.joinpath(*name.split("."), "__init__.py")
-        if own.is_file() and own.read_bytes().strip():
-            raise BuildError(
-                f"the module {name} would replace {own.relative_to(folder)}, which the project "
-                f'has written itself. Give it another name, such as "{name}._kernels".'
-            )
-        hidden = own.parent.with_suffix(".py")
-        if "." in name and hidden.is_file() and not any(map(hidden.samefile, sources)):
-            raise BuildError(
-                f"the module {name} would hide {hidden.relative_to(folder)}, which the project "
-                "has written itself. Give one of them another name."
-            )
-    return settings, replace(module, sources=tuple(dict.fromkeys(sources)))
+    module = replace(module, sources=tuple(dict.fromkeys(sources)))
+    source_tree.check_name(settings, module)
+    return settings, module
+
+
+def _lasting(read: list[str], root: Path, build_tree: Path | None) -> list[str]:
+    """The files that were `read`, less those that CMake has generated and may remove."""
+    if build_tree and not root.is_relative_to(build_tree.resolve()):
+        read = [
+            name for name in read if not Path(name).resolve().is_relative_to(build_tree.resolve())
+        ]
+    return [*read, *[str(root / "CMakeLists.txt")] * mentions_cubinet(root)]
 
 
 def _for_machine(settings: Settings, machine: str) -> Settings:
@@ -131,21 +145,19 @@ def _for_machine(settings: Settings, machine: str) -> Settings:
 
 def _searched_folders(root: Path, pyproject: dict[str, Any], module: ModuleSettings) -> list[Path]:
     """The folders in which a new file could match a pattern of `sources`."""
-    table = pyproject.get("tool", {}).get("cubinet", {}).get("modules", {}).get(module.name, {})
-    patterns = table.get("sources", [])
-    return [
-        folder
-        for pattern in ([patterns] if isinstance(patterns, str) else patterns)
-        if re.search(r"[*?[]", pattern)
-        for folder in _folders_matching(root, Path(pattern.replace("\\", "/")).parent)
-    ]
+    patterns = inputs.source_patterns(pyproject, module.name)
+    return [folder for text in patterns for folder in _folders_matching(root, Path(text).parent)]
 
 
 def _folders_matching(root: Path, pattern: Path) -> list[Path]:
     if not re.search(r"[*?[]", str(pattern)):
         return [root / pattern]
     found = (root / name for name in glob.glob(f"{pattern}/", root_dir=root, recursive=True))
-    own = [folder for folder in found if folder.name != "__pycache__"]
+    own = [
+        f
+        for f in found
+        if not {"__pycache__", "_runtime"} & {*Path(os.path.relpath(f, root)).parts}
+    ]
     return [*_folders_matching(root, pattern.parent), *own]
 
 

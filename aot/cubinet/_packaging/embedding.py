@@ -7,21 +7,21 @@ import shutil
 from collections.abc import Iterable, Mapping
 from pathlib import Path
 
+from cubinet_runtime.freshness import HEADING, RECORD
+
 from .._model.bundle import SECTION, images_of, pack
 from .._model.manifest import Image, Manifest
 from .._pipeline.compilation import Module
 from .._targets.cpu import table_source
-from . import pyi, startup
-from .cmake import package_directory
+from . import inputs, pyi, runtime_copy, startup
 
-_INIT = '''\
-"""Kernels compiled by cubinet."""
+_INIT = b"""
 
 from ._runtime import bind as _bind
 
 _bind(globals())
 del _bind
-'''
+"""
 
 # The digest is there for compiler caches, which do not follow .incbin.
 _EMBEDDING = """\
@@ -40,18 +40,12 @@ const size_t cubinet_bundle_size = {size};
 """
 
 
-def runtime_directory() -> Path:
-    return package_directory("cubinet_runtime")
+runtime_directory = runtime_copy.directory
 
 
-def runtime_files() -> list[Path]:
-    runtime = runtime_directory()
-    return sorted([*runtime.rglob("*.py"), *runtime.rglob("*.pyi")])
-
-
-def write(module: Module, work: Path, package: Path) -> None:
+def write(module: Module, work: Path, package: Path, record: bytes | None = None) -> None:
     """Fill `work` with the extension's generated inputs, and `package` with its Python files."""
-    write_package(module.manifest, package)
+    write_package(module.manifest, package, record)
     bundle = pack(module.manifest, module.code)
     objects = write_objects(module, work / "cpu")
     listed = b"".join(_escape(path, rb"[^\w/.-]") + b"\n" for path in objects)
@@ -61,12 +55,14 @@ def write(module: Module, work: Path, package: Path) -> None:
     (work / "embedded.c").write_bytes(c_source(module, {work / "bundle.bin": bundle}))
 
 
-def write_package(manifest: Manifest, package: Path) -> None:
+def write_package(manifest: Manifest, package: Path, record: bytes | None = None) -> None:
+    """With a `record` of its inputs, the module tells at import when it is out of date."""
     runtime = runtime_directory()
-    files = {
-        package / "_runtime" / path.relative_to(runtime): path.read_bytes()
-        for path in runtime_files()
-    }
+    files = {package / name: contents for name, contents in runtime_copy.files().items()}
+    if record:
+        files[package / "_runtime" / RECORD] = record
+    else:
+        (package / "_runtime" / RECORD).unlink(missing_ok=True)
     for left_over in {*(package / "_runtime").rglob("*.py*")} - {*files}:
         if left_over.suffix in (".py", ".pyi"):
             left_over.unlink()
@@ -74,7 +70,7 @@ def write_package(manifest: Manifest, package: Path) -> None:
     if manifest["options"].get("replace_jit"):
         starting = startup.files(manifest["module"], runtime)
         files |= {package / name: contents for name, contents in starting.items()}
-    files[package / "__init__.py"] = _INIT.encode()
+    files[package / "__init__.py"] = HEADING + _INIT + inputs.CHECK * bool(record)
     files[package / "__init__.pyi"] = pyi.render(manifest).encode()
     files[package / "py.typed"] = b""
     for path, contents in files.items():
@@ -104,8 +100,8 @@ def c_source(module: Module, pieces: Mapping[Path, bytes]) -> bytes:
     return (source + table_source(list(_cpu_images(module)))).encode()
 
 
-def write_depfile(path: Path, output: Path, inputs: Iterable[Path | str]) -> None:
-    output_name, *names = (_escape(p, rb"[ #]").replace(b"$", b"$$") for p in (output, *inputs))
+def write_depfile(path: Path, output: Path, read: Iterable[Path | str]) -> None:
+    output_name, *names = (_escape(p, rb"[ #]").replace(b"$", b"$$") for p in (output, *read))
     update(path, output_name + b": " + b" \\\n  ".join(names) + b"\n")
 
 

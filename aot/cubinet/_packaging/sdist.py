@@ -8,14 +8,12 @@ It is the ordinary sdist with scikit-build-core as its backend, and one more fol
         modules/NAME/images.bin        the middle of its bundle: all GPU code
         modules/NAME/MACHINE/          the ends of its bundle, the C that embeds it, and `cpu` code
 
-MACHINE is "any" for a module with no `cpu` code.
+MACHINE is "any" for a module with no `cpu` code. A project with another backend keeps that, and the
+folder then has `cubinet_precompiled/` too: see precompiled_backend.py.
 """
 
-import copy
-import gzip
-import io
+import json
 import os
-import re
 import tarfile
 from collections.abc import Mapping, MutableMapping
 from pathlib import Path
@@ -27,12 +25,17 @@ from cubinet_runtime import data_offset
 
 from .._model.bundle import ALIGNMENT, images_of, pack
 from .._pipeline.compilation import Module
-from . import embedding
+from . import archives, embedding
+from .additions import ADDED_BY_CALLER
+from .build_system import BuildSystem, names_cubinet
 from .cmake import package_directory
+from .modules import STAND_IN
 
 FOLDER = "cubinet-precompiled"
 MACHINES = ("x86_64", "aarch64", "ppc64le")
 
+_BACKEND = "cubinet_precompiled"
+_SCIKIT_BUILD = "scikit-build-core>=1.1"
 _POINTER = 'set(cubinet_DIR "${CMAKE_CURRENT_LIST_DIR}" CACHE PATH "" FORCE)\n'
 
 
@@ -62,12 +65,56 @@ def write_module(by_machine: Mapping[str, Module], directory: Path) -> None:
         embedding.write_package(module.manifest, folder / "package")
 
 
-def convert(
-    sdist: Path, modules: Path, own_cmake: bool, packages: dict[str, str], target: Path
-) -> None:
-    """Write the precompiled form of `sdist`, with what `write_module` has put in `modules`."""
+def convert(sdist: Path, modules: Path, own_cmake: bool, packages: dict[str, str]) -> None:
+    """Give `sdist` its precompiled form, with what `write_module` has put in `modules`."""
+    pyproject = _pyproject_of(sdist)
+    _retarget(pyproject, None if own_cmake else sorted(os.listdir(modules)), packages)
+    added = _carried(modules) | {"pyproject.toml": tomlkit.dumps(pyproject).encode()}
+    archives.amend_sdist(sdist, added)
+
+
+def convert_other(sdist: Path, modules: Path, system: BuildSystem) -> None:
+    """The same for another backend's sdist. That one stays, behind one that links the modules."""
+    names = sorted(os.listdir(modules))
+    pyproject, linking = _pyproject_of(sdist), tomlkit.parse(STAND_IN)
+    _retarget(linking, names, {}, "project")
+    kept = [text for text in system.requires if not names_cubinet(text)]
+    pyproject["build-system"] = {
+        "requires": [*(kept or ["setuptools"] * system.is_setuptools), _SCIKIT_BUILD],
+        "build-backend": _BACKEND,
+        "backend-path": [FOLDER],
+    }
+    _drop_hatch_hook(pyproject.get("tool", {}).get("hatch", {}))
+    original = {"backend": system.backend, "path": system.path, "modules": names}
+    added = _carried(modules) | {
+        "pyproject.toml": tomlkit.dumps(pyproject).encode(),
+        f"{FOLDER}/pyproject.toml": tomlkit.dumps(linking).encode(),
+        f"{FOLDER}/{_BACKEND}/__init__.py": _own_file("precompiled_backend.py"),
+        f"{FOLDER}/{_BACKEND}/archives.py": _own_file("archives.py"),
+        f"{FOLDER}/{_BACKEND}/original.json": json.dumps(
+            original | {"variable": ADDED_BY_CALLER}
+        ).encode(),
+    }
+    if "hatch.toml" in archives.names_in_sdist(sdist):
+        hatch = _pyproject_of(sdist, "hatch.toml")
+        _drop_hatch_hook(hatch)
+        added["hatch.toml"] = tomlkit.dumps(hatch).encode()
+    archives.amend_sdist(sdist, added)
+
+
+def _drop_hatch_hook(hatch: MutableMapping[str, Any]) -> None:
+    build = hatch.get("build", {})
+    for place in (build, *build.get("targets", {}).values()):
+        place.get("hooks", {}).pop("cubinet", None)
+
+
+def _own_file(name: str) -> bytes:
+    return Path(__file__).with_name(name).read_bytes()
+
+
+def _carried(modules: Path) -> archives.Files:
     cmake = package_directory()
-    added = {
+    return {
         f"{FOLDER}/{prefix}{path.relative_to(folder)}": path.read_bytes()
         for prefix, folder in (
             ("", cmake),
@@ -76,42 +123,29 @@ def convert(
         )
         for path in sorted(folder.rglob("*"))
         if path.is_file() and path.suffix != ".pyc" and path != cmake / "__init__.py"
-    }
-    added[f"{FOLDER}/find.cmake"] = _POINTER.encode()
-
-    with tarfile.open(sdist) as source:
-        top = source.getnames()[0].partition("/")[0]
-        original = source.getmember(f"{top}/pyproject.toml")
-        pyproject = tomlkit.parse(_contents(source, original).read().decode("utf-8-sig"))
-        _retarget(pyproject, None if own_cmake else sorted(os.listdir(modules)), packages)
-        added["pyproject.toml"] = tomlkit.dumps(pyproject).encode()
-        with (
-            gzip.GzipFile(target, "wb", mtime=original.mtime) as compressed,
-            tarfile.open(fileobj=compressed, mode="w", format=tarfile.PAX_FORMAT) as archive,
-        ):
-            for member in source.getmembers():
-                if member is not original:
-                    archive.addfile(member, _contents(source, member) if member.isfile() else None)
-            for name, contents in added.items():
-                member = copy.copy(original)
-                member.name, member.size, member.pax_headers = f"{top}/{name}", len(contents), {}
-                archive.addfile(member, io.BytesIO(contents))
+    } | {f"{FOLDER}/find.cmake": _POINTER.encode()}
 
 
-def _contents(archive: tarfile.TarFile, member: tarfile.TarInfo) -> Any:
-    return archive.extractfile(member)
+def _pyproject_of(sdist: Path, name: str = "pyproject.toml") -> tomlkit.TOMLDocument:
+    with tarfile.open(sdist) as archive:
+        file = archive.extractfile(f"{archive.getnames()[0].partition('/')[0]}/{name}")
+        assert file is not None
+        return tomlkit.parse(file.read().decode("utf-8-sig"))
 
 
 def _retarget(
-    pyproject: MutableMapping[str, Any], modules: list[str] | None, packages: dict[str, str]
+    pyproject: MutableMapping[str, Any],
+    modules: list[str] | None,
+    packages: dict[str, str],
+    project: str = f"{FOLDER}/project",
 ) -> None:
     """Make scikit-build-core the backend. `modules` is None for a project with its own CMake."""
     # What else a project without CMake requires is for importing its kernels, or for its metadata.
     needed = modules is None or "dynamic" in pyproject.get("project", {})
     requires = pyproject.get("build-system", {}).get("requires", []) if needed else []
-    kept = [str(text) for text in requires if not re.match(r"(?i)\s*cubinet(?![\w.-])", text)]
+    kept = [str(text) for text in requires if not names_cubinet(text)]
     pyproject["build-system"] = {
-        "requires": [*kept, "scikit-build-core>=1.1"],
+        "requires": [*kept, _SCIKIT_BUILD],
         "build-backend": "scikit_build_core.build",
     }
     tool = pyproject.setdefault("tool", {})
@@ -124,6 +158,6 @@ def _retarget(
         cmake["args"] = [*cmake.get("args", []), f"-C{FOLDER}/find.cmake"]
     else:
         wheel.setdefault("py-api", "cp311")
-        cmake["source-dir"] = f"{FOLDER}/project"
+        cmake["source-dir"] = project
         cmake.setdefault("define", {})["CUBINET_MODULES"] = ";".join(modules)
     tool["scikit-build"] = settings

@@ -13,6 +13,7 @@ from typing import IO, Any, Literal
 from scikit_build_core._compat import tomllib as their_tomllib
 from scikit_build_core.errors import CMakeNotFoundError, NinjaNotFoundError
 
+from .._support.errors import BuildError
 from .._support.patches import replaced
 
 State = Literal["sdist", "wheel", "editable", "metadata_wheel", "metadata_editable"]
@@ -64,6 +65,27 @@ def licences_in_order() -> Iterator[None]:
         replaced(WheelWriter, "dist_info_contents", sorted_contents),
     ):
         yield
+
+
+def refusing_unfilled_metadata() -> AbstractContextManager[None]:
+    """It would leave out, in silence, a dynamic field for which the project has no provider."""
+    from scikit_build_core._vendor.pyproject_metadata import StandardMetadata
+
+    read = vars(StandardMetadata)["from_pyproject"].__func__
+
+    def checked(cls: type, data: Mapping[str, Any], *arguments: Any, **options: Any) -> Any:
+        project = data["project"]  # the providers have run, and have filled in their fields
+        dynamic = project.get("dynamic")
+        if unfilled := [f for f in (dynamic if type(dynamic) is list else ()) if f not in project]:
+            raise BuildError(
+                f"pyproject.toml lists {', '.join(map(repr, unfilled))} in project.dynamic, which "
+                "cubinet.backend cannot fill. Keep the backend that does, and run `cubinet init`. "
+                "Or else write the value in [project], or name a provider for it in "
+                "[[tool.dynamic-metadata]]."
+            )
+        return read(cls, data, *arguments, **options)
+
+    return replaced(StandardMetadata, "from_pyproject", classmethod(checked))
 
 
 class Choices:

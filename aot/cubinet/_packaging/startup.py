@@ -27,7 +27,7 @@ def _serve():
 
     global __path__
     name = {module!a}
-    __path__ = [os.path.join(os.path.dirname(__file__), *name.split("."))]
+    __path__ = [{folder}]
     if name + "._runtime" not in sys.modules:
         sys.modules[name + "._runtime"] = importlib.import_module("._runtime", __name__)
     sys.modules[name + "._runtime"].replace_jit(name)
@@ -41,14 +41,19 @@ def find(name, path=None, target=None):
 when_imported("numba.cuda", _serve)
 _late = [finder for finder in sys.meta_path if isinstance(finder, _Watcher)]
 """
+_BESIDE = 'os.path.join(os.path.dirname(__file__), *name.split("."))'
 
 
-def files(module: str, runtime: Path) -> dict[str, bytes]:
-    """By their paths in the module's package. `runtime` is the folder of the run time's source."""
+def files(module: str, runtime: Path, folder: Path | None = None) -> dict[str, bytes]:
+    """By their paths in the module's package. `runtime` is the folder of the run time's source.
+
+    `folder` is that of a module which stays in the source tree.
+    """
+    serving = _SERVING.format(module=module, folder=ascii(str(folder)) if folder else _BESIDE)
     tag = hashlib.sha256(module.encode()).hexdigest()[:8]
     name = f"_cubinet_{re.sub('[^A-Za-z0-9]', '_', module)}_{tag}"
     waiting = (runtime / "jit" / "imports.py").read_bytes()
     return {
         f"{FOLDER}/{name}.pth": _FINDER.format(name=name).encode(),
-        f"{FOLDER}/{name}.py": waiting + _SERVING.format(module=module).encode(),
+        f"{FOLDER}/{name}.py": waiting + serving.encode(),
     }

@@ -1,9 +1,10 @@
-"""Build a project's wheel or precompiled sdist in this environment, without CMake's chatter."""
+"""Build a project in this environment, through its own backend and without the tools' chatter."""
 
 import os
 import re
+import shlex
+import shutil
 import sys
-import sysconfig
 import tempfile
 from collections.abc import Iterator, Mapping
 from contextlib import chdir, contextmanager, redirect_stdout
@@ -11,10 +12,11 @@ from pathlib import Path
 
 from .._model import settings
 from .._support import console
+from .._support.errors import BuildError
 from .._support.folders import scratch_in
 from .._support.patches import environment
-from . import skbuild
-from .cmake import PRECOMPILED_DIRECTORY
+from . import additions, archives, cmake, modules, pure, skbuild, source_tree
+from .build_system import BackendFailure, BuildSystem, Kind, names_cubinet
 from .skbuild_internals import hooks
 
 
@@ -25,46 +27,120 @@ def build(
     jobs: int | None,
     config_settings: Mapping[str, str] | None = None,
 ) -> Path:
+    """Of `config_settings`, another backend's wheel takes only `wheel.tags`."""
     folder = out.absolute()
-    with _building(root, architectures, jobs):
+    with _building(root, architectures, jobs) as system:
+        folder.mkdir(parents=True, exist_ok=True)  # a script may list it even after a failure
+        with tempfile.TemporaryDirectory() as name:
+            if theirs := _by_their_backend(system, "wheel", Path(name)):
+                tag = (config_settings or {}).get("wheel.tags")
+                wheel = additions.to_wheel(theirs, settings.load(system.root), tag)
+                return out / _moved(wheel, folder)
         return out / skbuild.Project("wheel", config_settings).build_wheel(folder).name
 
 
 def build_precompiled_sdist(
     root: Path, out: Path, architectures: str | None, jobs: int | None
 ) -> Path:
-    from .sdist import convert  # it imports the compiler, which a wheel leaves to another process
-
     folder = out.absolute()
-    with _building(root, architectures, jobs), tempfile.TemporaryDirectory() as name:
-        work, modules = Path(name), Path(name, "modules")
-        # Only a run of the project's CMake tells which modules it has, and from which sources.
-        with environment({PRECOMPILED_DIRECTORY: str(modules)}):
-            skbuild.Project("wheel").build_wheel(work)
-        project = skbuild.Project("sdist")
-        sdist = str(project.call(hooks.build_sdist, name))
-        with scratch_in(folder) as scratch:
-            convert(work / sdist, modules, project.own_cmake, project.packages, scratch / sdist)
-            (scratch / sdist).replace(folder / sdist)
-    return out / sdist
+    with _building(root, architectures, jobs) as system, tempfile.TemporaryDirectory() as name:
+        project = settings.parse(system.root, system.pyproject)
+        if pure.is_wanted(project):
+            raise BuildError(
+                "a precompiled sdist needs Linux, and other architectures than 'none'."
+            )
+        from . import sdist  # it imports the compiler, which a wheel leaves to another process
+
+        work, compiled = Path(name), Path(name, "modules")
+        keeping = environment({cmake.PRECOMPILED_DIRECTORY: str(compiled)})
+        if made := _by_their_backend(system, "sdist", work):
+            with keeping:
+                modules.build(project)
+            additions.to_sdist(made, project)
+            sdist.convert_other(made, compiled, system)
+        else:
+            # Only a run of the project's CMake tells which modules it has, and from which sources.
+            with keeping:
+                skbuild.Project("wheel").build_wheel(work)
+            ours = skbuild.Project("sdist")
+            made = work / str(ours.call(hooks.build_sdist, name))
+            sdist.convert(made, compiled, ours.own_cmake, ours.packages)
+        return out / _moved(made, folder)
+
+
+def build_in_place(root: Path, architectures: str | None, jobs: int | None) -> list[Path]:
+    """Put the modules into the source tree, and give their folders."""
+    with _building(root, architectures, jobs) as system:
+        if system.is_ours and "project" in system.pyproject and skbuild.Project("wheel").own_cmake:
+            project = settings.parse(system.root, system.pyproject)
+            with environment({cmake.WATCHING: "1"}), tempfile.TemporaryDirectory() as scratch:
+                built = archives.contents_of(skbuild.Project("wheel").build_wheel(Path(scratch)))
+        else:
+            project = settings.load(system.root)
+            built = modules.build(project, watching=True)
+    # Some backends ship no file that git ignores. Those with our hook need not find these.
+    ignored = system.is_ours or system.is_setuptools or system.is_hatchling
+    folders = []
+    for name in modules.names_in(built):
+        folder = source_tree.folder_of(project, name)
+        source_tree.put_module(project, modules.files_of(name, built), folder, ignored=ignored)
+        folders.append(root / os.path.relpath(folder, project.root))
+        if name in project.modules and project.modules[name].replace_jit:
+            console.warn(
+                f"replace_jit starts by itself only where the project is installed. Otherwise "
+                f"call {name}.cuda.replace_jit()."
+            )
+    return folders
+
+
+def _by_their_backend(system: BuildSystem, kind: Kind, out: Path) -> Path | None:
+    """What the project's own backend builds, with no modules yet. None leaves it to ours."""
+    if system.is_ours:
+        return None
+    settings.load(system.root)  # so that a mistake there comes first
+    missing = system.missing()
+    install = f"Install what build-system.requires names:\n  pip install {shlex.join(missing)}"
+    static = "project" in system.pyproject and not system.pyproject["project"].get("dynamic")
+    try:
+        made = system.build(kind, out, {additions.ADDED_BY_CALLER: str(system.root)})
+    except BackendFailure as failure:
+        if not missing:
+            raise
+        if not static:
+            raise BuildError(f"{failure}\n\n{install}") from None
+        console.warn(
+            f"the project's backend, {system.backend}, does not work in this environment. So "
+            "cubinet.backend builds it, which knows nothing of that backend's settings, such as "
+            f"its file rules and extensions. {install}"
+        )
+        return None
+    if missing and "-0.0.0" in made.name:  # which is setuptools' guess
+        raise BuildError(f"{system.backend} could not tell the project's version. {install}")
+    if missing:
+        console.warn(f"pip would build with other tools than this environment has. {install}")
+    hooked = system.is_setuptools or system.is_hatchling
+    if hooked and (system.hatch_hook() or not any(map(names_cubinet, system.requires))):
+        console.warn("pip would build this project without its kernels. Run `cubinet init`.")
+    return made
+
+
+def _moved(path: Path, folder: Path) -> str:
+    with scratch_in(folder) as scratch:
+        Path(shutil.copy(path, scratch)).replace(folder / path.name)
+    return path.name
 
 
 @contextmanager
-def _building(root: Path, architectures: str | None, jobs: int | None) -> Iterator[None]:
-    settings.parse(root, settings.read_pyproject(root), architectures)  # names --arch in errors
-    variables = {
-        "CUBINET_ARCHITECTURES": architectures,
-        "CUBINET_JOBS": jobs and str(jobs),
-        # CMake and Ninja from this environment, which need not be activated.
-        "PATH": os.pathsep.join([sysconfig.get_path("scripts"), *os.get_exec_path()]),
-    }
-    # These are relative to where the user is, and the build runs elsewhere.
-    for name in ("CUBINET_CACHE_DIR", "PYTHONPATH"):
-        paths = filter(None, os.environ.get(name, "").split(os.pathsep))
-        variables[name] = os.pathsep.join(os.path.abspath(os.path.expanduser(p)) for p in paths)
-    chosen = {name: text for name, text in variables.items() if text}
-    with environment(chosen), chdir(root), _output_withheld():
-        yield
+def _building(root: Path, architectures: str | None, jobs: int | None) -> Iterator[BuildSystem]:
+    pyproject = settings.read_pyproject(root)
+    chosen = settings.parse(root, pyproject, architectures)  # names --arch in errors
+    if architectures and not chosen.pure and pure.is_forced():
+        raise BuildError("cubinet compiles kernels on Linux only. Here, --arch can only be 'none'.")
+    system = BuildSystem.of(root, pyproject)
+    given = {"CUBINET_ARCHITECTURES": architectures, "CUBINET_JOBS": jobs and str(jobs)}
+    variables = cmake.absolute_variables() | {name: text for name, text in given.items() if text}
+    with environment(variables), chdir(root), _output_withheld():
+        yield system
 
 
 @contextmanager

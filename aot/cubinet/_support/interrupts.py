@@ -3,13 +3,15 @@
 import ctypes
 import os
 import signal
+import sys
 import threading
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
-SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
+_HANGUP = getattr(signal, "SIGHUP", signal.SIGTERM)  # Windows has none
+SIGNALS = (signal.SIGINT, signal.SIGTERM, _HANGUP)
 
 _PR_SET_PDEATHSIG, _PR_SET_CHILD_SUBREAPER = 1, 36
 _GRACE = 0.5  # seconds for a tool to remove its own partial files
@@ -19,7 +21,8 @@ _PATIENCE = 1.2  # seconds in all, since a process on a stalled file system cann
 @contextmanager
 def ending_cleanly() -> Iterator[None]:
     """On a signal, end the processes, unwind, and exit with the status that shells expect."""
-    if threading.current_thread() is not threading.main_thread():
+    # Other systems build only pure wheels, and lack the calls below.
+    if sys.platform != "linux" or threading.current_thread() is not threading.main_thread():
         yield
         return
     received: list[int] = []

@@ -1,0 +1,179 @@
+"""`cubinet init`: add cubinet to the project in a folder, or start a project there."""
+
+import json
+import os
+import re
+import shlex
+from collections.abc import Iterator
+from importlib import metadata
+from pathlib import Path
+from typing import Any
+
+from .._model import settings as settings_file
+from .._model.settings import Settings
+from .._support.errors import BuildError
+from . import archives, cmake, scan, template
+from .build_system import LEGACY, SCIKIT_BUILD, BuildSystem, names_cubinet
+from .toml_text import TomlText, quoted
+
+_NOT_THE_LIBRARY = ("bench", "build", "dist", "doc", "example", "test", "tutorial", "wheelhouse")
+
+
+def init(root: Path) -> Iterator[str]:
+    """Do it, and give the lines to show."""
+    if root.exists() and not root.is_dir():
+        raise BuildError(f"{root} is not a folder.")
+    given, root, requirement = root, root.resolve(), own_requirement()
+    described = any((root / name).exists() for name in ("pyproject.toml", "setup.py", "setup.cfg"))
+    if described or any(_python_files(root)):
+        changes, steps = _adopt(root, requirement, described)
+    else:
+        files = template.files(_project_name(root), requirement)
+        files = {name: contents for name, contents in files.items() if not (root / name).exists()}
+        archives.write_files(files, root)
+        changes, steps = [f"Wrote {name}" for name in files], template.STEPS
+    yield from changes or ["The project is set up already, so nothing was changed."]
+    written = any(quoted(requirement) in line or line == "Wrote pyproject.toml" for line in changes)
+    if written and "@" not in requirement:
+        yield "cubinet is not on PyPI. Give that requirement a URL, or build from a wheelhouse."
+    yield "\nNext:"
+    if root != Path.cwd():
+        yield f"  cd {shlex.quote(str(given))}"
+    yield from (f"  {step}" for step in steps)
+
+
+def own_requirement() -> str:
+    """The requirement that gives a build this very cubinet, with a toolkit like the one here."""
+    try:
+        extra = "cu13" if metadata.version("cuda-bindings").startswith("13.") else "cu12"
+    except metadata.PackageNotFoundError:
+        extra = "cu12"
+    try:
+        origin = json.loads(metadata.distribution("cubinet").read_text("direct_url.json") or "")
+    except (metadata.PackageNotFoundError, ValueError):
+        return f"cubinet[{extra}]"
+    url = re.sub("^file:///", "file://localhost/", origin["url"])  # or older pips refuse it
+    if vcs := origin.get("vcs_info"):
+        url = f"{vcs['vcs']}+{url}@{vcs.get('requested_revision') or vcs['commit_id']}"
+    if "subdirectory" in origin:
+        url += f"#subdirectory={origin['subdirectory']}"
+    return f"cubinet[{extra}] @ {url}"
+
+
+def _adopt(root: Path, requirement: str, described: bool) -> tuple[list[str], list[str]]:
+    """What was changed, and the next steps. Nothing is written unless all of it can be."""
+    pyproject = settings_file.read_pyproject(root) if (root / "pyproject.toml").exists() else {}
+    settings, system = settings_file.parse(root, pyproject), BuildSystem.of(root, pyproject)
+    files = {"pyproject.toml": TomlText(root / "pyproject.toml")}
+    text = files["pyproject.toml"]
+    hooked = system.is_ours or system.is_setuptools or system.is_hatchling
+
+    if "build-system" not in pyproject:  # so pip has been taking setuptools, which stays
+        backend = LEGACY if system.is_setuptools else "setuptools.build_meta"
+        theirs = ["setuptools"] * described
+        table = {"requires": [*theirs, requirement]}
+        text.add_table(
+            "build-system", table | {"build-backend": backend if theirs else system.backend}
+        )
+    elif hooked and not any(map(names_cubinet, system.requires)):
+        text.add_requirement(requirement)
+    if not described:
+        text.add_table("project", {"name": _project_name(root), "version": "0.1.0"})
+    if hook := system.hatch_hook():
+        files.setdefault(hook[0], TomlText(root / hook[0])).add_table(hook[1], {})
+
+    modules = [*settings.modules]
+    empty = bool(modules) and all(module.is_empty for module in settings.modules.values())
+    if not modules and not cmake.mentions_cubinet(root):
+        modules = [_module_name(settings, pyproject)]
+        keys = _module_table(root)
+        text.add_table(f"tool.cubinet.modules.{quoted(modules[0])}", keys)
+        empty = "sources" not in keys
+    for file in files.values():
+        file.save()
+    changes = [line for file in files.values() for line in file.changes]
+    return changes, [*_steps(system, pyproject, modules, hooked=hooked, empty=empty)]
+
+
+def _steps(
+    system: BuildSystem, pyproject: dict[str, Any], modules: list[str], *, hooked: bool, empty: bool
+) -> Iterator[str]:
+    if system.backend == SCIKIT_BUILD and not cmake.mentions_cubinet(system.root):
+        yield "# Add these lines to CMakeLists.txt, whose project() must have the language C:"
+        yield "#   find_package(cubinet CONFIG REQUIRED)"
+        yield from (f"#   cubinet_add_module({name})" for name in modules)
+    if empty:
+        yield "# Store the kernels that your tests, or any other command, launch. It needs no GPU."
+        yield "cubinet record --capture captures -- python -m pytest"
+    if not hooked:
+        yield f"# {system.backend} has no hook for cubinet, so pip alone builds no kernels."
+        yield "# This adds them to its wheel. With --inplace, it puts them into the source tree."
+    yield "cubinet build"
+    if hooked and _allows_old_python(pyproject):
+        yield "# cubinet needs Python 3.11, and the project allows older ones. To build on those,"
+        yield "# with no kernels, end its requirement with:  ; python_version >= '3.11'"
+
+
+def _allows_old_python(pyproject: dict[str, Any]) -> bool:
+    from packaging.specifiers import InvalidSpecifier, SpecifierSet
+
+    allowed = pyproject.get("project", {}).get("requires-python")
+    try:
+        return bool(allowed) and SpecifierSet(str(allowed)).contains("3.10.99")
+    except InvalidSpecifier:
+        return False
+
+
+def _module_table(root: Path) -> dict[str, Any]:
+    """Exported kernels are called by name. All others are served where Numba would compile them."""
+    found = {
+        path.relative_to(root).as_posix(): scan.definitions(path) for path in _python_files(root)
+    }
+    if exporting := [name for name in found if any(each.exported for each in found[name])]:
+        return {"sources": sorted(exporting)}
+    signed = [name for name in found if any(each.signed for each in found[name])]
+    return ({"sources": sorted(signed)} if signed else {}) | {"replace_jit": True}
+
+
+def _module_name(settings: Settings, pyproject: dict[str, Any]) -> str:
+    """`_kernels` in the project's namesake or its one package, or the like where that is taken."""
+    project = _identifier(str(pyproject.get("project", {}).get("name") or settings.root.name))
+    own = {*_python_files(settings.root)}
+    markers = (path for root in settings.import_roots for path in root.glob("*/__init__.py"))
+    packages = [path.parent for path in markers if path in own and path.parent.name.isidentifier()]
+    packages = [path for path in packages if path.name.lower() == project] or packages
+    if len(packages) == 1:
+        folder, prefix = packages[0], f"{packages[0].name}._"
+    else:
+        folder, prefix = settings.root, f"{project}_"
+    name = f"{prefix}kernels"
+    while any(folder.glob(f"{(last := name.rpartition('.')[2])}.*")) or (folder / last).exists():
+        name = name.removesuffix("kernels") + "aot_kernels"
+    return name
+
+
+def _python_files(root: Path) -> Iterator[Path]:
+    """Those of the library itself, as far as folders' names and contents tell."""
+    for folder, folders, names in os.walk(root):
+        if folder != str(root) and {"pyvenv.cfg", "conda-meta", "CMakeCache.txt"} & {
+            *names,
+            *folders,
+        }:
+            folders.clear()
+            continue
+        folders[:] = (name for name in sorted(folders) if not _is_beside_the_library(name))
+        paths = (Path(folder, name) for name in sorted(names) if name.endswith(".py"))
+        yield from filter(Path.is_file, paths)
+
+
+def _is_beside_the_library(name: str) -> bool:
+    stem = name.lower().removesuffix("s").removesuffix("mark")
+    return name.startswith(".") or stem in _NOT_THE_LIBRARY
+
+
+def _project_name(root: Path) -> str:
+    return template.usable_name(_identifier(root.name))
+
+
+def _identifier(name: str) -> str:
+    return re.sub(r"\W+|^(?=\d)", "_", name).lower()

@@ -1,0 +1,157 @@
+"""`cubinet init`."""
+
+import json
+import sys
+import tomllib
+from types import SimpleNamespace
+
+import pytest
+
+from cubinet import _cli
+from cubinet._model import settings
+from cubinet._packaging import adoption, archives, template
+from support import projects
+from support.projects import SAMPLE
+
+own_requirement = adoption.own_requirement
+US = "cubinet[cu12] @ git+file://localhost/c"
+PLAIN = "from numba import cuda\n@cuda.jit\ndef a(x): pass\n"
+HATCHLING = """\
+# requires = ["this comment"]
+[project]
+name = "My.Lib"   # odd spacing
+version = '1'
+
+[tool.other]
+requires = [ "not this" ]
+
+[build-system]
+requires = [  # tools
+\t"hatchling"
+]
+build-backend = "hatchling.build"
+# The end."""
+
+
+@pytest.fixture
+def init(tmp_path, capsys, monkeypatch):
+    monkeypatch.setattr(adoption, "own_requirement", lambda: US)
+
+    def run(files):
+        archives.write_files({name: text.encode() for name, text in files.items()}, tmp_path)
+        _cli.main(["init", str(tmp_path)])
+        said, after = capsys.readouterr().out, contents(tmp_path)
+        _cli.main(["init", str(tmp_path)])
+        assert "nothing was changed" in capsys.readouterr().out and contents(tmp_path) == after
+        return said, after
+
+    return run
+
+
+def contents(folder):
+    paths = filter(lambda path: path.is_file(), folder.rglob("*"))
+    return {str(path.relative_to(folder)): path.read_bytes().decode() for path in paths}
+
+
+@pytest.mark.parametrize(("mark", "end"), [("", "\n"), ("\ufeff", "\r\n")])
+def test_it_only_adds_lines(init, mark, end):
+    files = {"pyproject.toml": mark + HATCHLING.replace("\n", end), "my_lib/__init__.py": PLAIN}
+    said, after = init(files)
+    expected = HATCHLING.replace('\t"hatchling"', f'\t"{US}",\n\t"hatchling"') + (
+        '\n\n[tool.hatch.build.hooks.cubinet]\n\n[tool.cubinet.modules."my_lib._kernels"]\n'
+        "replace_jit = true\n"
+    )
+    assert after == files | {"pyproject.toml": mark + expected.replace("\n", end)}
+    assert "cubinet record --capture captures -- " in said
+
+
+@pytest.mark.parametrize(
+    ("text", "requires", "backend"),
+    [
+        ('[build-system]\nrequires = ["setuptools"]\n', [US, "setuptools"], None),
+        ('build-system = { "requires" = [] }\n', [US], None),
+        ('build-system.requires=["Cubinet>=0"]\n', ["Cubinet>=0"], None),
+        ("[tool.black]\nx = nan\n", ["setuptools", US], "setuptools.build_meta:__legacy__"),
+        (None, ["setuptools", US], "setuptools.build_meta:__legacy__"),
+        ('[build-system]\nrequires = ["f"]\nbuild-backend = "f"\n', ["f"], "f"),
+    ],
+)
+def test_the_backend_stays(init, text, requires, backend):
+    _, after = init({"setup.py": ""} | ({} if text is None else {"pyproject.toml": text}))
+    system = tomllib.loads(after["pyproject.toml"])["build-system"]
+    assert (system["requires"], system.get("build-backend")) == (requires, backend)
+
+
+def test_the_hook_goes_where_hatchling_reads_it(init):
+    _, after = init({"pyproject.toml": HATCHLING, "hatch.toml": "[build]\n"})
+    assert after["hatch.toml"] == "[build]\n\n[build.hooks.cubinet]\n"
+    assert "tool.hatch" not in after["pyproject.toml"]
+
+
+@pytest.mark.parametrize(
+    ("kernels", "table"),
+    [
+        (SAMPLE["device/blas.py"], {"sources": ["gpu/é a.py"]}),
+        (PLAIN.replace("jit", "jit('(f4[:],)')"), {"sources": ["gpu/é a.py"], "replace_jit": True}),
+        (PLAIN.replace("jit", "jit('(f4,)', device=True)"), {"replace_jit": True}),
+        ("from numba import jit\n@jit('(f4,)')\ndef a(x): pass", {"replace_jit": True}),
+        ("def broken(", {"replace_jit": True}),
+    ],
+)
+def test_it_finds_declared_kernels_and_a_free_name(init, kernels, table):
+    others = dict.fromkeys(["tests/a.py", "env/a.py"], SAMPLE["device/blas.py"])
+    empty = "env/pyvenv.cfg", "tests/__init__.py", "src/pkg/__init__.py", "src/pkg/_kernels.py"
+    files = {"pyproject.toml": HATCHLING, "gpu/é a.py": kernels} | others | dict.fromkeys(empty, "")
+    modules = tomllib.loads(init(files)[1]["pyproject.toml"])["tool"]["cubinet"]["modules"]
+    assert modules == {"pkg._aot_kernels": table}
+
+
+def test_a_layout_that_takes_no_table_is_left_alone(init, tmp_path, capsys):
+    text = 'tool = { other = 1 }\n[build-system]\nrequires = ["setuptools"]\n'
+    with pytest.raises(SystemExit):
+        init({"pyproject.toml": text})
+    assert "Add this yourself" in capsys.readouterr().err
+    assert contents(tmp_path) == {"pyproject.toml": text}
+
+
+def test_loose_scripts_become_a_project(init, tmp_path):
+    assert {*init({"simulate.py": PLAIN})[1]} == {"simulate.py", "pyproject.toml"}
+    assert settings.read_pyproject(tmp_path)["build-system"]["build-backend"] == "cubinet.backend"
+
+
+def test_an_empty_folder_gets_a_working_project(tmp_path):
+    root = tmp_path / "Mon Projet-à"
+    _cli.main(["init", str(root)])
+    wheel = projects.build(root, "--arch", "cpu")
+    assert wheel.name.startswith("mon_projet_a-0.1.0-")
+    env = {"PYTHONPATH": str(projects.unpack(wheel, tmp_path / "site")), "CUBINET_DEVICE": "cpu"}
+    done = projects.run(sys.executable, "-S", root / "example.py", env=env)
+    assert done.stdout == "[12.0, 14.0, 16.0]\n"
+
+
+def test_a_new_project_hides_no_other_package():
+    wishes = "json", "class", "numba", "_3d", "计算"
+    assert [*map(template.usable_name, wishes)] == [
+        "my_json",
+        "my_class",
+        "my_numba",
+        "mylib",
+        "mylib",
+    ]
+
+
+@pytest.mark.parametrize(
+    ("origin", "end"),
+    [
+        (None, "]"),
+        ({"url": "file:///a%20b", "dir_info": {}}, "] @ file://localhost/a%20b"),
+        (
+            {"url": "file:///c", "vcs_info": {"vcs": "git", "commit_id": "1f"}},
+            "] @ git+file://localhost/c@1f",
+        ),
+    ],
+)
+def test_the_requirement_leads_to_where_this_cubinet_came_from(monkeypatch, origin, end):
+    installed = SimpleNamespace(read_text=lambda _: origin and json.dumps(origin), version="12.9")
+    monkeypatch.setattr(adoption.metadata, "distribution", lambda _: installed)
+    assert own_requirement() == "cubinet[cu12" + end
