@@ -103,5 +103,6 @@ def jax_op(
                 f"{backward.__name__}() must declare `over` or `grid` to be a backward kernel."
             )
     for each in filter(None, (operation, backward)):
-        jax_lowering.register(each)
+        for kernel in each._all_kernels() if hasattr(each, "_all_kernels") else [each]:
+            jax_lowering.register(kernel)
     return JaxOp(operation, matched, _DECLARED)

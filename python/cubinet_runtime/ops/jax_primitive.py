@@ -83,6 +83,8 @@ def _result_types(*operands: Any, call: Call) -> list[Any]:
 def _lower(platform: str, *operands: Any, call: Call) -> list[Any]:
     inputs, description = call.joined(operands), call.describe(operands)
     operation: Any = call.operation
+    if own := getattr(operation, "_lower_for_jax", None):  # a ufunc or a reduction
+        return list(own(inputs, description.signature, platform))
     return jax_lowering.lower_kernel(operation, call.config, inputs, description, platform)
 
 
@@ -102,7 +104,9 @@ def _batch(operands: Sequence[Any], axes: Sequence[int | None], *, call: Call) -
     members = [like.get(index, each) for index, each in enumerate(operands)]
     call.describe(members)
     starred = _with_batch_axes(call, members)
-    if starred >= mapped.keys():
+    if aligned := getattr(call.operation, "_aligned_for_jax", None):  # a ufunc, which broadcasts
+        results = _bind(call, *aligned(operands, [s.input for s in call.slots(members)], mapped))
+    elif starred >= mapped.keys():
         rest = starred - mapped.keys()
         results = one(mapped | {i: jax.lax.broadcast(operands[i], (size,)) for i in rest})
     else:
@@ -162,7 +166,8 @@ def _differentiate(operands: Sequence[Any], tangents: Sequence[Any], *, call: Ca
     outgoing = tuple(targets.index(slots[index].input) for index in moving)
     made = list(reverse.describe(taken).outputs.values())
     for index, at in zip(moving, outgoing, strict=True):
-        if made[at].shape != operands[index].shape:
+        shape, own = made[at].shape, operands[index].shape
+        if shape != own and not (hasattr(backward, "nin") and _repeats(shape, own)):
             raise ValueError(
                 f"{backward.__name__}(): '{outputs_of(backward)[at].name}' has the shape "
                 f"{made[at].shape}, but argument '{slots[index].parameter.name}' of {name}() has "
@@ -195,10 +200,24 @@ def _transpose(
     given = [jnp.conj(ad.instantiate_zeros(each)) for each in cotangents]
     made = launch(call, *(next(saved) if at is None else given[at] for at in incoming))
     gradients = [
-        jnp.conj(made[at]).astype(each.aval.dtype) if ad.is_undefined_primal(each) else None
+        _summed(jnp.conj(made[at]), each.aval) if ad.is_undefined_primal(each) else None
         for at, each in zip(outgoing, tangents, strict=True)
     ]
     return [None] * (len(arguments) - len(gradients)) + gradients
+
+
+def _repeats(shape: tuple[int, ...], own: tuple[int, ...]) -> bool:
+    """Whether `own` broadcasts to `shape`, as the input of a ufunc may."""
+    pairs = zip(own[::-1], shape[::-1], strict=False)
+    return len(own) <= len(shape) and all(extent in (1, wanted) for extent, wanted in pairs)
+
+
+def _summed(gradient: Any, like: Any) -> Any:
+    """With the type of its input, and summed over the axes along which that was broadcast."""
+    if gradient.shape != like.shape:
+        padded = (1,) * (gradient.ndim - like.ndim) + like.shape
+        gradient = gradient.sum([axis for axis, extent in enumerate(padded) if extent == 1])
+    return gradient.reshape(like.shape).astype(like.dtype)
 
 
 def _refuse_forward_mode(*_: Any, name: str, **__: Any) -> NoReturn:

@@ -94,7 +94,7 @@ def _scalar(type_: Type, value: Any) -> tuple[int, ...]:
         number = complex(value)
         parts = struct.unpack("<2q", struct.pack("<2d", number.real, number.imag))
         return _record("complex" if type_["kind"] == "complex" else "float", *parts)
-    if type_["kind"] not in ("bool", "int", "uint"):
+    if type_["kind"] not in ("bool", "int", "uint", "pointer"):  # a ufunc gives null ones
         raise TypeError(f"A JAX op takes {type_['name']} only as an array, not as {value!r}.")
     whole = int(value)
     return _record("int", whole - (whole >> 63 > 0) * 2**64, int(whole < 0))

@@ -7,7 +7,7 @@ from .loops import Loop
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Sequence
+    from collections.abc import Callable, Sequence
     from typing import Any
 
     from ..interfaces import Module
@@ -27,6 +27,7 @@ class Function:
         self._loops = [Loop(each) for each in self._ufunc["loops"]]
         self._names = [each["name"] for each in entry["arguments"][: len(self._ufunc["cores"])]]
         self._block = (entry["block"] or [1])[0]
+        self._types = {each["text"]: each["types"] for each in entry["signatures"]}
         self._kernels: dict[str, Kernel] = {}
         self._routes: dict[object, Any] = {}
         self._reducer: Kernel | None = None  # any that reduces, to read the arguments with
@@ -39,6 +40,27 @@ class Function:
     def info(self, device: int | None = None) -> list[dict[str, Any]]:
         """As a kernel's `info`, for each of the kernels that it launches."""
         return [row for kernel in self._all_kernels() for row in kernel.info(device)]
+
+    def torch_op(self, name: str, **options: Any) -> Any:
+        """Register it as PyTorch's operator `name`, with the options of a kernel's `torch_op`."""
+        from ..ops.torch import torch_op
+
+        operation, options = self._as_operation(options)
+        return torch_op(operation, name, **options)
+
+    def jax_op(self, **options: Any) -> Callable[..., Any]:
+        """It as a function of JAX's arrays, with the options of a kernel's `jax_op`."""
+        from ..ops.jax import jax_op
+
+        operation, options = self._as_operation(options)
+        return jax_op(operation, **options)
+
+    def _as_operation(self, options: dict[str, Any]) -> tuple[Any, dict[str, Any]]:
+        raise NotImplementedError
+
+    def _writes(self, loop: Loop, position: int) -> bool:
+        """Whether that loop may write the operand."""
+        return self._types[loop.kernels["strided"]][position].get("written", True)
 
     def _all_kernels(self) -> Sequence[Kernel]:
         return [self._kernel(each["text"]) for each in self._entry["signatures"]]

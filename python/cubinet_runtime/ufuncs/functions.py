@@ -9,10 +9,13 @@ from .plans import Plan
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
+    from collections.abc import Sequence
+    from inspect import Signature
     from typing import Any
 
     from ..interfaces import Module
     from ..manifest import Kernel as Entry
+    from ..ops.description import Description, Parameter
 
 
 class Ufunc(Function):
@@ -33,6 +36,24 @@ class Ufunc(Function):
             return None
         cores = [f"({','.join(core)})" for core in self._ufunc["cores"]]
         return f"{','.join(cores[: self.nin])}->{','.join(cores[self.nin :])}"
+
+    @property
+    def parameters(self) -> tuple[Parameter, ...]:
+        """As a kernel's. Each shape begins with "...", for the axes that broadcast."""
+        from .operations import parameters_of
+
+        return parameters_of(self)
+
+    @property
+    def __signature__(self) -> Signature:
+        from inspect import Parameter, Signature
+
+        keywords = "out", "stream"
+        inputs = [name + "_" * (name in keywords) for name in self._names[: self.nin]]
+        return Signature(
+            [Parameter(name, Parameter.POSITIONAL_ONLY) for name in inputs]
+            + [Parameter(name, Parameter.KEYWORD_ONLY, default=None) for name in keywords]
+        )
 
     def __call__(self, /, *args: Any, out: Any = None, stream: Any = None) -> Any:
         if out is not None:
@@ -60,7 +81,7 @@ class Ufunc(Function):
         if any(each.kind == OTHER for each in given):
             return lambda args, stream: self(*self._converted(args, given), stream=stream)
         loop = self._choose(given)
-        plan = Plan(self._entry, loop, given, self._names)
+        plan = Plan(self, loop, given)
         found = results.model_among(args, given)
         model, like, own = (0, None, None) if found is None else (found, args[found], given[found])
         sizes = dict(zip(loop.dtypes, loop.sizes, strict=True))
@@ -132,6 +153,26 @@ class Ufunc(Function):
                 raise OverflowError(f"{subject} does not fit {dtypes[at]}: {error}") from None
         return values
 
+    def _as_operation(self, options: dict[str, Any]) -> tuple[Any, dict[str, Any]]:
+        from .operations import gradient_names
+
+        return self, gradient_names(self, options)
+
+    def _describe(self, inputs: Sequence[Any]) -> Description:
+        from .operations import describe
+
+        return describe(self, inputs)
+
+    def _lower_for_jax(self, inputs: Sequence[Any], index: int, platform: str) -> list[Any]:
+        from .jax_rules import lower
+
+        return lower(self, index, inputs, platform)
+
+    def _aligned_for_jax(self, *batch: Any) -> list[Any]:
+        from .jax_rules import aligned
+
+        return aligned(self, *batch)
+
     def __repr__(self) -> str:
         return f"<ufunc {self.__module__}.{self.__name__}({', '.join(self._names[: self.nin])})>"
 
@@ -159,6 +200,11 @@ class Reduction(Function):
             raise TypeError(f"{self.__name__}(): give argument 'res' or 'out', and not both.")
         reducing.reduce(self, arr, size, out, init, stream)
         return out
+
+    def _as_operation(self, options: dict[str, Any]) -> tuple[Any, dict[str, Any]]:
+        from .operations import ReductionOperation
+
+        return ReductionOperation(self), options
 
     def __repr__(self) -> str:
         return f"<reduction {self.__module__}.{self.__name__}>"

@@ -68,7 +68,7 @@ def merged(shape: Shape, strides: Sequence[Shape], leader: int) -> list[Axis]:
     """The fewest axes that reach the same elements, from the one that `leader` has innermost."""
     axes = [axis for axis in zip(shape, zip(*strides, strict=True), strict=True) if axis[0] != 1]
     found: list[Axis] = []
-    for extent, steps in sorted(axes[::-1], key=lambda axis: abs(axis[1][leader])):
+    for extent, steps in sorted(axes, key=lambda axis: abs(axis[1][leader])):
         if found and steps == tuple(step * found[-1][0] for step in found[-1][1]):
             found[-1] = extent * found[-1][0], found[-1][1]
         else:

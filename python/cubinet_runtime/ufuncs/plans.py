@@ -11,7 +11,7 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Iterator, Sequence
 
-    from .. import manifest
+    from .base import Function
     from .geometry import Shape
     from .loops import Loop
 
@@ -30,16 +30,14 @@ class Step:
 class Plan:
     """A call's values are its inputs, its outputs, and then temporary arrays."""
 
-    def __init__(
-        self, entry: manifest.Kernel, loop: Loop, given: Sequence[Operand], names: Sequence[str]
-    ) -> None:
+    def __init__(self, function: Function, loop: Loop, given: Sequence[Operand]) -> None:
         """`given` has an operand for each input and output."""
-        ufunc = self._ufunc = entry["ufunc"]
-        self._entry, self._loop, self._inputs = entry, loop, ufunc["inputs"]
-        self._block = (entry["block"] or [1])[0]
+        ufunc = self._ufunc = function._ufunc
+        self._function, self._loop, self._inputs = function, loop, ufunc["inputs"]
+        self._block = function._block
         shapes = [None if each.kind == NOTHING else each.shape for each in given]
         self._batch, results = geometry.result_shapes(
-            entry["name"], names, ufunc["cores"], shapes, self._inputs
+            function.__name__, function._names, ufunc["cores"], shapes, self._inputs
         )
         self.new: dict[int, tuple[Shape, str]] = {}  # by slot: a shape and dtype to allocate
         self.steps: list[Step] = []
@@ -63,7 +61,7 @@ class Plan:
             self.new[slots[at]] = (math.prod(own.shape),), own.dtype
             if at not in self.new:
                 self.steps += self._copy(at, (own, operands[at]), (Slot(at), slots[at]))
-            if at >= self._inputs or (self._is_written(at) and not endangered):
+            if at >= self._inputs or (self._function._writes(self._loop, at) and not endangered):
                 afterwards += self._copy(at, (operands[at], own), (slots[at], Slot(at)))
         self.steps += [*self._calls(operands, slots), *afterwards]
 
@@ -79,11 +77,6 @@ class Plan:
             for each in (own, operands[-1])
         )
         return mine != its or self._loop.sizes[at] != self._loop.sizes[-1]
-
-    def _is_written(self, at: int) -> bool:
-        text = self._loop.kernels["strided"]
-        signature = next(each for each in self._entry["signatures"] if each["text"] == text)
-        return signature["types"][at].get("written", True)
 
     def _temporary(self, at: int, like: Operand) -> Operand:
         """Contiguous, with its core axes in the order that the function is compiled for."""
@@ -133,7 +126,7 @@ class Plan:
         unit = min(each.alignment for each in pair)
         shape = (*pair[0].shape, self._loop.sizes[at] // unit)
         axes = geometry.merged(shape, [(*each.strides, unit) for each in pair], 1)
-        unused = [None] * (len(self._entry["arguments"]) - 3)
+        unused = [None] * (len(self._function._entry["arguments"]) - 3)
         for walk in geometry.walks(axes, 2, self._ufunc["rank"]) if all(shape) else ():
             blocks = -(-walk[0] // self._block)
             yield Step(str(self._ufunc["copy"]), blocks, [*slots, *unused, (*walk, unit)])

@@ -84,7 +84,7 @@ def _route(
                 raise TypeError(f"{name}.reduce(): argument 'arr' is empty, with no identity.")
             initial = identity
         used = initial is not NO_INITIAL
-        start = _initial(initial, loop) if used else filler
+        start = converted(initial, loop) if used else filler
         source, extent, stride = array, count, own.strides[0]
         if blocks > 1:
             source, extent, stride = make_shares(array), blocks, itemsize
@@ -99,7 +99,7 @@ def _route(
     return route
 
 
-def _initial(value: Any, loop: Loop) -> Any:
+def converted(value: Any, loop: Loop) -> Any:
     """Numba converts it to the array's type. So do we, where that loses nothing."""
     item = loop.items[0]
     if "unit" in item and type(value) is int:

@@ -4,6 +4,7 @@ A *loop* is one signature of the author's function, as in NumPy.
 """
 
 import inspect
+import itertools
 from collections.abc import Iterator
 from dataclasses import dataclass, fields, replace
 from typing import Any
@@ -62,7 +63,9 @@ def plan(
     inputs = len(origin.inputs) if origin.kind == "guvectorize" else len(names)
     cores = [*origin.inputs, *origin.outputs] or [()] * (inputs + 1)
     if origin.kind != "guvectorize":
-        names.append("out")
+        names.append(
+            next(name for n in itertools.count() if (name := "out" + "_" * n) not in names)
+        )
     if len(names) != len(cores) or not (inputs and 2 <= len(names) <= _MOST_OPERANDS):
         raise BuildError(
             f"it needs a parameter for each of its inputs and outputs, of which it may have from "

@@ -39,6 +39,12 @@ def doubled(x):
     return x + x
 
 
+@cubinet.export("bfloat16(bfloat16)")
+@vectorize(target="cuda")
+def doubled_backward(dout):
+    return dout + dout
+
+
 @guvectorize(["(f4[:, :], f4[:], f4[:])"], "(m,n),(n)->(m)", target="cuda")
 def matvec(a, x, y):
     for i in range(a.shape[0]):
@@ -70,3 +76,13 @@ def total(a, b):
 
 
 either = cuda.reduce(lambda a, b: a | b)
+
+
+@guvectorize(["(f4, f4, f4, f4[:], f4[:], f4[:])"], "(),(),()->(),(),()", target="cuda")
+def axpy_backward(a, x, dout, da, dx, dy):
+    da[0], dx[0], dy[0] = dout * x, dout * a, dout
+
+
+@guvectorize(["(f4[:], f4, f4[:])"], "(n),()->(n)", target="cuda")
+def total_backward(arr, dout, darr):
+    darr[:] = dout
