@@ -7,7 +7,7 @@ from .loops import Loop
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Callable, Sequence
+    from collections.abc import Callable, Iterable, Sequence
     from typing import Any
 
     from ..interfaces import Module
@@ -41,11 +41,17 @@ class Function:
         """As a kernel's `info`, for each of the kernels that it launches."""
         return [row for kernel in self._all_kernels() for row in kernel.info(device)]
 
-    def torch_op(self, name: str, **options: Any) -> Any:
-        """Register it as PyTorch's operator `name`, with the options of a kernel's `torch_op`."""
+    def torch_op(self, name: str, *, scalars: Iterable[str] = (), **options: Any) -> Any:
+        """Register it as PyTorch's operator `name`, with the options of a kernel's `torch_op`.
+
+        The inputs that `scalars` names take numbers, and the others tensors.
+        """
         from ..ops.torch import torch_op
+        from .operations import with_scalars
 
         operation, options = self._as_operation(options)
+        if scalars:
+            operation, options = with_scalars(operation, scalars, options)
         return torch_op(operation, name, **options)
 
     def jax_op(self, **options: Any) -> Callable[..., Any]:

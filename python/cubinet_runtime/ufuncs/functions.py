@@ -39,7 +39,7 @@ class Ufunc(Function):
 
     @property
     def parameters(self) -> tuple[Parameter, ...]:
-        """As a kernel's. Each shape begins with "...", for the axes that broadcast."""
+        """As a kernel's. Each shape begins with "*outer", for the axes that broadcast."""
         from .operations import parameters_of
 
         return parameters_of(self)

@@ -1,6 +1,7 @@
 """A ufunc or a reduction as the `Operation` of ops/description.py, from which ops are made."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
 from typing import Any
 
 from ..ops.description import REQUIRED, Array, Description, Parameter, Scalar
@@ -22,7 +23,7 @@ def parameters_of(function: Function) -> tuple[Parameter, ...]:
                 name,
                 tuple(loop.types[at]["name"] for loop in function._loops),
                 frozenset(["array", *scalars]),
-                ("...", *core),
+                ("*outer", *core),
                 output or any(function._writes(loop, at) for loop in function._loops),
                 output,
                 False,
@@ -79,6 +80,47 @@ def gradient_names(function: Function, options: dict[str, Any]) -> dict[str, Any
     return options
 
 
+@dataclass(frozen=True)
+class WithScalars:
+    """A ufunc whose inputs of these names take only numbers. PyTorch needs one type for each."""
+
+    function: Any
+    scalars: frozenset[str]
+
+    @property
+    def parameters(self) -> tuple[Parameter, ...]:
+        return tuple(
+            each._replace(kinds=each.kinds - {"array"}, shape=None)
+            if each.name in self.scalars and each.kinds != {"array"}
+            else each
+            for each in self.function.parameters
+        )
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self.function, name)
+
+    def __call__(self, *arguments: Any) -> Any:
+        return self.function(*arguments)
+
+
+def with_scalars(
+    operation: Any, scalars: Iterable[str], options: dict[str, Any]
+) -> tuple[Any, dict[str, Any]]:
+    """The operation and its options, where a backward ufunc takes the same numbers."""
+    names = frozenset([scalars] if isinstance(scalars, str) else scalars)
+    able = [each.name for each in operation.parameters if each.kinds != {"array"}]
+    if unknown := sorted(names.difference(able)):
+        raise ValueError(
+            f"{operation.__name__}(): `scalars` has {unknown[0]!r}, but the inputs that can be "
+            f"numbers are: {', '.join(able) or 'none'}."
+        )
+    if isinstance(backward := options.get("backward"), Function):
+        renamed = options.get("names") or {}
+        own = frozenset(each for each in backward._names if renamed.get(each, each) in names)
+        options = options | {"backward": WithScalars(backward, own)}
+    return WithScalars(operation, names), options
+
+
 class ReductionOperation:
     """A reduction as a function of `arr` and `init`."""
 
@@ -111,6 +153,12 @@ class ReductionOperation:
 
     def __call__(self, *arguments: Any) -> Any:
         return reducing.reduce(self._function, arguments[0], None, None, arguments[1], None)
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, ReductionOperation) and other._function is self._function
+
+    def __hash__(self) -> int:
+        return hash(self._function)
 
     def __repr__(self) -> str:
         return repr(self._function)

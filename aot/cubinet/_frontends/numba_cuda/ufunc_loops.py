@@ -63,9 +63,8 @@ def plan(
     inputs = len(origin.inputs) if origin.kind == "guvectorize" else len(names)
     cores = [*origin.inputs, *origin.outputs] or [()] * (inputs + 1)
     if origin.kind != "guvectorize":
-        names.append(
-            next(name for n in itertools.count() if (name := "out" + "_" * n) not in names)
-        )
+        spellings = ("out" + "_" * extra for extra in itertools.count())
+        names.append(next(name for name in spellings if name not in names))
     if len(names) != len(cores) or not (inputs and 2 <= len(names) <= _MOST_OPERANDS):
         raise BuildError(
             f"it needs a parameter for each of its inputs and outputs, of which it may have from "
