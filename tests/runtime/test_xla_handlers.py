@@ -219,3 +219,16 @@ def test_the_handlers_report_a_version_and_only_one_may_be_recorded(xla, kernels
     assert [metadata_of(each, (0, 3))[1] for each in offer[1:]] == [0, 0, CAPTURABLE]
     versions = [metadata_of(offer.on_cpu, each)[0] for each in [None, (0, 2), (0, 9), (1, 0)]]
     assert versions == [(0, 1), (0, 2), (0, 9), (0, 1)]
+
+
+@runs_on(standin="dlpack")
+def test_a_callbacks_buffer_on_a_gpu_is_written_only_on_a_given_stream(kernels, device):
+    members = {"__module__": "jax.experimental.buffer_callback", "writeable": True}
+    device.type = type("Buffer", (device.type,), members)
+    x, y = (device.array(np.ones(2, "f4")) for _ in range(2))
+    with pytest.raises(ValueError, match=r"argument 'y' is written.*stream=context\.stream"):
+        kernels.axpy(2.0, x, y)
+    device.driver.synchronize()
+    kernels.axpy(2.0, x, y, stream=device.driver.stream())
+    device.driver.synchronize()
+    assert device.host(y).tolist() == [3, 3]
