@@ -113,7 +113,8 @@ def fail_and_recover(launch, skip, kernels, standin, healthy):
 def test_each_call_of_a_first_launch_may_fail(kernels, standin, launch):
     runtime = kernels._runtime
     for module in pkgutil.walk_packages(runtime.__path__, f"{runtime.__name__}."):
-        importlib.import_module(module.name)  # once, not in each copy
+        if not module.name.rpartition(".")[2].startswith(("jax", "torch")):  # which import those
+            importlib.import_module(module.name)  # once, not in each copy
 
     def rehearse():
         standin.forget()
