@@ -127,6 +127,9 @@ def offer_to_xla(key: int, twin: KernelBase, /) -> tuple[object, object, object]
     Returns the handlers, as capsules: for the CPU, for a GPU, and for a GPU's graphs.
     """
 
+def make_operator(*members: object) -> tuple[Any, Any]:
+    """The functions `attempt` and `call` of native/binding/operators.c, which lists `members`."""
+
 def cpu_limits(entry: str, /) -> tuple[int, int, int] | None:
     """The automatic block, largest block and static shared memory of a linked `cpu` kernel."""
 

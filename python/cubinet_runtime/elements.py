@@ -27,8 +27,8 @@ _KINDS = {
 _FORMATS = {"bhilqn": "i", "BHILQN": "u", "efd": "f", "?": "b"}
 _numbering = RLock()
 _KEPT_VIEW = sys.intern(f"_view_for_{__name__}")  # each wheel has its own class and numbers
-# The releases whose C++ functions native/readers/torch.c may call. Add one only after
-# tests/runtime/test_torch.py has passed on it.
+# The releases whose private functions native/readers/torch.c and ops/torch.py may use as short
+# cuts. Add one only after the tests of the `pytorch` leg in .ci/run have passed on it.
 _TESTED_TORCH = {"2.11", "2.13", "2.14"}
 
 # The number of each member of C's named enums, such as READ_TORCH in native/readers/readers.h.
@@ -185,15 +185,19 @@ def _to_double(number: "Any") -> float | complex:
     return complex(number) if number.dtype.kind == "c" else float(number)
 
 
+def is_tested_torch() -> bool:
+    version = getattr(sys.modules["torch"], "__version__", "")
+    release, _, patch = version.partition("+")[0].rpartition(".")
+    return release in _TESTED_TORCH and patch.isdigit()  # so not a nightly build
+
+
 def _torch_helpers(tensor: type) -> tuple[object, ...]:
     torch = sys.modules["torch"]
-    release, _, patch = getattr(torch, "__version__", "").partition("+")[0].rpartition(".")
-    tested = release in _TESTED_TORCH and patch.isdigit()  # so not a nightly build
     return (
         lambda given: torch.utils.dlpack.to_dlpack(given),
         lambda device: torch.cuda.current_stream(device).cuda_stream,
         # A subclass can answer for its flags itself, through __torch_function__.
-        tested and tensor in (torch.Tensor, torch.nn.Parameter),
+        is_tested_torch() and tensor in (torch.Tensor, torch.nn.Parameter),
         torch.is_grad_enabled,
     )
 
@@ -209,6 +213,15 @@ def torch_tracer() -> str | None:
         whole = not torch._C._is_fwd_grad_enabled() and not torch.is_inference_mode_enabled()
         return "" if whole else "torch.jit.trace"
     return "" if torch._C._len_torch_dispatch_stack() else None
+
+
+def torch_only_launches() -> bool:
+    """Whether this thread's dispatch keys add nothing to an operator that needs no gradient."""
+    torch = sys.modules["torch"]
+    keys, included = torch._C.DispatchKey, torch._C._dispatch_tls_local_include_set()
+    others = included.remove(keys.BackendSelect).remove(keys.ADInplaceOrView)
+    casting = torch.is_autocast_enabled("cuda") or torch.is_autocast_enabled("cpu")
+    return not casting and others.highestPriorityTypeId() == keys.Undefined
 
 
 def torch_samples() -> list[tuple[object, ...]]:
@@ -232,7 +245,7 @@ def torch_samples() -> list[tuple[object, ...]]:
 
 def bump_version(tensor: "Any") -> None:
     """Tell autograd that the tensor is written. One from inference mode has no version."""
-    graph = getattr(getattr(sys.modules["torch"], "autograd", None), "graph", None)
+    graph: Any = getattr(getattr(sys.modules["torch"], "autograd", None), "graph", None)
     if hasattr(graph, "increment_version") and not tensor.is_inference():  # from PyTorch 2.1
         graph.increment_version(tensor)
 

@@ -8,7 +8,7 @@ from .driver import Context, Function, Library
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Callable, Sequence
+    from collections.abc import Callable, Mapping, Sequence
     from inspect import Signature as PythonSignature
     from typing import Any, Self
 
@@ -64,17 +64,33 @@ class Kernel(_native.KernelBase):
 
         return python_signature(self.parameters)
 
-    def torch_op(self, name: str, **options: "Any") -> "Any":
-        """Register the kernel as PyTorch's operator `name`, such as "mylib::rms"."""
+    def torch_op(
+        self,
+        name: str,
+        *,
+        backward: "Any" = None,
+        names: "Mapping[str, str | None] | None" = None,
+        autocast: "Any" = None,
+    ) -> "Any":
+        """Register the kernel as an operator of PyTorch, and return that.
+
+        Args:
+            name: Such as "mylib::rms".
+            backward: The kernel for its gradients. Its arguments are this kernel's by name, and
+                `grad_y` or `dy` is the gradient of `y`.
+            names: For arguments of `backward`, the names that they should have had.
+            autocast: What `torch.autocast` casts the inputs to. True is the region's dtype, False
+                is nothing, and a dtype is itself. None casts only if no signature takes them.
+        """
         from .ops.torch import torch_op
 
-        return torch_op(self, name, **options)
+        return torch_op(self, name, backward=backward, names=names, autocast=autocast)
 
     def jax_op(self, **options: "Any") -> "Callable[..., Any]":
         """The kernel as a function of JAX's arrays, which works under jit, grad and vmap."""
-        from .ops.jax import jax_op  # type: ignore[import-not-found, unused-ignore]
+        from .ops.jax import jax_op
 
-        return jax_op(self, **options)  # type: ignore[no-any-return, unused-ignore]
+        return jax_op(self, **options)
 
     def _describe(self, inputs: "Sequence[Any]") -> "Description":
         from .ops.description import describe

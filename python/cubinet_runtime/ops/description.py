@@ -54,6 +54,7 @@ class Parameter(NamedTuple):
     zeroed: bool
     default: Any  # or `inspect.Parameter.empty`. That of an output is None.
     result: int = 0  # of an output: its place among the results
+    members: frozenset[str] = frozenset()  # of a tuple: the kinds of its members
 
 
 class Description(NamedTuple):
@@ -110,6 +111,7 @@ def parameters_of(entry: Entry) -> tuple[Parameter, ...]:
                 name in entry.get("zeroed", ()),
                 None if output else default,
                 entry["outputs"].index(name) if output else 0,
+                frozenset(m["kind"] for each in types for m in _required(each).get("items", ())),
             )
         )
     return tuple(found)
@@ -220,7 +222,7 @@ def _required(type_: Type) -> Type:
 
 def _choose(kernel: Kernel, names: list[str], given: dict[str, Any]) -> int:
     signatures = kernel._entry["signatures"]
-    costs = [
+    costs: list[dict[str, float]] = [
         {
             name: _cost(type_, given[name]) if name in given else type_["layout"] != "C"
             for name, type_ in zip(names, signature["types"], strict=True)
@@ -228,7 +230,8 @@ def _choose(kernel: Kernel, names: list[str], given: dict[str, Any]) -> int:
         for signature in signatures
     ]
     faults = [[name for name, cost in each.items() if not math.isfinite(cost)] for each in costs]
-    best = min(range(len(costs)), key=lambda i: len(faults[i]) * 2**60 or sum(costs[i].values()))
+    totals = [sum(each.values()) for each in costs]
+    best = min(range(len(costs)), key=lambda i: (len(faults[i]), 0 if faults[i] else totals[i]))
     if not faults[best]:
         return best
     name = min(faults[best], key=lambda name: math.isnan(costs[best][name]))

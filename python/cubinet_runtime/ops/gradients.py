@@ -57,7 +57,7 @@ def match(
         return ValueError(
             f"{subject} its {'output' if argument.output else 'input'} '{argument.name}' matches "
             f"nothing. Name it one of {', '.join(choices)}, or say which it is, as in "
-            f"names={{{argument.name!r}: {(choices or [None])[0]!r}}}."
+            f"names={{{argument.name!r}: {next(iter(choices), None)!r}}}."
         )
 
     sources = []

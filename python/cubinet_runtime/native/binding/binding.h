@@ -42,6 +42,12 @@ Context *describe_context(unsigned long long id);
 
 /* xla/handler.c */
 PyObject *offer_to_xla(PyObject *module, PyObject *args);
+/* `args` go to `positions`. NotImplemented if they do not suit, and then nothing has happened. */
+PyObject *launch_if_suited(Kernel *kernel, PyObject *positions, PyObject *const *args,
+                           Py_ssize_t count);
+
+/* operators.c */
+PyObject *make_operator(PyObject *module, PyObject *members);
 
 /* outputs.c */
 int set_positional_aside(Call *call, Py_ssize_t given);

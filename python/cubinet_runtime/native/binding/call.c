@@ -97,18 +97,22 @@ static int start(Call *call) {
     return result == 0 && launch->context->oldest ? release_finished_exports(call) : result;
 }
 
-static int run(Call *call) {
+static int run_checked(Call *call) {
     Launch *launch = &call->launch;
-    Status status = choose_signature(launch);
-    if (UNLIKELY(status == FAULT_NO_SIGNATURE)) return refuse_signatures(call);
-    if (check(call, status) < 0 || check(call, check_arguments(launch)) < 0) return -1;
     if (UNLIKELY(launch->plan->output_count) && allocate_outputs(call) < 0) return -1;
     if (is_empty(launch)) return 0;
     const Target *target = choose_target(call);
     if (!target) return -1;
     int result = check(call, enter_target(launch, target)) < 0 ? -1 : start(call);
-    status = leave_target(launch);
+    Status status = leave_target(launch);
     return result < 0 ? -1 : check(call, status);
+}
+
+static inline int run(Call *call) {
+    Status status = choose_signature(&call->launch);
+    if (UNLIKELY(status == FAULT_NO_SIGNATURE)) return refuse_signatures(call);
+    if (check(call, status) < 0 || check(call, check_arguments(&call->launch)) < 0) return -1;
+    return run_checked(call);
 }
 
 static inline void end(Call *call) {
@@ -116,13 +120,37 @@ static inline void end(Call *call) {
     if (UNLIKELY(call->launch.heap)) end_launch(&call->launch);
 }
 
-static inline PyObject *finish(Call *call, int result) {
-    if (result == 0) result = read_arguments(call) < 0 ? -1 : run(call);
+static inline PyObject *conclude(Call *call, int result) {
     PyObject *answer = result < 0                                  ? NULL
                        : UNLIKELY(call->kernel->plan.output_count) ? outputs_of(call)
                                                                    : Py_NewRef(Py_None);
     end(call);
     return answer;
+}
+
+static inline PyObject *finish(Call *call, int result) {
+    return conclude(call, result < 0 || read_arguments(call) < 0 ? -1 : run(call));
+}
+
+PyObject *launch_if_suited(Kernel *kernel, PyObject *positions, PyObject *const *args,
+                           Py_ssize_t count) {
+    Call call;
+    int result = begin(&call, kernel, &(Config){.size = {1, 1, 1}}, 0);
+    for (Py_ssize_t i = 0; result == 0 && i < count; i++) {
+        PyObject *position = PyTuple_GetItem(positions, i);
+        size_t at = position ? PyLong_AsSize_t(position) : SIZE_MAX;
+        if (at >= (size_t)kernel->plan.argument_count)
+            result = -1;
+        else
+            call.launch.values[at].object = args[i];
+    }
+    if (result == 0 && read_arguments(&call) == 0 && !choose_signature(&call.launch) &&
+        !check_arguments(&call.launch))
+        return conclude(&call, run_checked(&call));
+    end(&call);
+    if (PyErr_Occurred() && !PyErr_ExceptionMatches(PyExc_Exception)) return NULL;
+    PyErr_Clear();
+    Py_RETURN_NOTIMPLEMENTED;
 }
 
 PyObject *launch_tuple(Kernel *kernel, const Config *config, PyObject *args, PyObject *kwargs) {

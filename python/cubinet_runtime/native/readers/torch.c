@@ -92,6 +92,7 @@ static inline bool is_plain(PyObject *object, const Reader *reader, Element elem
  * dispatch keys, whose first word is otherwise 0. That word only says when to ask Python. */
 static pthread_key_t keys_of_thread; /* two words: the keys included, then those excluded */
 static bool has_keys_of_thread;
+static const uint64_t unknown_keys[2];
 
 static inline bool may_be_traced(void) {
     const uint64_t *keys = has_keys_of_thread ? pthread_getspecific(keys_of_thread) : NULL;
@@ -99,14 +100,13 @@ static inline bool may_be_traced(void) {
 }
 
 static const uint64_t *find_dispatch_keys(void) {
-    static const uint64_t none[2];
-    if (!has_keys_of_thread && pthread_key_create(&keys_of_thread, NULL) != 0) return none;
+    if (!has_keys_of_thread && pthread_key_create(&keys_of_thread, NULL) != 0) return unknown_keys;
     has_keys_of_thread = true;
     const uint64_t *keys = pthread_getspecific(keys_of_thread);
     if (keys) return keys;
     void *library = dlopen("libc10.so", RTLD_LAZY | RTLD_NOLOAD);
     if (!library || !(keys = dlsym(library, "_ZN3c104impl26raw_local_dispatch_key_setE")))
-        keys = none;
+        keys = unknown_keys;
     pthread_setspecific(keys_of_thread, keys);
     return keys;
 }
@@ -194,6 +194,35 @@ int read_torch(Call *call, Value *value, PyObject *object, Reader *reader) {
         ++libtorch.waited == TENSORS_BEFORE_TRIAL && try_libtorch() < 0)
         return -1;
     return check_torch_flags(call, value, object, reader);
+}
+
+TensorState state_of_tensor(PyObject *object) {
+    Reader *reader = reader_of(Py_TYPE(object));
+    if (!reader) return TENSOR_FAILED;
+    bool plain = reader->kind == READ_TORCH && reader->direct;
+    Py_DECREF((PyObject *)reader);
+    if (!plain) return TENSOR_OTHER;
+    int truth = libtorch.offset
+                    ? libtorch.requires_grad(*(void **)((char *)object + libtorch.offset))
+                    : truth_of(PyObject_GetAttr(object, names.requires_grad));
+    return truth < 0 ? TENSOR_FAILED : truth ? TENSOR_NEEDS_GRADIENT : TENSOR_PLAIN;
+}
+
+/* Both words are 0 in a thread that is in no mode. Python judges the rest, such as inference. */
+int has_dispatch_work(bool needs_gradient) {
+    static uint64_t judged[2];
+    static bool verdict;
+    const uint64_t *keys = find_dispatch_keys();
+    if (keys == unknown_keys) return 1;
+    if (!keys[0] && !keys[1]) return 0;
+    if (needs_gradient) return 1;
+    if (memcmp(keys, judged, sizeof judged) != 0) {
+        int only_launches = truth_of(policy("elements", "torch_only_launches", "()"));
+        if (only_launches < 0) return -1;
+        verdict = !only_launches;
+        memcpy(judged, keys, sizeof judged);
+    }
+    return verdict;
 }
 
 /* Autograd compares versions to find that a value which it saved has been overwritten. */

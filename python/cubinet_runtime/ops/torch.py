@@ -1,0 +1,230 @@
+"""Register a kernel, or anything else that is an `Operation`, as an operator of PyTorch.
+
+The dispatcher gets a function for each of its keys: the launch and the fake kernel from here, and
+autograd, autocast and vmap from the files beside this one. None of them needs PyTorch's C++
+interface, so one wheel serves every release.
+"""
+
+import re
+from collections.abc import Mapping
+from threading import RLock
+from typing import Any
+
+import torch
+
+from .. import _native, elements
+from . import torch_autocast, torch_vmap
+from .description import Array, Description, Operation, Scalar, describe
+from .gradients import match
+from .torch_autograd import Autograd
+from .torch_schema import Schema, as_tuple
+
+# By name: what was asked for, and the operator, whose registrations last as long as it does.
+_registered: dict[str, tuple[tuple[object, ...], "Operator"]] = {}
+_registering = RLock()
+
+
+def torch_op(
+    operation: Operation,
+    name: str,
+    *,
+    backward: Operation | None = None,
+    names: Mapping[str, str | None] | None = None,
+    autocast: Any = None,
+) -> Any:
+    """`Kernel.torch_op`, which has the documentation."""
+    if not hasattr(torch.library, "register_vmap"):
+        raise RuntimeError(f"torch_op needs PyTorch 2.5 or later, and this is {torch.__version__}.")
+    if not isinstance(name, str) or not re.fullmatch(r"[A-Za-z_]\w*::[A-Za-z_]\w*", name, re.ASCII):
+        raise ValueError(f'an operator\'s name has the form "mylib::name", unlike {name!r}.')
+    if names and backward is None:
+        raise ValueError("`names` matches the arguments of `backward`, which is not given.")
+    request = operation, backward, dict(names or {}), autocast
+    with _registering:
+        if name in _registered:
+            if _registered[name][0] != request:
+                raise ValueError(f"the operator {name} exists already. Choose another name.")
+            return _registered[name][1].op
+        # All that can be refused comes before anything is registered.
+        operator = Operator(operation)
+        casts = torch_autocast.rule(operation.__name__, operator.schema, autocast)
+        if backward is not None:
+            gradients, reverse = match(operation, backward, names), Operator(backward)
+            operator.autograd.differentiate(gradients, reverse.schema, reverse.autograd)
+        operator.register(name, casts)
+        if backward is not None:
+            reverse.register(name.replace("::", "::_") + "_backward", None)
+            operator.reverse = reverse
+        _registered[name] = request, operator
+    return operator.op
+
+
+class Operator:
+    op: Any  # PyTorch's OpOverload
+    reverse: "Operator | None" = None
+
+    def __init__(self, operation: Operation) -> None:
+        self.operation = operation
+        self.schema = Schema(operation)
+        self.autograd = Autograd(self.schema, self.run)
+        self._is_kernel = isinstance(operation, _native.KernelBase)
+        self._attempt: Any = None
+        entry = getattr(operation, "_entry", {})
+        if self._is_kernel and not (entry["over"] or "grid" in entry):
+            raise TypeError(
+                f"{operation.__name__}() cannot be an operator: nothing sizes its launch. Declare "
+                "`over` or `grid` for it."
+            )
+
+    def register(self, name: str, casts: torch_autocast.Rule | None) -> None:
+        space, own = name.split("::")
+        library = self._library = torch.library.Library(space, "FRAGMENT")
+        library.define(f"{own}{self.schema}", tags=(torch.Tag.pt2_compliant_tag,))
+        op = self.op = self.autograd.op = getattr(getattr(torch.ops, space), own).default
+        library.impl(own, self.run, "CompositeExplicitAutograd")
+        library.impl(own, self.autograd.dispatched, "Autograd", with_keyset=True)
+        torch.library.register_fake(name, self.fake, lib=library)
+        torch.library.register_vmap(name, torch_vmap.Rule(op, self.schema, self.fake), lib=library)
+        if casts:
+            casts.register(library, own, op)
+        self.autograd.call = op
+        if self._is_kernel and _results_ignore_strides(self.schema):
+            self._add_short_cuts()
+
+    def _add_short_cuts(self) -> None:
+        """See native/binding/operators.c. An OpOverload calls whatever its `_op` is."""
+        tested = elements.is_tested_torch()
+        switches = (
+            (vars(torch.autograd.profiler), "_is_profiler_enabled", False),
+            (vars(torch.autograd.forward_ad), "_current_level", -1),
+        )
+        self._attempt, call = _native.make_operator(
+            self.operation,
+            tuple(each.position for each in self.schema.arguments),
+            self.schema.letters.encode(),
+            self.op._op if tested else None,
+            self.autograd.record if self.autograd.has_gradients else None,
+            torch.is_grad_enabled,
+            torch._C._is_torch_function_mode_enabled if tested else None,
+            switches,
+        )
+        if tested:
+            self.op._op = self.autograd.call = call
+
+    def run(self, *args: Any) -> Any:
+        """Launch. Unlike a plain launch, an operator takes any strides, and copies if it must."""
+        schema = self.schema
+        args = schema.complete(args)
+        if self._attempt:
+            results = self._attempt(*args)
+            if results is NotImplemented and not schema.mutates:
+                results = self._attempt(*[_packed(each, "C") for each in args])
+            if results is not NotImplemented:
+                return results
+        with torch.no_grad():
+            if self._is_kernel:
+                return self._run_as_described(args)
+            made = as_tuple(self.operation(*schema.spread(args)))
+            return schema.results([each.contiguous() for each in made])
+
+    def _run_as_described(self, args: tuple[Any, ...]) -> Any:
+        description = self._describe(args)
+        given, outputs = self.schema.spread(args), self._allocate(description, args)
+        passed = [
+            outputs[each.name]
+            if each.output
+            else _packed(value, description.layouts.get(each.name))
+            for each, value in zip(self.schema.parameters, given, strict=True)
+        ]
+        for each in self.schema.outputs:
+            if each.zeroed:
+                outputs[each.name].zero_()
+        results = self.operation(*passed)
+        for each, own, copy in zip(self.schema.parameters, given, passed, strict=True):
+            if each.name in description.written:
+                for target, source in zip(as_tuple(own), as_tuple(copy), strict=True):
+                    if target is not source:
+                        target.copy_(source)
+        return results
+
+    def fake(self, *args: Any) -> Any:
+        args = self.schema.complete(args)
+        return self.schema.results(list(self._allocate(self._describe(args), args).values()))
+
+    def _describe(self, args: tuple[Any, ...]) -> Description:
+        values = zip(self.schema.parameters, self.schema.spread(args), strict=True)
+        inputs = [_abstract(value) for each, value in values if not each.output]
+        if self._is_kernel:
+            return describe(self.operation, inputs, _equal)  # type: ignore[arg-type]
+        return self.operation._describe(inputs)
+
+    def _allocate(self, description: Description, args: tuple[Any, ...]) -> dict[str, Any]:
+        (first, like), *others = (
+            (each.parameter.name, member)
+            for each, value in zip(self.schema.arguments, args, strict=True)
+            for member in as_tuple(value)
+            if isinstance(member, torch.Tensor)
+        )
+        subject = f"{self.operation.__name__}(): argument"
+        for name, tensor in others:
+            if tensor.device != like.device:
+                raise ValueError(
+                    f"{subject} '{first}' is on {like.device}, but '{name}' is on {tensor.device}."
+                )
+        made = {}
+        for name, (shape, dtype) in description.outputs.items():
+            if not hasattr(torch, dtype):
+                raise TypeError(f"{subject} '{name}' is of {dtype}, which PyTorch does not have.")
+            if description.layouts.get(name) == "F":
+                strides = [1]
+                for extent in shape[:-1]:
+                    strides.append(strides[-1] * torch.sym_max(extent, 1))
+                made[name] = like.new_empty_strided(shape, strides, dtype=getattr(torch, dtype))
+            else:
+                made[name] = like.new_empty(shape, dtype=getattr(torch, dtype))
+        return made
+
+
+def _results_ignore_strides(schema: Schema) -> bool:
+    """Whether a launch gives what the fake kernel says, which takes all inputs as contiguous."""
+    seen: dict[tuple[str, ...], tuple[str, ...]] = {}
+    for types in zip(*(each.types for each in schema.parameters), strict=True):
+        loose = [text.replace("::1]", ":]") for text in types]
+        inputs = tuple(loose[each.position] for each in schema.arguments)
+        if any("[::1," in text for text in types) or seen.setdefault(inputs, (*loose,)) != (
+            *loose,
+        ):
+            return False
+    return True
+
+
+def _packed(value: Any, layout: str | None) -> Any:
+    """A contiguous tensor, which is in Fortran order for "F". Any other value stays as it is."""
+    if isinstance(value, tuple):
+        return tuple(_packed(member, layout) for member in value)
+    if not isinstance(value, torch.Tensor):
+        return value
+    if layout != "F":
+        return value.contiguous()
+    axes = tuple(reversed(range(value.ndim)))
+    turned = value.permute(axes)
+    return value if turned.is_contiguous() else turned.contiguous().permute(axes)
+
+
+def _abstract(value: Any) -> Any:
+    if isinstance(value, torch.Tensor):
+        return Array(tuple(value.shape), str(value.dtype).removeprefix("torch."))
+    if isinstance(value, torch.SymInt):
+        return Scalar("int64", value)
+    if isinstance(value, torch.SymFloat | torch.SymBool):
+        return Scalar("float64" if isinstance(value, torch.SymFloat) else "bool")
+    return tuple(map(_abstract, value)) if isinstance(value, tuple) else value
+
+
+def _equal(first: Any, second: Any) -> bool:
+    """An extent that depends on data cannot be compared yet, so it is checked when it runs."""
+    same = first == second
+    if isinstance(same, torch.SymBool) and not same.node.has_hint():
+        torch._check(same)
+        return True
+    return bool(same)

@@ -1,0 +1,161 @@
+"""An operator's place in autograd: recording a call, and running the backward operator.
+
+It does the work of `torch.library.register_autograd` in far fewer Python frames, which decide the
+time of a small kernel.
+"""
+
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+
+import torch
+
+from .gradients import Gradients
+from .torch_schema import Schema
+
+_BACKENDS = torch._C.DispatchKey.CPU, torch._C.DispatchKey.CUDA
+
+
+class Autograd:
+    op: Any  # set when it is registered
+    call: Callable[..., Any]  # the quickest way to call `op`
+
+    def __init__(self, schema: Schema, run: Callable[..., Any]) -> None:
+        self._schema, self._run = schema, run
+        self.has_gradients = False
+        self._define(self._forward_alone, self._refuse)
+
+    def _define(self, forward: Callable[..., Any], backward: Callable[..., Any]) -> None:
+        """The function's first argument is what runs the operator; the operator's own follow."""
+        members = {"forward": staticmethod(forward), "backward": staticmethod(backward)}
+        function: Any = type("Kernel", (torch.autograd.Function,), members)
+        # Function.apply adds only the way into torch.func, and we are called from inside that.
+        base: Any = super(torch.autograd.Function, function)
+        self._apply = base.apply
+
+    def differentiate(self, gradients: Gradients, reverse: Schema, backward: "Autograd") -> None:
+        schema = self._schema
+        if lists := [each for each in schema.arguments if each.type.startswith("Tensor[")]:
+            raise TypeError(
+                f"argument '{lists[0].parameter.name}' is a tuple of arrays, so the operator "
+                "cannot have a `backward`."
+            )
+        inputs = [at for at, each in enumerate(schema.parameters) if not each.output]
+        own = [at for at, each in enumerate(reverse.parameters) if not each.output]
+        places = {each.position: at for at, each in enumerate(schema.arguments)}
+        # The arguments of backward start as `_fixed`. Each list then says which come from where.
+        self._fixed: list[Any] = []
+        self._tensors: list[tuple[int, int]] = []  # from forward's arguments and then its results
+        self._numbers: list[tuple[int, int]] = []
+        self._incoming: list[tuple[int, int]] = []
+        for slot, argument in enumerate(reverse.arguments):
+            role, at = gradients.sources[own.index(argument.position)]
+            source = schema.parameters[inputs[at]] if role == "input" else argument.parameter
+            self._fixed.append(None if source.kinds == {"none"} else source.default)
+            if role == "gradient":
+                self._incoming.append((slot, at))
+            elif role == "output":
+                self._tensors.append((slot, len(places) + at))
+            elif role == "input" and inputs[at] in places:
+                saved = self._tensors if "array" in source.kinds else self._numbers
+                saved.append((slot, places[inputs[at]]))
+        self._outgoing = [
+            (at, places[inputs[target]])
+            for at, target in enumerate(gradients.results)
+            if target is not None
+        ]
+        differentiable = {at for _, at in self._incoming}
+        self._constant = [at for at in range(len(schema.outputs)) if at not in differentiable]
+        self._has_one_gradient = len(differentiable) == 1
+        self._lacking = set(places.values()) - {target for _, target in self._outgoing}
+        self._reverse = backward
+        self.has_gradients = True
+        self._define(self._forward, self._backward)
+
+    def record(self, *args: Any) -> Any:
+        """A call that has passed by the dispatcher."""
+        return self._apply(self.call, *self._schema.complete(args))
+
+    def dispatched(self, keys: Any, *args: Any) -> Any:
+        """The dispatcher's function for autograd's keys."""
+        keys &= torch._C._after_autograd_keyset
+        needs_gradient = torch.is_grad_enabled() and torch._C._any_requires_grad(*args)
+        if not needs_gradient and not _has_tangent(args):
+            return self._below(keys, *args)
+        if self._schema.mutates:
+            raise RuntimeError(
+                f"{self.op.name()} writes an argument, so it has no gradient, but a tensor needs "
+                "one. Pass its detach(), or call the operator under torch.no_grad()."
+            )
+        args = self._schema.complete(args)
+        if not torch._C._are_functorch_transforms_active():
+            return self._apply(partial(self._below, keys), *args)
+        with torch._functorch.utils.enable_single_level_autograd_function():
+            return self._apply(partial(self._below_level, keys), *args)
+
+    def _below(self, keys: Any, *args: Any) -> Any:
+        if keys.highestPriorityTypeId() in _BACKENDS:
+            return self._run(*args)
+        with torch._C._AutoDispatchBelowAutograd():
+            return self.op.redispatch(keys, *args)
+
+    def _below_level(self, keys: Any, *args: Any) -> Any:
+        """A Function turns gradients off, but the outer levels of torch.func still need them."""
+        with torch.enable_grad(), torch.autograd.forward_ad._set_fwd_grad_enabled(True):
+            return self._below(keys, *args)
+
+    def _forward_alone(self, _: Any, run: Callable[..., Any], *args: Any) -> Any:
+        return run(*args)
+
+    def _refuse(self, *_: Any) -> None:
+        raise RuntimeError(
+            f"{self.op.name()} has no gradient. torch_op takes the kernel for one as `backward`, "
+            "and that kernel has none of its own."
+        )
+
+    def _forward(self, context: Any, run: Callable[..., Any], *args: Any) -> Any:
+        results = run(*args)
+        outputs = results if type(results) is tuple else (results,)
+        values = args + outputs
+        context.save_for_backward(*[values[at] for _, at in self._tensors])
+        context.fixed = fixed = self._fixed.copy()
+        for slot, at in self._numbers:
+            fixed[slot] = args[at]
+        if self._constant:
+            context.mark_non_differentiable(*[outputs[at] for at in self._constant])
+        if self._has_one_gradient:  # or each other output would get a tensor of zeros
+            context.set_materialize_grads(False)
+        return results
+
+    def _backward(self, context: Any, *incoming: Any) -> tuple[Any, ...]:
+        """Autograd casts each gradient to the dtype of its input."""
+        needed, args = context.needs_input_grad, context.fixed.copy()
+        outgoing = [None] * len(needed)
+        for at in self._lacking:
+            if needed[1 + at]:
+                name = self._schema.arguments[at].parameter.name
+                raise RuntimeError(
+                    f"argument '{name}' of {self.op.name()} needs a gradient, but the backward "
+                    f"kernel has no output 'grad_{name}'. Pass its detach()."
+                )
+        for slot, at in self._incoming:
+            if (gradient := incoming[at]) is None:
+                return tuple(outgoing)
+            args[slot] = gradient.contiguous()  # that of a sum is broadcast
+        for (slot, _), tensor in zip(self._tensors, context.saved_tensors, strict=True):
+            args[slot] = tensor
+        results = self._reverse.call(*args)
+        results = results if type(results) is tuple else (results,)
+        for at, target in self._outgoing:
+            if needed[1 + target]:
+                outgoing[1 + target] = results[at]
+        return tuple(outgoing)
+
+
+def _has_tangent(args: tuple[Any, ...]) -> bool:
+    """Forward gradients must meet the Function, which refuses them, or they would count as zero."""
+    forward = torch.autograd.forward_ad
+    return forward._current_level >= 0 and any(
+        isinstance(each, torch.Tensor) and forward.unpack_dual(each).tangent is not None
+        for each in args
+    )

@@ -1,0 +1,349 @@
+"""Outputs and operators against the real PyTorch, with and without the short cuts."""
+
+import importlib
+import io
+import shutil
+import sys
+import uuid
+from pathlib import Path
+from types import SimpleNamespace
+
+import pytest
+
+pytestmark = pytest.mark.filterwarnings(
+    "ignore::DeprecationWarning", "ignore::FutureWarning", "ignore:.*torch.jit"
+)
+
+
+@pytest.fixture(scope="module")
+def torch():
+    return pytest.importorskip("torch")
+
+
+@pytest.fixture(
+    scope="module",
+    params=["short cuts", "public", pytest.param("gpu", marks=pytest.mark.gpu)],
+)
+def ops(request, torch, functions, tmp_path_factory):
+    """A new copy of the module, to which any PyTorch is passed off as tested, or not."""
+    name, site = f"ops_{uuid.uuid4().hex}", tmp_path_factory.mktemp("site")
+    shutil.copytree(Path(functions.__file__).parent, site / name)
+    with pytest.MonkeyPatch.context() as patch:
+        patch.syspath_prepend(site)
+        patch.delenv("CUBINET_DEVICE", raising=False)
+        kernels = importlib.import_module(name)
+        elements = importlib.import_module(f"{name}._runtime.elements")
+        patch.setattr(elements, "is_tested_torch", lambda: request.param != "public")
+        device = "cuda" if request.param == "gpu" else "cpu"
+        for _ in range(100):  # after which native/readers/torch.c has tried its short cut
+            kernels.scale(torch.ones(1, device=device))
+        yield SimpleNamespace(
+            kernels=kernels,
+            space=name,
+            device=device,
+            short=request.param != "public",
+            weigh=kernels.weigh.torch_op(f"{name}::weigh", backward=kernels.weigh_backward),
+            **{
+                n: getattr(kernels, n).torch_op(f"{name}::{n}")
+                for n in ("scale", "axpy", "columns")
+            },
+            random=lambda *shape, **options: torch.randn(shape, device=device, **options),
+        )
+
+
+def weigh(x, w, shift):
+    return x * x * w + shift, x.sum(-1)
+
+
+def pair(ops, *leading, **options):
+    return ops.random(*leading, 5, **options), ops.random(5, **options)
+
+
+def test_outputs_are_tensors_like_the_inputs(torch, ops):
+    class Marked(torch.Tensor):
+        pass
+
+    x, w = pair(ops, 2, 3)
+    torch.testing.assert_close(ops.kernels.weigh(x, w, 1), weigh(x, w, 1))
+    y, total = ops.kernels.weigh(x.half(), w.half(), 1)
+    assert (y.dtype, total.dtype, y.is_inference()) == (torch.float16, torch.float32, False)
+    assert y.resize_(1000).numel() == 1000  # the storage is PyTorch's own
+    assert type(ops.kernels.scale(x.as_subclass(Marked))) is Marked
+    with torch.inference_mode():
+        assert ops.kernels.scale(x).is_inference()
+    with pytest.raises(TypeError, match="PyTorch has no tensors of") as caught:
+        ops.kernels.forms(x[0])
+    assert "'ends'" in caught.value.__notes__[0]
+
+
+def test_writing_a_tensor_bumps_its_version(torch, ops):
+    a, b, x = ops.random(3, requires_grad=True), ops.random(3), ops.random(3)
+    product = (a * b).sum()
+    ops.kernels.axpy(1.0, x, b[:])
+    assert x._version == 0
+    with pytest.raises(RuntimeError, match="modified by an inplace operation"):
+        product.backward()
+    with torch.inference_mode():
+        frozen = torch.zeros_like(x)
+    ops.kernels.axpy(1.0, x, frozen)  # it has no version
+    assert torch.equal(frozen, x)
+
+
+def test_schemas(ops):
+    assert [
+        str(op._schema).partition("::")[2] for op in (ops.weigh, ops.scale, ops.axpy, ops.columns)
+    ] == [
+        "weigh(Tensor x, Tensor w, float shift) -> (Tensor, Tensor)",
+        "scale(Tensor x, float factor=2.) -> Tensor",
+        "axpy(float a, Tensor x, Tensor(a2!) y) -> ()",
+        "columns(Tensor x, Tensor? bias, SymInt[] pair) -> Tensor",
+    ]
+
+
+def test_opcheck(torch, ops):
+    x, w = pair(ops, 2, 3, requires_grad=True)
+    torch.library.opcheck(ops.weigh, (x, w, 0.5))
+    if ops.short:  # the rest goes through the dispatcher in either case
+        torch.library.opcheck(ops.scale, (x.detach().mT,))
+        torch.library.opcheck(ops.axpy, (2.0, w.detach(), ops.random(10)[::2]))
+        torch.library.opcheck(ops.columns, (ops.random(3, 5), None, [2, 1]))
+
+
+def test_gradcheck(torch, ops):
+    x, w = pair(ops, 2, 2, dtype=torch.float64, requires_grad=True)
+    for op in ops.weigh, ops.weigh.overloadpacket:
+        assert torch.autograd.gradcheck(op, (x, w, 0.5), check_batched_grad=True, nondet_tol=1e-9)
+
+
+def test_a_gradient_has_the_dtype_of_its_input(torch, ops):
+    x, w = pair(ops, 3, dtype=torch.float16, requires_grad=True)
+    ops.weigh(x, w, 0.0)[0].sum().backward()
+    torch.testing.assert_close(w.grad, (x * x).sum(0), atol=0.02, rtol=0.02)
+
+
+def test_a_gradient_that_is_lacking_is_an_error(torch, ops):
+    x, w = pair(ops, 3, requires_grad=True)
+    with pytest.raises(RuntimeError, match="scale has no gradient"):
+        ops.scale(x).sum().backward()
+    (first,) = torch.autograd.grad(ops.weigh(x, w, 0.0)[0].sum(), x, create_graph=True)
+    with pytest.raises(RuntimeError, match="weigh_backward has no gradient"):
+        first.sum().backward()
+    with pytest.raises(RuntimeError, match="writes an argument"):
+        ops.axpy(1.0, w, ops.random(5))
+    with torch.autograd.forward_ad.dual_level(), pytest.raises(RuntimeError, match="jvp"):
+        ops.scale(torch.autograd.forward_ad.make_dual(x.detach(), x.detach()))
+    with pytest.raises(RuntimeError, match="jvp"):
+        torch.func.jvp(ops.scale, (x.detach(),), (x.detach(),))
+    kernels = ops.kernels
+    part = kernels.weigh.torch_op(
+        f"{ops.space}::part", backward=kernels.weigh_backward, names={"dw": None}
+    )
+    part(x, w.detach(), 0.0)[1].sum().backward()
+    assert (x.grad == 1).all()
+    with pytest.raises(RuntimeError, match=r"'w' of .*part needs a gradient"):
+        part(x, w, 0.0)[1].sum().backward()
+
+
+def test_an_operator_takes_any_tensor(torch, ops):
+    x, w = pair(ops, 5, 4)
+    for view in x.transpose(0, 2), x[:, :2], x[:1].expand(3, 4, 5), torch._neg_view(x):
+        torch.testing.assert_close(ops.weigh(view, w, 1), weigh(view, w, 1))
+    torch.testing.assert_close(ops.scale(factor=3, x=x), 3 * x)
+    torch.testing.assert_close(ops.columns(x[0], w, (2, 1)), 2 * x[0] + 1 + w)
+    expected = x[:, 0, 0] + 2 * w
+    assert ops.axpy(2.0, w, x[:, 0, 0]) is None
+    torch.testing.assert_close(x[:, 0, 0], expected)
+    assert ops.scale(x.to("meta")).is_meta
+    with pytest.raises(ValueError, match="axis 0 of argument 'w' is 4, but n is 5"):
+        ops.weigh(x, w[:4], 1.0)
+    with pytest.raises(TypeError, match="'x' is int64"):
+        ops.scale(x.long())
+
+
+def test_what_watches_the_dispatcher_sees_the_operator(torch, ops):
+    from torch.fx.experimental.proxy_tensor import make_fx
+
+    x, seen = ops.random(3), []
+
+    class Watching(torch.overrides.TorchFunctionMode):
+        def __torch_function__(self, function, types, args=(), kwargs=None):
+            seen.append(function)
+            return function(*args, **kwargs or {})
+
+    with Watching():
+        ops.scale(x)
+    assert seen == [ops.scale]
+    with torch.autograd.profiler.profile() as profile:
+        ops.scale(x)
+    assert ops.scale.name() in {event.name for event in profile.function_events}
+    for traced in make_fx(lambda x: ops.scale(x))(x), torch.jit.trace(lambda x: ops.scale(x), x):
+        torch.testing.assert_close(traced(x + 1), 2 * (x + 1))
+    with pytest.raises(RuntimeError, match="cannot see a launch"):
+        make_fx(lambda x: ops.kernels.scale(x))(x)
+
+
+def test_the_short_cut_runs_no_python(torch, ops):
+    x, frames = ops.random(3), []
+    for mode in torch.no_grad, torch.inference_mode:
+        with mode():
+            ops.scale(x)
+            sys.setprofile(
+                lambda frame, event, _: event == "call" and frames.append(frame.f_code.co_name)
+            )
+            try:
+                ops.scale(x)
+            finally:
+                sys.setprofile(None)
+    assert (frames == ["__call__"] * 2) == ops.short
+
+
+@pytest.mark.parametrize(
+    ("option", "given", "expected"),
+    [
+        (None, ("float16", "float32"), "float32"),
+        (None, ("float16", "float16"), "float16"),
+        (None, ("bfloat16", "bfloat16"), "float32"),
+        (True, ("float32", "float32"), "float16"),
+        (True, ("float64", "float64"), "float64"),
+        ("float32", ("float16", "float16"), "float32"),
+    ],
+)
+def test_autocast(torch, ops, option, given, expected):
+    op = ops.kernels.weigh.torch_op(
+        f"{ops.space}::cast_{option}",
+        backward=ops.kernels.weigh_backward,
+        autocast=getattr(torch, option) if isinstance(option, str) else option,
+    )
+    x, w = (
+        t.to(getattr(torch, d)).requires_grad_() for t, d in zip(pair(ops, 2), given, strict=True)
+    )
+    with torch.autocast(ops.device, torch.float16):
+        y, _ = op(x, w, 0.0)
+    assert y.dtype == getattr(torch, expected)
+    y.sum().backward()
+    torch.testing.assert_close(x.grad, (2 * x * w).to(x.dtype), atol=0.05, rtol=0.05)
+
+
+def launches(kernel):
+    return sum(v["launches"] for each in kernel.info() for v in each["variants"])
+
+
+def test_vmap(torch, ops, monkeypatch):
+    monkeypatch.setenv("CUBINET_DEVICE", ops.device)
+    x, w, many = *pair(ops, 3, 4), ops.random(4, 5)
+    for axes, weights, count in ((1, None, None), w, 1), ((1, 0, None), many, 4):
+        before = launches(ops.kernels.weigh)
+        result = torch.vmap(ops.weigh, axes)(x, weights, 1.0)
+        assert launches(ops.kernels.weigh) - before == count
+        torch.testing.assert_close(result, torch.vmap(weigh, axes)(x, weights, 1.0))
+    assert torch.vmap(ops.weigh, (None, 0, None))(x, many[:0], 1.0)[0].shape == (0, 3, 4, 5)
+    torch.testing.assert_close(torch.vmap(torch.vmap(ops.scale))(x), 2 * x)
+    expected = many + w
+    torch.vmap(lambda y: ops.axpy(1.0, w, y) or y)(many)
+    torch.testing.assert_close(many, expected)
+    with pytest.raises(ValueError, match="'y', so that must be mapped too"):
+        torch.vmap(lambda x: ops.axpy(1.0, x, w) or x)(many)
+
+
+def test_gradients_for_each_sample(torch, ops):
+    def each(function):
+        gradient = torch.func.grad(lambda w, x: function(x, w, 1.0)[0].square().sum(), (0, 1))
+        return torch.vmap(gradient, (None, 0))(w, x)
+
+    x, w = pair(ops, 3, 2)
+    torch.testing.assert_close(each(ops.weigh), each(weigh))
+
+
+def test_compile_with_dynamic_shapes(torch, ops):
+    from torch._dynamo.testing import CompileCounterWithBackend
+
+    def model(function, x, w):
+        return function(x, w, 0.5)  # anything more, and Inductor would compile C++ for a minute
+
+    backend = CompileCounterWithBackend("inductor" if ops.short else "aot_eager")
+    torch._dynamo.reset()
+    compiled = torch.compile(model, fullgraph=True, dynamic=True, backend=backend)
+    for leading in (2, 3), (4, 7):
+        x, w = pair(ops, *leading, requires_grad=True)
+        results = compiled(ops.weigh, x, w), model(weigh, x, w)
+        torch.testing.assert_close(*results)
+        sums = (y.sum() + total.square().sum() for y, total in results)
+        torch.testing.assert_close(*(torch.autograd.grad(each, (x, w)) for each in sums))
+    assert backend.frame_count == 1
+
+
+def test_compile_keeps_writes_and_plain_launches(torch, ops):
+    def step(x, y):
+        ops.axpy(2.0, x[x > -100], y)  # an extent that depends on the data
+        return y + 1
+
+    def plain(x):
+        return ops.kernels.scale(x + 1) + 1
+
+    x, y = ops.random(4), ops.random(4)
+    expected = y + 2 * x
+    torch._dynamo.reset()
+    with torch._dynamo.config.patch(capture_dynamic_output_shape_ops=True):
+        result = torch.compile(step, fullgraph=True, backend="aot_eager")(x, y)
+    torch.testing.assert_close((y, result), (expected, expected + 1))
+    with pytest.raises(torch._dynamo.exc.Unsupported):
+        torch.compile(plain, fullgraph=True, backend="eager")(x)
+    compiled = torch.compile(plain, backend="aot_eager")
+    for value in x, y:
+        torch.testing.assert_close(compiled(value), 2 * value + 3)
+
+
+def test_export(torch, ops):
+    class Model(torch.nn.Module):
+        def forward(self, x, w):
+            return ops.weigh(x, w, 0.5)
+
+    shapes = {"x": {0: torch.export.Dim("rows")}, "w": None}
+    torch.export.save(
+        torch.export.export(Model(), pair(ops, 3), dynamic_shapes=shapes), file := io.BytesIO()
+    )
+    file.seek(0)
+    x, w = pair(ops, 6)
+    torch.testing.assert_close(torch.export.load(file).module()(x, w), weigh(x, w, 0.5))
+
+
+def test_cuda_graphs(torch, ops):
+    """On the CPU, PyTorch has no graphs, and the mode falls back to plain compilation."""
+    x, w = pair(ops, 3)
+    torch._dynamo.reset()
+    options = {"mode": "reduce-overhead"} if ops.device == "cuda" else {"backend": "eager"}
+    compiled = torch.compile(lambda x: ops.weigh(x, w, 1.0), fullgraph=True, **options)
+    for step in range(4):
+        torch.testing.assert_close(compiled(x + step), weigh(x + step, w, 1.0))
+
+
+def test_registering(torch, ops):
+    kernels, name = ops.kernels, f"{ops.space}::scale"
+    assert kernels.scale.torch_op(name) is ops.scale is getattr(torch.ops, ops.space).scale.default
+    for error, words, register in [
+        (ValueError, "exists already", lambda: kernels.axpy.torch_op(name)),
+        (ValueError, "mylib::name", lambda: kernels.axpy.torch_op("axpy(Tensor x)")),
+        (TypeError, "needs an array among its inputs", lambda: kernels.full.torch_op(f"{name}2")),
+        (
+            ValueError,
+            "no signature",
+            lambda: kernels.scale.torch_op(f"{name}2", autocast=torch.half),
+        ),
+        (
+            ValueError,
+            "matches nothing",
+            lambda: kernels.weigh.torch_op(f"{name}2", backward=kernels.scale),
+        ),
+    ]:
+        with pytest.raises(error, match=words):
+            register()
+    assert not hasattr(getattr(torch.ops, ops.space), "scale2")
+
+
+def test_a_forked_worker_launches_on_cpu_tensors(torch, ops):
+    ops.scale(ops.random(3))
+    loader = torch.utils.data.DataLoader(
+        [torch.ones(5000)], num_workers=1, multiprocessing_context="fork", timeout=60,
+        collate_fn=lambda items: ops.scale(ops.kernels.scale(items[0])),
+    )  # fmt: skip
+    assert [(each == 4).all() for each in loader] == [True]
