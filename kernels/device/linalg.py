@@ -34,6 +34,7 @@ def load_tile(tile, matrix, top, left):
     "(T[:, ::1], T[:, ::1])",
     types=FLOATS,
     shapes={"a": "m n", "out": "n m"},
+    outputs="out",
     over="n m",
     block=(TILE, TILE),
 )
@@ -52,7 +53,8 @@ def transpose(a, out):
 @cubinet.export(
     "(T[:, ::1], T[:, ::1], T[:, ::1])",
     types=FLOATS,
-    shapes={"a": "m k", "b": "k n", "out": "m n"},
+    shapes={"a": "*m k", "b": "k n", "out": "*m n"},
+    outputs="out",
     over="n m",
     block=(TILE, TILE),
 )
@@ -78,7 +80,8 @@ def matmul(a, b, out):
 @cubinet.export(
     "(T[:, ::1], T[:, ::1], T[:, ::1])",
     types=FLOATS,
-    shapes={"a": "m k", "b": "n k", "out": "m n"},
+    shapes={"a": "*m k", "b": "n k", "out": "*m n"},
+    outputs="out",
     over="n m",
     block=(TILE, TILE),
 )

@@ -11,6 +11,7 @@ FLOATS = {"T": ["float32", "float64"]}
     "(T, T, T[:, ::1], T[:, ::1])",
     types=FLOATS,
     shapes={"u": "ny nx", "out": "ny nx"},
+    outputs="out",
     over="nx ny",
 )
 @cuda.jit
@@ -32,6 +33,7 @@ def stencil2d(centre, neighbour, u, out):
     "(T, T, T[:, :, ::1], T[:, :, ::1])",
     types=FLOATS,
     shapes={"u": "nz ny nx", "out": "nz ny nx"},
+    outputs="out",
     over="nx ny nz",
 )
 @cuda.jit

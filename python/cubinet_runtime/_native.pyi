@@ -5,6 +5,11 @@ from typing import Any, Self, SupportsIndex
 from _typeshed import ReadableBuffer
 
 _Dimensions = SupportsIndex | Sequence[SupportsIndex]
+_Config = (
+    tuple[_Dimensions, _Dimensions]
+    | tuple[_Dimensions, _Dimensions, Any]
+    | tuple[_Dimensions, _Dimensions, Any, SupportsIndex]
+)
 
 bundle: memoryview
 element_numbers: dict[str, int]
@@ -23,13 +28,7 @@ class Launch:
 class KernelBase:
     def __new__(cls, plan: tuple[object, ...], /) -> Self: ...
     def __call__(self, *args: Any, **kwargs: Any) -> Any: ...
-    def __getitem__(
-        self,
-        config: tuple[_Dimensions, _Dimensions]
-        | tuple[_Dimensions, _Dimensions, Any]
-        | tuple[_Dimensions, _Dimensions, Any, SupportsIndex],
-        /,
-    ) -> Launch: ...
+    def __getitem__(self, config: _Config, /) -> Launch: ...
     def forall(
         self,
         ntasks: SupportsIndex,

@@ -86,7 +86,9 @@ def _dtype(item: "Type") -> "Any":
         return numpy.dtype(
             {
                 "names": [field["name"] for field in fields],
-                "formats": [(_numpy_dtype(_dtype(f["type"])), tuple(f["shape"])) for f in fields],
+                "formats": [
+                    (elements.for_numpy(_dtype(f["type"])), tuple(f["shape"])) for f in fields
+                ],
                 "offsets": [field["offset"] for field in fields],
                 "itemsize": item["size"],
             }
@@ -96,13 +98,6 @@ def _dtype(item: "Type") -> "Any":
     if kind in ("datetime", "timedelta"):
         return elements.name_of(elements.from_manifest(item))
     return kind if kind == "bool" else f"{kind}{8 * item['size']}"
-
-
-def _numpy_dtype(dtype: "Any") -> "Any":
-    """NumPy knows bfloat16 only from ml_dtypes."""
-    if isinstance(dtype, str) and dtype == "bfloat16":
-        return __import__("ml_dtypes").bfloat16
-    return dtype
 
 
 def _maker(like: object) -> "Maker | None":
@@ -133,20 +128,20 @@ def _cupy(like: "Any", shape: tuple[int, ...], dtype: "Any", zeroed: bool, order
     cupy = sys.modules["cupy"]
     make = cupy.zeros if zeroed else cupy.empty
     if like.data.device_id == cupy.cuda.runtime.getDevice():
-        return make(shape, _numpy_dtype(dtype), order)
+        return make(shape, elements.for_numpy(dtype), order)
     with cupy.cuda.Device(like.data.device_id):
-        return make(shape, _numpy_dtype(dtype), order)
+        return make(shape, elements.for_numpy(dtype), order)
 
 
 def _numpy(_: object, shape: tuple[int, ...], dtype: "Any", zeroed: bool, order: str) -> "Any":
     numpy = sys.modules["numpy"]
-    return (numpy.zeros if zeroed else numpy.empty)(shape, _numpy_dtype(dtype), order)
+    return (numpy.zeros if zeroed else numpy.empty)(shape, elements.for_numpy(dtype), order)
 
 
 def _numba(like: "Any", shape: tuple[int, ...], dtype: "Any", zeroed: bool, order: str) -> "Any":
     """Numba works in the thread's context, as its own launch would."""
     cuda = sys.modules["numba.cuda"]
-    array = cuda.device_array(shape, _numpy_dtype(dtype), order=order, stream=like.stream)
+    array = cuda.device_array(shape, elements.for_numpy(dtype), order=order, stream=like.stream)
     if zeroed and array.size:
         cuda.cudadrv.driver.device_memset(array, 0, array.alloc_size, like.stream)
     return array
@@ -189,7 +184,7 @@ def _ours(
     elif device < 0 and hasattr(like, "__dlpack_device__"):
         kind, number = like.__dlpack_device__()
         device = -1 if kind in _CPU_DEVICES else number
-    layout, type_ = creation._form(shape, _numpy_dtype(dtype), None, order)
+    layout, type_ = creation._form(shape, dtype, None, order)
     context = None if on_host or device >= 0 else places.current()
     if context is None and device < 0:
         return DeviceNDArray._allocate(None, layout, type_, stream)  # which starts as zeros

@@ -285,6 +285,8 @@ def from_dtype(dtype: "Any") -> tuple[int, int]:
 
 
 def from_typestr(typestr: str) -> tuple[int, int]:
+    if typestr == "bfloat16":  # as host/dtypes.py spells it
+        return _simple("bfloat", 2), 2
     order, letter = typestr[0], typestr[1]
     digits, _, unit = typestr[2:].partition("[")
     size = int(digits) * (4 if letter == "U" else 1)
@@ -295,6 +297,18 @@ def from_typestr(typestr: str) -> tuple[int, int]:
     number = _simple(_KINDS[letter], size, unit.removesuffix("]"))
     swapped = order == ">" and size > 1 and letter != "S"
     return _number(f"big-endian {name_of(number)}") if swapped else number, size
+
+
+def for_numpy(dtype: "Any") -> "Any":
+    """`dtype`, unless it is the name of bfloat16, which NumPy knows only from ml_dtypes."""
+    if not isinstance(dtype, str) or dtype != "bfloat16":
+        return dtype
+    try:
+        return __import__("ml_dtypes").bfloat16
+    except ImportError:
+        raise TypeError(
+            "NumPy has no bfloat16. Install ml_dtypes, or pass the array to torch.from_dlpack."
+        ) from None
 
 
 def from_descr(typestr: str, descr: "list[Any] | None") -> tuple[int, int]:

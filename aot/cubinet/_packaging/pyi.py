@@ -10,13 +10,21 @@ _HEADER = """\
 import builtins as _cubinet_builtins
 import typing as _cubinet_typing
 
+from ._runtime import _native as _cubinet_native
 from ._runtime import cuda as cuda
 from ._runtime import exports as _cubinet_exports
 from ._runtime import kernel as _cubinet_kernel
 from ._runtime.ufuncs import functions as _cubinet_ufuncs
+
+_cubinet_Array = _cubinet_typing.TypeVar("_cubinet_Array")
 """
 
 _ANYTHING = "_cubinet_builtins.object"
+_ARRAY = "_cubinet_Array"
+_FORALL = (
+    "ntasks: _cubinet_typing.SupportsIndex, tpb: _cubinet_typing.SupportsIndex = ..., "
+    "stream: _cubinet_typing.Any = ..., sharedmem: _cubinet_typing.SupportsIndex = ..."
+)
 
 # NumPy's scalars are no subclasses of int or float, so these are protocols.
 _SCALARS = {
@@ -41,17 +49,51 @@ def _kernel(kernel: Kernel) -> str:
     name, names = kernel["name"], [argument["name"] for argument in kernel["arguments"]]
     compiled = "\n".join(f"    {name}{signature['text']}" for signature in kernel["signatures"])
     doc = f"{kernel['doc']}\n\nCompiled for:\n{compiled}".strip()
-    parameters = []
-    for index, argument in enumerate(kernel["arguments"]):
-        choices = {_annotation(signature["types"][index]) for signature in kernel["signatures"]}
-        annotation = _ANYTHING if _ANYTHING in choices else " | ".join(sorted(choices))
-        parameters.append(f"{argument['name']}: {annotation}{' = ...' * ('default' in argument)}")
-    stream = [] if "stream" in names else ["*", f"stream: {_ANYTHING} = ..."]
-    signature = ", ".join(["_cubinet_self", "/", *parameters, *stream])
+    stream = [] if "stream" in names else [f"stream: {_ANYTHING} = ..."]
+    launch = f"_cubinet_{name}_Launch"
     return (
+        f"class {launch}(_cubinet_native.Launch):\n{_calls(kernel, [], doc)}\n"
         f"class _cubinet_{name}_Kernel(_cubinet_kernel.Kernel):\n{_docstring(doc, '    ')}\n\n"
-        f"    def __call__({signature}) -> None:\n{_docstring(doc, '        ')}\n\n"
+        f"{_calls(kernel, stream, doc)}\n"
+        f"    def __getitem__(self, config: _cubinet_native._Config, /) -> {launch}: ...\n"
+        f"    def forall(self, {_FORALL}) -> {launch}: ...\n\n"
         f"{name}: _cubinet_{name}_Kernel\n{_docstring(doc, '')}\n"
+    )
+
+
+def _calls(kernel: Kernel, keywords: list[str], doc: str) -> str:
+    """`__call__`. Where an input follows an output, an overload passes over the outputs."""
+    outputs, arguments = kernel.get("outputs", []), kernel["arguments"]
+    columns = list(zip(*(signature["types"] for signature in kernel["signatures"]), strict=True))
+    kinds = {a["name"]: types for a, types in zip(arguments, columns, strict=True)}
+    arrays = [name for name, types in kinds.items() if all(t["kind"] == "array" for t in types)]
+    # The results are arrays of the same library as the first input.
+    model = next((name for name in arrays if name not in outputs), None) if outputs else None
+    result = _ARRAY if model else "_cubinet_typing.Any"
+    if len(outputs) != 1:
+        result = (
+            f"_cubinet_builtins.tuple[{', '.join([result] * len(outputs))}]" if outputs else "None"
+        )
+
+    def spelled(name: str, optional: bool) -> str:
+        choices = set(map(_annotation, kinds[name]))
+        annotation = _ANYTHING if _ANYTHING in choices else " | ".join(sorted(choices))
+        if model and name in (model, *outputs):
+            annotation = _ARRAY if name == model else f"{_ARRAY} | None"
+        return f"{name}: {annotation}{' = ...' * optional}"
+
+    names = list(kinds)
+    required = [a["name"] for a in arguments if "default" not in a and a["name"] not in outputs]
+    needed = names[: names.index(required[-1]) + 1] if required else []
+    forms = [([spelled(name, name not in needed) for name in names], keywords)]
+    if names[len(names) - len(outputs) :] != [name for name in names if name in outputs]:
+        inputs = [spelled(name, name not in required) for name in names if name not in outputs]
+        forms.insert(0, (inputs, [*(spelled(name, True) for name in outputs), *keywords]))
+    mark = "    @_cubinet_typing.overload\n" * (len(forms) > 1)
+    lists = (["_cubinet_self", "/", *first, *(rest and ["*", *rest])] for first, rest in forms)
+    return "".join(
+        f"{mark}    def __call__({', '.join(each)}) -> {result}:\n{_docstring(doc, '        ')}\n"
+        for each in lists
     )
 
 

@@ -35,6 +35,10 @@ class ElementType:
             self.typestr = _SPELLINGS[spec]
             self.number, self.size = elements.from_typestr(self.typestr)
             return
+        if isinstance(spec, str) and spec == "bfloat16":  # which has no typestr of its own
+            self.typestr = "<V2"
+            self.number, self.size = elements.from_typestr(spec)
+            return
         import numpy
 
         self._dtype = numpy.dtype(spec)
@@ -56,13 +60,15 @@ class ElementType:
         if self._dtype is None:
             import numpy
 
-            self._dtype = numpy.dtype(self.typestr)
+            self._dtype = numpy.dtype(elements.for_numpy(self.spec))
         return self._dtype
 
     @property
     def spec(self) -> Any:
         """What makes this type again, in any wheel."""
-        return self.typestr if self._dtype is None else self._dtype
+        if self._dtype is not None:
+            return self._dtype
+        return "bfloat16" if self.typestr == "<V2" else self.typestr
 
     @property
     def is_record(self) -> bool:

@@ -48,6 +48,8 @@ def in_host_memory(given: Any) -> Region | None:
     numpy = sys.modules.get("numpy")
     if numpy and isinstance(given, numpy.ndarray | numpy.generic):
         return from_numpy(numpy.asarray(given))
+    if _is_tensor(given) and given.is_cpu:
+        return _from_cpu_tensor(given)
     try:
         buffer = memoryview(given)
     except TypeError:
@@ -78,15 +80,35 @@ def _from_other_wheel(given: Any) -> Region:
     return Region(layout, type_, facts["device"], given, facts["stream"], facts["read_only"])
 
 
+def _is_tensor(given: object) -> bool:
+    return isinstance(given, getattr(sys.modules.get("torch"), "Tensor", ()))
+
+
+def _refuse_lazy_bits(owner: Any) -> None:
+    """PyTorch exports the raw memory of such a tensor."""
+    for flag, remedy in (("is_neg", "resolve_neg"), ("is_conj", "resolve_conj")):
+        if hasattr(owner, remedy) and getattr(owner, flag)():
+            raise ValueError(f"the tensor's memory does not hold its values: call {remedy}().")
+
+
+def _from_cpu_tensor(tensor: Any) -> Region:
+    _refuse_lazy_bits(tensor)
+    if tensor.requires_grad:  # as PyTorch refuses one on a GPU
+        raise RuntimeError("the tensor requires a gradient, which an array loses: call detach().")
+    type_ = ElementType(str(tensor.dtype).removeprefix("torch."))
+    strides = tuple(step * type_.size for step in tensor.stride())
+    layout = Layout(tensor.data_ptr(), tuple(tensor.shape), strides, type_.size)
+    if layout.size and not tensor.untyped_storage().data_ptr():
+        raise ValueError("the tensor has elements but no memory.")
+    return Region(layout, type_, places.HOST, tensor, 0, False)
+
+
 def from_interface(interface: Mapping[str, Any], owner: Any, sync: bool) -> Region:
     if missing := {"shape", "typestr", "data"} - interface.keys():
         raise TypeError(f"the CUDA Array Interface lacks {', '.join(map(repr, sorted(missing)))}.")
     if interface.get("mask") is not None:
         raise NotImplementedError("masked arrays are not supported.")
-    for flag, remedy in (("is_neg", "resolve_neg"), ("is_conj", "resolve_conj")):
-        # PyTorch exports the raw memory of such a tensor.
-        if hasattr(owner, remedy) and getattr(owner, flag)():
-            raise ValueError(f"the tensor's memory does not hold its values: call {remedy}().")
+    _refuse_lazy_bits(owner)
     type_ = _interface_type(interface, owner)
     address, read_only = interface["data"]
     # Numba's interface calls a broadcast array contiguous.
@@ -124,6 +146,8 @@ def _interface_type(interface: Mapping[str, Any], owner: Any) -> ElementType:
     plain = ElementType(interface["typestr"])
     if plain.typestr[1] != "V":
         return plain
+    if plain.size == 2 and str(getattr(owner, "dtype", "")) == "torch.bfloat16":
+        return ElementType("bfloat16")
     # Numba gives no `descr` for its records, and bfloat16 has no typestr of its own.
     import numpy
 

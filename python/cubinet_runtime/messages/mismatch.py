@@ -55,7 +55,8 @@ def no_signature(kernel: Kernel, given: list[Given], faults: list[list[Fault]]) 
     ]
     if wanted.get("layout") in ("C", "F") and _only_layout_differs(argument, wanted):
         lines.append(f"  Nothing is copied silently: make the array {wanted['layout']}-contiguous.")
-    return with_reason(TypeError("\n".join(lines + _line_to_add(kernel, given))), "no_signature")
+    lines += _line_to_add(kernel, _suggested(given, signatures[closest]["types"], faults[closest]))
+    return with_reason(TypeError("\n".join(lines)), "no_signature")
 
 
 def _type_at(types: list[Type], place: list[int]) -> Type:
@@ -145,8 +146,41 @@ def _all_spelled(given: list[Given]) -> list[str] | None:
     return spelled if len(spelled) == len(given) else None
 
 
-def _line_to_add(kernel: Kernel, given: list[Given]) -> list[str]:
-    types = _all_spelled(given)
+def _suggested(given: list[Given], nearest: list[Type], faults: list[Fault]) -> list[str] | None:
+    """The given types, but the nearest signature's for what it takes of scalars and outputs.
+
+    A Python float would otherwise turn a kernel of float32 into one of float64.
+    """
+    wrong = {place[0] for place, _ in faults}
+    # An output that was left out changes its dtype along with the inputs that had the same.
+    changed = {
+        _spelled_element(elements.from_manifest(wanted["item"])): _spelled_element(each[1])
+        for each, wanted in zip(given, nearest, strict=True)
+        if wanted["kind"] == "array" and each[2] >= 0 and isinstance(each[1], int)
+    }
+    types = []
+    for at, (each, wanted) in enumerate(zip(given, nearest, strict=True)):
+        text = _spelled(each)
+        if at not in wrong and wanted["kind"] == "array" and each[0] is None:
+            item = wanted["item"]["name"]
+            text = wanted["name"].replace(item, changed.get(item) or item, 1)
+        elif at not in wrong and _holds_only_numbers(wanted):
+            text = wanted["name"]
+        if text is None:
+            return None
+        types.append(text)
+    return types
+
+
+def _holds_only_numbers(type_: Type) -> bool:
+    if type_["kind"] == "tuple":
+        return all(map(_holds_only_numbers, type_["items"]))
+    if type_["kind"] == "optional":
+        return _holds_only_numbers(type_["item"])
+    return type_["kind"] in _NUMBERS
+
+
+def _line_to_add(kernel: Kernel, types: list[str] | None) -> list[str]:
     if types is None:
         return []
     signature = f"({', '.join(types)}{',' * (len(types) == 1)})"

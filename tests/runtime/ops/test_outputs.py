@@ -2,7 +2,9 @@
 
 import importlib
 import inspect
+import subprocess
 import sys
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -156,6 +158,44 @@ def test_a_launch_and_its_description_refuse_alike(functions, name, inputs, erro
         kernel(*inputs)
     with pytest.raises(error, match=words):
         described(functions, kernel, *inputs)
+
+
+def test_the_suggested_signature_keeps_the_nearest_ones_scalars(functions):
+    half = numbers(2, dtype="f2")
+    with pytest.raises(TypeError, match=r'"\(float32, float16\[::1\], float16\[::1\]\)",$'):
+        functions.axpy(2.0, half, half)
+    with pytest.raises(TypeError, match=r'"\(float16\[:\], float16\[::1\], float32\)",$'):
+        functions.scale(half, 2)
+    with pytest.raises(TypeError, match=r'"\(complex128, float32\[::1\], float32\[::1\]\)",$'):
+        functions.axpy(2j, numbers(2), numbers(2))
+
+
+def test_the_stub_types_results_and_configured_calls(functions, tmp_path):
+    name = functions.__name__
+    lines = {
+        f"from {name} import axpy, scale, weigh; x = bytearray()": None,
+        "reveal_type(weigh(x, x, 1))": "tuple[bytearray, bytearray]",
+        "reveal_type(weigh[1, 32](x, x, 1, total=x))": "tuple[bytearray, bytearray]",
+        "reveal_type(scale.forall(3)(x, 2.0))": '"bytearray"',
+        "reveal_type(scale(x, x, 2.0, stream=0))": '"bytearray"',
+        "axpy[1, 1]('two', x, x)": "arg-type",
+        "weigh[1, 32](x, x)": "call-arg",
+    }
+    (tmp_path / "user.py").write_text("\n".join(lines))
+    options = (
+        "--strict",
+        "--no-site-packages",
+        "--ignore-missing-imports",
+        "--follow-imports=silent",
+    )
+    stub = Path(functions.__file__).with_suffix(".pyi")
+    said = subprocess.run(
+        [sys.executable, "-m", "mypy", *options, "user.py", stub],
+        cwd=tmp_path, capture_output=True, text=True,
+    ).stdout.replace("builtins.", "").splitlines()[:-1]  # fmt: skip
+    assert len(said) == len(lines) - 1, said
+    for line, expected in zip(said, list(lines.values())[1:], strict=True):
+        assert expected in line
 
 
 def test_calls_keep_no_reference(functions):
