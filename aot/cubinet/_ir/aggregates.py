@@ -32,11 +32,14 @@ def simplified(module: Module) -> Module:
     return replace(module, symbols=symbols).copy()
 
 
-def _private_places(instructions: list[Instruction]) -> Places:
-    """The addresses in those aggregates on the stack that only plain loads and stores can see."""
+def private_places(instructions: list[Instruction], *, numbers: bool = False) -> Places:
+    """The addresses in those aggregates on the stack that only plain loads and stores can see.
+
+    With `numbers`, variables of all other types count too.
+    """
     places: Places = {}
     for at in instructions:
-        if at.opcode == "alloca" and at.element[0] in "{[" and not at.operands:
+        if at.opcode == "alloca" and (numbers or at.element[0] in "{[") and not at.operands:
             places[at.result] = at.result, ()
         elif at.opcode == "getelementptr" and (place := places.get(at.operands[0].name)):
             steps = [index.name for index in at.operands[1:]]
@@ -58,7 +61,7 @@ class _Forwarding:
 
     def __init__(self, function: Function) -> None:
         self._function = function
-        self._places = _private_places(function.instructions)
+        self._places = private_places(function.instructions)
         self._same: dict[str, str] = {}  # a result that is gone -> what stands for it
         self._inserts: dict[str, Instruction] = {}
         self._extracts: dict[tuple[Value, Path], str] = {}  # those of the current block

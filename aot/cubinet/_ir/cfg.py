@@ -45,7 +45,29 @@ def reachable(edges: Mapping[Item, Iterable[Item]], starts: Iterable[Item]) -> s
 def dominators(function: Function) -> dict[str, str]:
     """For each reachable block but the entry, the last block that every path to it goes through."""
     graph = successors(function)
-    start, backward = next(iter(graph)), predecessors(graph)
+    return _dominators(graph, next(iter(graph)))
+
+
+def post_dominators(function: Function, end: str) -> dict[str, str]:
+    """For each other block that leads to `end`, the first block that all its paths there share."""
+    return _dominators(predecessors(successors(function)), end)
+
+
+def dominates(nearest: Mapping[str, str], first: str, second: str) -> bool:
+    """Whether every path to `second` goes through `first`. `nearest` is from `dominators`."""
+    while second != first and second in nearest:
+        second = nearest[second]
+    return second == first
+
+
+def forward_order(function: Function) -> list[str]:
+    """Reachable blocks, each after all that dominate it. It is cheaper than `program_order`."""
+    graph = successors(function)
+    return _postorder(graph, next(iter(graph)), set())[::-1]
+
+
+def _dominators(graph: Graph, start: str) -> dict[str, str]:
+    backward = predecessors(graph)
     rank = {label: number for number, label in enumerate(_postorder(graph, start, set()))}
     nearest, before = {start: start}, None
     while nearest != before:

@@ -13,6 +13,17 @@ def is_pointer(kind: str) -> bool:
     return kind.endswith("*") or kind.startswith("ptr")
 
 
+def is_aggregate(kind: str) -> bool:
+    return kind.startswith(("{", "[", "<{", "%")) and not is_pointer(kind)
+
+
+def zero(kind: str) -> str:
+    """The constant of this type whose bits are all clear."""
+    if is_pointer(kind):
+        return "null"
+    return "0" if width(kind) else "0.0" if kind in ("float", "double") else "zeroinitializer"
+
+
 def width(kind: str) -> int | None:
     """The bits of an integer type, and None for any other."""
     return int(kind[1:]) if kind[0] == "i" and kind[1:].isdigit() else None
@@ -57,6 +68,16 @@ def layout(kind: str, named: Named) -> tuple[int, int]:
         end, widest = end + -end % alignment + size, max(widest, alignment)
     size = (end + -end % widest) * count
     return (_power_of_two(size),) * 2 if kind[0] == "<" and not packed else (size, widest)
+
+
+def offset(structure: str, index: int, named: Named) -> int:
+    """Where a member of a structure starts, in bytes."""
+    packed, end = named.get(structure, structure).startswith("<{"), 0
+    for each in members(structure, named)[0][: index + 1]:
+        size, alignment = layout(each, named)
+        start = end if packed else end + -end % alignment
+        end = start + size
+    return start
 
 
 def _power_of_two(least: int) -> int:

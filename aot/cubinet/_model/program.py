@@ -87,6 +87,10 @@ class Specialization:
     # With one, the entry also takes the asked grid and block: see `offsets.of_asked_launch`.
     mapping: Mapping | None = None
     architectures: tuple[str, ...] | None = None  # those of the build's to compile it for, or all
+    excluded: tuple[str, ...] = ()  # but for these architectures, and kinds of them
+    # If the cost model chose it: an image is dropped if its registers keep resident less than this
+    # share of the warps of the next variant without a mapping.
+    least_occupancy: float | None = None
 
     def __post_init__(self) -> None:
         if self.mapping:

@@ -5,10 +5,12 @@ proposals   lists the variants, each with its conditions
 prover      works out what follows from that
 passes      rewrite the module, one after another, with those `Facts`
 variants    does all that for each variant
+mapping     gives a variant other real threads; `mapped_variants` applies it
 labels      asks the prover, for a front end's warnings, what code is dead
 """
 
 from .labels import labels_reached
+from .mapping import resident_warps
 from .variants import Outcome, variants_of
 
-__all__ = ["Outcome", "labels_reached", "variants_of"]
+__all__ = ["Outcome", "labels_reached", "resident_warps", "variants_of"]

@@ -29,7 +29,7 @@ _LOUD_PTX = re.compile(
 
 def reach(module: Module) -> Reach:
     defined = {function.name for function in module.functions}
-    return max((_reach_of(at, defined) for _, at in module.instructions()), default=Reach.NOBODY)
+    return max((reach_of(at, defined) for _, at in module.instructions()), default=Reach.NOBODY)
 
 
 def makes_addresses(module: Module) -> bool:
@@ -42,7 +42,7 @@ def makes_addresses(module: Module) -> bool:
     )
 
 
-def _reach_of(at: Instruction, defined: set[str]) -> Reach:
+def reach_of(at: Instruction, defined: set[str]) -> Reach:
     if at.opcode in ("atomicrmw", "cmpxchg"):
         return Reach.THIS_LAUNCH
     if at.opcode != "call":

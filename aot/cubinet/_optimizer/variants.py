@@ -1,18 +1,19 @@
 """Run the passes: once assuming nothing, and once under conditions that the launcher checks."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
 
 from .._ir import aggregates, linking, symbol_names, tokens, writes
 from .._ir.module import Module
 from .._ir.parser import parse
-from .._model.manifest import Parameter, Type
+from .._model.manifest import Mapping, Parameter, Type
 from .._model.program import Program, Specialization
 from .._model.wishes import Wishes
 from . import passes
 from .arguments import arguments_of
 from .assumptions import assumptions
 from .facts import Facts
+from .mapped_variants import Base, Mapper, plain_base
 from .passes import Pass, variables
 from .proposals import proposals
 from .prover import Prover
@@ -23,6 +24,8 @@ class Outcome:
     types: list[Type]  # with what is written filled in
     variants: list[Specialization]  # the general one is last
     notes: list[str] = field(default_factory=list)  # whole sentences, for the kernel's author
+    # The legal mappings that are worth timing, the best first. `Wishes.mappings` can ask for them.
+    candidates: list[Mapping] = field(default_factory=list)
 
 
 def variants_of(
@@ -33,11 +36,12 @@ def variants_of(
     optimize: bool,
     device: bool,
     wishes: Wishes,
+    names: Sequence[str],
 ) -> Outcome:
     """The variants of one signature.
 
     A program holds markers exactly if `optimize` is true. `device` says that it is no kernel, so
-    that its callers promise nothing.
+    that its callers promise nothing. `names` are those of the arguments, for the notes.
     """
     parts, entry = map(parse, program.modules), tokens.spell("@", program.entry)
     if not optimize:
@@ -69,14 +73,23 @@ def variants_of(
 
     facts = replace(facts, arguments=arguments_of(function, types, parameters))
     notes: list[str] = []
+    bases = []
     for proposal in proposals(module, facts, wishes, prove):
         name = f"{program.entry}_{proposal.name}"
         code = run(passes.AFTER_PROOFS, module, proposal.facts)
+        bases.append(Base(proposal.name, code, proposal.facts))
         code = symbol_names.moved(code, program.entry, name)
         own = replace(program, entry=name, modules=(str(code),))
         variants.insert(-1, Specialization(proposal.name, list(proposal.facts.conditions), own))
         notes += proposal.notes
-    return Outcome(types, variants, notes)
+
+    mapper = Mapper(program, types, parameters, names, wishes)
+    if mapper.admits(general, entry):
+        if all(base.name != "fast" for base in bases):
+            bases.append(plain_base(module, facts, prove, wishes))
+        for base in bases:
+            mapper.insert(variants, base)
+    return Outcome(types, variants, notes + mapper.notes, mapper.candidates)
 
 
 def run(chain: Iterable[Pass], module: Module, facts: Facts) -> Module:

@@ -12,7 +12,7 @@ from .._model.program import Advice, LoweredModule
 from .._model.settings import ModuleSettings, Settings
 from .._support.errors import Failures, PartialError
 from .._targets import Compiled
-from . import advice, captures, images, manifests, optimization, start_frontend
+from . import advice, captures, images, manifests, optimization, start_frontend, vetting
 from .build import Build, Progress
 from .progress import progress_bar, report
 
@@ -75,7 +75,7 @@ def compile_lowered(
     """Run the stages after the front end. They import neither its compiler nor the project."""
     failures = failures or Failures()
     signatures = optimization.optimize(lowered.specs, build, failures)
-    results = images.compile_images(signatures, build, failures)
+    results = vetting.vetted(images.compile_images(signatures, build, failures))
     failures.check()
     manifest = manifests.manifest_of(module, lowered.sources, signatures, results, build)
     if lowered.packages:

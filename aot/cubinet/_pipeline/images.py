@@ -46,6 +46,7 @@ def compile_images(signatures: list[Optimized], build: Build, failures: Failures
         for variant in signature.variants
         for target in build.targets
         for architecture in target.architectures_of(signature.spec, build.architectures)
+        if {str(architecture), architecture.kind}.isdisjoint(variant.excluded)
         if variant.architectures is None or str(architecture) in variant.architectures
     ]
     tasks = [Task(unit.where, functools.partial(_compile, unit, build.cache)) for unit in units]
@@ -73,7 +74,8 @@ def _compile(unit: Unit, cache: Cache) -> Compiled | Skipped:
     try:
         made = unit.target.compile(unit.program, unit.architecture, cache, kernel=kernel)
     except BuildError as error:
-        if not (unit.signature.spec.from_capture or unit.signature.spec.ufunc):
+        optional = unit.variant.least_occupancy is not None  # its parameters may be too many
+        if not (optional or unit.signature.spec.from_capture or unit.signature.spec.ufunc):
             raise
         return Skipped(str(error).partition("\nTo build it for")[0].rstrip("."))
     return cut_out(made, unit.program.tables) if isinstance(made, Compiled) else made

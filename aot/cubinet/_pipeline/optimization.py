@@ -4,7 +4,7 @@ import functools
 from dataclasses import dataclass, replace
 
 from .. import _optimizer
-from .._model.manifest import Type
+from .._model.manifest import Mapping, Type
 from .._model.program import Lowered, Spec, Specialization
 from .._model.wishes import Wishes, wishes_of
 from .._support.cache import digest
@@ -22,13 +22,15 @@ class Optimized:
     types: list[Type]  # now they say which arguments are written
     variants: list[Specialization]  # the general one is last
     notes: list[str]  # for the author: what was done, and why no more
+    candidates: list[Mapping]  # the legal mappings that are worth timing, the best first
 
 
 def optimize(specs: list[Spec], build: Build, failures: Failures) -> list[Optimized]:
     signatures = [(spec, lowered) for spec in specs for lowered in spec.signatures]
     tasks, keys = [], []
     for spec, s in signatures:
-        asked = spec.device, wishes_of(spec, s, build.architectures)
+        names = [argument["name"] for argument in spec.arguments]
+        asked = spec.device, wishes_of(spec, s, build.architectures), names
         tasks.append(Task(spec.where(s.text), functools.partial(_variants, s, *asked)))
         keys.append(
             digest("variants", s.program.fingerprint, s.types, s.parameters, s.optimize, *asked)
@@ -41,11 +43,14 @@ def optimize(specs: list[Spec], build: Build, failures: Failures) -> list[Optimi
             failures.add(spec.name, result)
         else:
             variants = [_relocated(variant, lowered) for variant in result.variants]
-            optimized.append(Optimized(spec, lowered, result.types, variants, result.notes))
+            told = list(result.notes), result.candidates
+            optimized.append(Optimized(spec, lowered, result.types, variants, *told))
     return optimized
 
 
-def _variants(lowered: Lowered, device: bool, wishes: Wishes) -> _optimizer.Outcome:
+def _variants(
+    lowered: Lowered, device: bool, wishes: Wishes, names: list[str]
+) -> _optimizer.Outcome:
     program = replace(lowered.program, tables=())  # `_relocated` puts them back
     return _optimizer.variants_of(
         program,
@@ -54,6 +59,7 @@ def _variants(lowered: Lowered, device: bool, wishes: Wishes) -> _optimizer.Outc
         optimize=lowered.optimize,
         device=device,
         wishes=wishes,
+        names=names,
     )
 
 

@@ -2,12 +2,13 @@ import importlib
 import itertools
 import sys
 from collections import Counter
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 import pytest
 
+from cubinet._pipeline import optimization
 from support.compiling import build_module
 
 _numbers = itertools.count()
@@ -50,3 +51,17 @@ def target(request, tmp_path_factory):
         else:
             cupy = pytest.importorskip("cupy")
             yield Target(f"sm_{cupy.cuda.Device().compute_capability}", cupy, tmp_path_factory)
+
+
+@pytest.fixture
+def mappings(target, monkeypatch):
+    """Call it to make the next builds use these mappings, or with None all candidates."""
+    wishes_of = optimization.wishes_of
+
+    def ask(given):
+        asked = ((target.architecture, given and tuple(given)),)
+        monkeypatch.setattr(
+            optimization, "wishes_of", lambda *each: replace(wishes_of(*each), mappings=asked)
+        )
+
+    return ask

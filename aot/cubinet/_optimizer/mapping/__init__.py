@@ -1,0 +1,17 @@
+"""Variants whose real threads are not those that were asked for. docs/rewrites.md describes them.
+
+obstacles, independence  decide whether that is allowed
+flattening, accumulators make one plain function of the kernel, which `body` describes
+profile, costs, choice   estimate each `layout`, and choose
+divergence, joining      write the real thread's code
+widening                 merges its neighbouring accesses
+"""
+
+from . import obstacles
+from .choice import Choice
+from .costs import resident_warps
+from .obstacles import Obstacle
+from .rewriting import Rewriter
+from .widening import strictest
+
+__all__ = ["Choice", "Obstacle", "Rewriter", "obstacles", "resident_warps", "strictest"]

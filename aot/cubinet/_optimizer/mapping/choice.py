@@ -1,0 +1,189 @@
+"""List a kernel's candidate layouts, and choose those that the model finds clearly better."""
+
+import functools
+import itertools
+import math
+import statistics
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+
+from ..._ir import types
+from ..._model.manifest import Condition
+from . import accumulators, joining
+from .body import Body
+from .costs import SCENARIOS, WARP, Model, resident_warps
+from .layout import Layout
+
+_CLEARLY, _SURELY = 1.15, 1.05  # the least gain in the mean of the scenarios, and in each
+_MOST_CANDIDATES = 8
+_MOST_REGISTERS, _FEWEST_WARPS = 128, 16  # the second is resident in a multiprocessor
+_LONGEST = 12_000  # instructions of joined code
+_LARGEST_LOCALS = 64  # bytes of local arrays, of which each joined thread needs its own
+_FACTORS: dict[int, list[tuple[int, ...]]] = {  # by the number of axes, in their real order
+    1: [(2,), (4,), (8,), (16,)],
+    2: [(1, 2), (1, 4), (1, 8), (2, 2), (4, 1), (4, 2), (4, 4), (4, 8), (8, 1), (16, 1)],
+    3: [(1, 2, 1), (1, 4, 1), (1, 1, 4), (1, 2, 2), (4, 1, 1), (4, 4, 1), (4, 1, 4), (1, 4, 4)],
+}
+# The blocks that people usually ask for, by the number of axes.
+_USUAL: dict[int, list[tuple[int, ...]]] = {
+    1: [(256,)],
+    2: [(16, 16), (32, 8)],
+    3: [(8, 8, 4), (32, 4, 2)],
+}
+# The least real threads for each multiprocessor: fewer, the more a layout gains.
+_FILLS = ((2.0, 384), (1.5, 1024), (0.0, 2048))
+
+
+@dataclass(frozen=True)
+class Choice:
+    layout: Layout
+    conditions: tuple[Condition, ...] = ()  # on the launch
+    # It still gains with this share of the warps that the unmapped code keeps resident.
+    least_occupancy: float | None = None
+
+
+class Chooser:
+    def __init__(self, body: Body) -> None:
+        self.body, self.model = body, Model(body)
+        self.hindrance = _hindrance(body)  # why threads are not to be joined, or ""
+
+    @functools.cached_property
+    def candidates(self) -> list[Layout]:
+        """The best first, with one block for each way to join. One of them joins nothing."""
+        best: dict[object, tuple[float, Layout]] = {}
+        for layout in self._layouts():
+            # Of two that are about as fast, the simpler is the safer.
+            score = _mean(self.model.times(layout)) * (1 + 0.02 * math.log2(layout.factor))
+            score *= 1.08 if layout.factor > 16 else 1  # only very large launches can use it
+            key = layout.order[0], layout.work, layout.wide
+            if key not in best or score < 0.99 * best[key][0]:
+                best[key] = score, layout
+        ranked = [layout for _, layout in sorted(best.values(), key=lambda each: each[0])]
+        plain = next(each for each in ranked if not each.joined)
+        narrow = next(each for each in ranked if not each.wide)
+        kept = {*ranked[: _MOST_CANDIDATES - 2], plain, narrow}
+        return [each for each in ranked if each in kept]
+
+    def choices(self) -> list[Choice]:
+        """The best layout, and one for the launches that fail its conditions."""
+        found = [choice for each in self.candidates if (choice := self._judged(each))]
+        if not found or not found[0].layout.joined:
+            return found[:1]
+        plain = [each for each in found if not each.layout.joined]
+        # In one dimension, an array that is not aligned is too rare to deserve a variant.
+        rare = not found[0].layout.wide or len(self.body.axes) == 1
+        return [
+            found[0],
+            *(plain or [each for each in found if not (rare or each.layout.wide)])[:1],
+        ]
+
+    def forced(self) -> list[Choice]:
+        """Layouts with all that can be done: other axes, threads joined along each, width."""
+        axes, chosen = self.body.axes, []
+        order = (*axes[::-1], *(axis for axis in range(3) if axis not in axes))
+        plain = _layout(order, (8, 2, 2)[: len(axes)])
+        if _local_bytes(self.body) <= 16 * _LARGEST_LOCALS:
+            wide = _layout(order, (8, 2, 2)[: len(axes)], (4, 2, 1)[: len(axes)], wide=True)
+            narrow = _layout(order, (8, 2, 2)[: len(axes)], (2,) * len(axes))
+            chosen = [each for each in (wide, narrow) if self.fits(each)]
+        return [Choice(each) for each in chosen + [plain] * all(each.wide for each in chosen)]
+
+    def fits(self, layout: Layout) -> bool:
+        """Whether its code is of a bearable length, and as wide as the layout says."""
+        short = (
+            not layout.joined or joining.length(layout, self.model.divergence(layout)) < _LONGEST
+        )
+        return short and self.model.is_wider(layout) == layout.wide
+
+    def _layouts(self) -> Iterator[Layout]:
+        axes = self.body.axes
+        for first in axes:
+            others = sorted((axis for axis in axes if axis != first), key=self.model.spread)
+            order = (first, *others, *(axis for axis in range(3) if axis not in axes))
+            factors = [] if self.hindrance else _FACTORS[len(axes)]
+            for work, wide in itertools.product([(1,), *factors], (False, True)):
+                threads = 256 if math.prod(work) < 16 else 128
+                blocks: list[tuple[int, ...]] = [(threads,)]
+                if len(axes) > 1:
+                    depth = (2,) * (len(axes) - 2)
+                    blocks = [(x, threads // x // math.prod(depth), *depth) for x in (32, 16, 8)]
+                layouts = [_layout(order, block, work, wide=wide) for block in blocks]
+                if (work[0] > 1 or not wide) and self.fits(layouts[0]):
+                    registers = self.model.demand(layouts[0], SCENARIOS[0]).registers
+                    yield from layouts if registers <= _MOST_REGISTERS or work == (1,) else ()
+
+    def _judged(self, layout: Layout) -> Choice | None:
+        """With the conditions under which it clearly gains, if it does for a usual block."""
+        axes, own = self.body.axes, self.model.times(layout)
+        order = (*axes, *(axis for axis in range(3) if axis not in axes))
+        usual = [self.model.times(_layout(order, block)) for block in _USUAL[len(axes)]]
+        if not (beaten := [times for times in usual if _gains(times, own)]):
+            return None
+        shapes = {}  # the times of the asked blocks that it beats, by their bit in `warp_shape`
+        for x, y in itertools.product(range(6), repeat=2):
+            block = [2**x, 2**y, WARP >> (x + y)]
+            if x + y <= 5 and all(block[axis] == 1 for axis in range(3) if axis not in axes):
+                block[axes[-1]] *= 8
+                if _gains(times := self.model.times(Layout((0, 1, 2), tuple(block))), own):
+                    shapes[6 * x + y] = times
+        if not shapes:
+            return None
+        closest = min(shapes.values(), key=_mean)
+        gain = _mean(closest) / _mean(own) if layout.joined else math.inf
+        least = next(threads for bound, threads in _FILLS if gain >= bound)
+        conditions: tuple[Condition, ...] = (
+            {"kind": "fills", "value": least * layout.factor},
+            {"kind": "warp_shape", "value": sum(1 << bit for bit in shapes)},
+        )
+
+        def still_gains(warps: int) -> bool:
+            times = self.model.times(layout, warps)
+            return _gains(min(beaten, key=_mean), times) and _mean(times) <= _mean(closest)
+
+        alone = replace(layout, work=(1, 1, 1), wide=False)
+        warps, unmapped = (
+            resident_warps(self.model.demand(each, SCENARIOS[0]).registers)
+            for each in (layout, alone)
+        )
+        while warps > _FEWEST_WARPS and still_gains(warps - 4):
+            warps -= 4
+        return Choice(layout, conditions, round(warps / unmapped, 3))
+
+
+def _layout(
+    order: tuple[int, ...], block: tuple[int, ...], work: tuple[int, ...] = (), wide: bool = False
+) -> Layout:
+    """From sizes by real axis, of which the last ones may be left out."""
+    sizes = [[*each, 1, 1, 1][:3] for each in (block, work)]
+    return Layout.of({"axes": list(order), "block": sizes[0], "work": sizes[1], "wide": wide})
+
+
+def _mean(times: list[float]) -> float:
+    return statistics.geometric_mean(times)
+
+
+def _gains(before: list[float], after: list[float]) -> bool:
+    sure = all(old >= _SURELY * new for old, new in zip(before, after, strict=True))
+    return sure and _mean(before) >= _CLEARLY * _mean(after)
+
+
+def _local_bytes(body: Body) -> int:
+    variables = (at for at in body.function.instructions if at.opcode == "alloca")
+    sizes = (
+        types.layout(at.element, body.module.types)[0]
+        * math.prod(n.integer or 1 for n in at.operands)
+        for at in variables
+    )
+    return sum(size for size in sizes if size > 4)  # the others are operands of 16-bit arithmetic
+
+
+def _hindrance(body: Body) -> str:
+    if _local_bytes(body) > _LARGEST_LOCALS:
+        return "each would need its own local arrays"
+    if any(map(body.strides_by_grid, body.loops)):
+        return "a loop that strides by the grid already gives each thread many elements"
+    if any(accumulators.fixed_stores(body, loop) for loop in body.loops):
+        return "a loop keeps storing to one element. Sum in a variable, and store it after the loop"
+    if any(access.kind == "atomic" for access in body.accesses):
+        return "its atomics set its pace"
+    return ""

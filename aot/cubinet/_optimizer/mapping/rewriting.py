@@ -1,0 +1,99 @@
+"""From one variant's code to the variants with mappings, and the sentences that explain them."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from ..._ir import ssa
+from ..._ir.module import Module
+from ..._model.manifest import Condition, Mapping
+from ..arguments import Argument
+from . import accumulators, flattening, independence, joining, widening
+from .body import Body
+from .choice import Choice, Chooser
+from .layout import Layout
+from .obstacles import Obstacle
+
+_MOST_PROMOTIONS = 16  # loops whose accumulators go into registers
+
+
+@dataclass(frozen=True)
+class Mapped:
+    """The code for one mapping."""
+
+    mapping: Mapping
+    conditions: list[Condition]  # besides those of the variant that it was made from
+    module: Module
+    description: str  # it completes "Variant N ..."
+
+
+class Rewriter:
+    """Raises `Obstacle` if the threads must run as asked. `obstacles.check` must have passed.
+
+    The module is that of a variant with small arrays and a small grid. `arguments` name its entry's
+    parameters, and `names` are the kernel's arguments' names.
+    """
+
+    def __init__(
+        self, module: Module, entry: str, arguments: Sequence[Argument], names: Sequence[str]
+    ) -> None:
+        module = flattening.flattened(module, entry)
+        body = Body(module, entry, arguments)
+        if not body.axes:
+            raise Obstacle("all its threads do the same")
+        independence.check(body, names)
+        for _ in range(_MOST_PROMOTIONS):
+            if not accumulators.promote_one(body):
+                break
+            flattening.tidy(body.function)
+            body = Body(module, entry, arguments)
+        self._body, self._chooser = body, Chooser(body)
+
+    def candidates(self) -> list[Mapping]:
+        """The legal mappings that are worth timing, with the model's favourite first."""
+        return [layout.mapping for layout in self._chooser.candidates]
+
+    def chosen(self) -> list[Choice]:
+        return [] if self._body.sees_blocks else self._chooser.choices()
+
+    def forced(self) -> list[Choice]:
+        return self._chooser.forced()
+
+    def given(self, mapping: Mapping, *, on_any_launch: bool) -> Choice:
+        """Any mapping is legal, since the threads are independent."""
+        layout = Layout.of(mapping)
+        fills: Condition = {"kind": "fills", "value": 128 * layout.factor}
+        return Choice(layout, () if on_any_launch else (fills,))
+
+    def why_not(self) -> str:
+        """A sentence, for when nothing was chosen."""
+        if self._body.sees_blocks:
+            return (
+                "Its threads run as asked, because it uses threadIdx or blockIdx on their own, so "
+                "its blocks may have been shaped on purpose. Index by cuda.grid to allow others."
+            )
+        if hindrance := self._chooser.hindrance:
+            return f"Its axes suit its arrays, and its threads are not joined, because {hindrance}."
+        return (
+            "Its threads run as asked, because no other block or joining would clearly be faster."
+        )
+
+    def build(self, choice: Choice) -> Mapped:
+        body, layout = self._body, choice.layout
+        module = joining.joined(body, layout, self._chooser.model.divergence(layout))
+        function, conditions = module.function(body.function.name), []
+        ssa.simplify(function)
+        if layout.wide:
+            conditions = widening.widen(Body(module, function.name, body.arguments))
+        conditions += choice.conditions
+        return Mapped(layout.mapping, conditions, module, self._told(layout))
+
+    def _told(self, layout: Layout) -> str:
+        axes = [axis for axis in layout.order if axis in self._body.axes]
+        block = " x ".join(str(layout.block[axis]) for axis in sorted(axes))
+        parts = [f"runs blocks of {block} with their warps along {'xyz'[layout.order[0]]}"]
+        if layout.joined:
+            counts = (f"{layout.work[axis]} along {'xyz'[axis]}" for axis in sorted(layout.joined))
+            parts.append(f"joins threads in one, {' by '.join(counts)}")
+        if layout.wide:
+            parts.append("merges their loads and stores into wide ones")
+        return ", and ".join(filter(None, [", ".join(parts[:-1]), parts[-1]]))
