@@ -8,6 +8,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from support.devices import everywhere, runs_on, with_a_driver
+from support.variants import unmapped
 
 MULTIPROCESSORS, MAX_SHARED_OPT_IN, COOPERATIVE_LAUNCH = 16, 97, 95
 
@@ -48,13 +49,14 @@ def test_over_covers_each_point_once_with_x_widest(kernels, device):
 
 def test_any_extents_are_covered_within_the_limits_or_refused(kernels, standin, imitate):
     visits, shape = map(imitate("cupy").array, (np.zeros((1, 1, 1), "i4"), np.zeros(6, "i8")))
+    cover = unmapped(kernels.cover)
 
     @settings(max_examples=150)
     @given(st.tuples(*[st.integers(1, 70_000) | st.integers(1, 2**63 - 1)] * 3))
     def check(extents):
         standin.forget()
         try:
-            kernels.cover(*extents, visits, shape)
+            cover(*extents, visits, shape)
         except ValueError:
             assert extents[0] >= 2**31 or max(extents[1:]) > 65535
         else:

@@ -7,6 +7,8 @@ import numpy as np
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from support.variants import unmapped
+
 EXTENTS = st.sampled_from([1, 2, 3, 2**15, 2**29 - 1, 2**29, 2**30 - 1, 2**30, 2**31])
 STEPS = st.sampled_from([1, 1, 1, 2, -1, 2**28, 2**29])
 OFFSETS = st.sampled_from([0, 4, 8, 12, 16, 2**31 - 4, 2**31, 2**60, 2**61])
@@ -38,11 +40,12 @@ def test_the_first_variant_whose_conditions_hold_runs(kernels, standin, imitate)
     library, seen = imitate("torch"), set()
     arrays = {dtype: [library.array(np.zeros(1, dtype)) for _ in "xy"] for dtype in ("i4", "f4")}
     layouts = st.builds(SimpleNamespace, offset=OFFSETS, step=STEPS)
+    copy = unmapped(kernels.copy)  # test_mappings.py has the conditions on a launch
 
     @settings(max_examples=200)
     @given(st.sampled_from([0, 1, 2, 3]), EXTENTS, layouts, layouts, st.sampled_from([1, 2**22]))
     def check(rows, length, first, second, blocks):
-        kernel, pair = (kernels.copy, arrays["f4"]) if rows else (kernels.accumulate, arrays["i4"])
+        kernel, pair = (copy, arrays["f4"]) if rows else (kernels.accumulate, arrays["i4"])
         for array, layout in zip(pair, (first, second), strict=True):
             array.address = 2**62 + layout.offset
             array.shape = (rows, length) if rows else (length,)

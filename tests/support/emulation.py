@@ -136,8 +136,9 @@ class Emulator:
     def find(self, entry):
         for name in filter(entry.startswith, self.definitions):
             for signature in self.bundle.kernel(name)["signatures"]:
-                if any(variant["entry"] == entry for variant in signature["variants"]):
-                    return name, signature
+                for variant in signature["variants"]:
+                    if variant["entry"] == entry:
+                        return name, signature, variant
         raise LookupError(entry)
 
     def function(self, name):
@@ -146,9 +147,12 @@ class Emulator:
         return names[name]
 
     def __call__(self, launch):
-        name, signature = self.find(launch.entry)
+        name, signature, variant = self.find(launch.entry)
         parts = iter(launch.parameters)
         arguments = [decode(kind, parts) for kind in signature["types"]]
+        if "mapping" in variant:  # the source sees the launch that was asked for
+            asked = [int.from_bytes(next(parts), "little") for _ in variant["parameters"]]
+            launch = SimpleNamespace(**vars(launch) | {"grid": asked[:3], "block": asked[3:]})
         assert next(parts, None) is None
         try:
             self.thread.run(self.function(name), arguments, launch)

@@ -1,6 +1,14 @@
-"""Launch one variant of a kernel, whatever comes before it."""
+"""Kernels with only some of their variants."""
 
 import copy
+
+
+def unmapped(kernel):
+    """The kernel without its mappings, so that the driver gets the launch that was asked for."""
+    entry = copy.deepcopy(kernel._entry)
+    for signature in entry["signatures"]:
+        signature["variants"] = [each for each in signature["variants"] if "mapping" not in each]
+    return type(kernel)(kernel._module, entry)
 
 
 def each_mapping(kernel):

@@ -44,7 +44,7 @@ def refusal(inspect, capsys):
 
 def variant_in(text):
     (module,) = json.loads(text)["modules"]
-    return module["kernels"]["axpy"]["signatures"][0]["variants"][0]
+    return module["kernels"]["axpy"]["signatures"][0]["variants"][-1]
 
 
 def edited(wheel, directory, old, new):

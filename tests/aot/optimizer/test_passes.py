@@ -17,7 +17,7 @@ def module(tmp_path_factory):
 
 def variants(module, name):
     found = module.manifest["kernels"][name]["signatures"][0]["variants"]
-    return {variant["name"]: variant for variant in found}
+    return {variant["name"]: variant for variant in found if "mapping" not in variant}
 
 
 def ptx(module, name, variant="fast"):

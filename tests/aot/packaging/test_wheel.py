@@ -112,7 +112,7 @@ import array, os
 os.access("/begin", os.F_OK)
 from mylib._kernels import axpy
 axpy(2, array.array("f", [1]), array.array("f", [1]))
-assert axpy.info()[0]["variants"][0]["launches"] == 1
+assert axpy.info()[0]["variants"][-1]["launches"] == 1
 """
     env = native.environment(native.build("standin"), standin=True, sanitize=False)
     env |= {"PYTHONPATH": str(site), "PYTHONDONTWRITEBYTECODE": "", "CUBINET_DEVICE": "cuda"}

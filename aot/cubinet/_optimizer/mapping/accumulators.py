@@ -16,7 +16,7 @@ from .body import Access, Body
 
 
 def promote_one(body: Body) -> bool:
-    """Rewrite the innermost loop that has such elements, if any. The function needs tidying then."""
+    """Rewrite the innermost loop that has such elements, if any. It then needs tidying."""
     for loop in body.loops:
         inside = [access for access in body.accesses if access.block in loop.blocks]
         groups = []

@@ -127,7 +127,7 @@ class Body:
 
 
 def users_of(function: Function) -> dict[str, list[str]]:
-    """The values that are computed from each. A variable counts as made of what may be put in it."""
+    """The values that are computed from each. A variable is made of what may be put in it."""
     roots = _roots(function)
     variables = {at.result for at in function.instructions if at.opcode == "alloca"}
     users: dict[str, list[str]] = {}
