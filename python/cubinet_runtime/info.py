@@ -15,6 +15,8 @@ _CONDITIONS = {
     "contiguous": "{} is C-contiguous",
     "equals": "{} is {value}",
     "multiple": "{} is a multiple of {value}",
+    "at_least": "{} is at least {value}",
+    "busy": "the launch has at least {value} threads for each multiprocessor",
     "small_grid": "the grid is small enough for 32-bit indices",
     "mapped": "its own blocks can cover the threads that were asked for",
     "fills": "the launch has at least {value} threads for each multiprocessor, and no short axis",

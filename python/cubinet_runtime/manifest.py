@@ -76,6 +76,8 @@ class Condition(TypedDict):
     contiguous  the array has exactly the byte strides of C order, on axes of size 1 too
     equals      the integer, or with an `axis` that extent of the array, is `value`
     multiple    the same is a multiple of `value`, which is a power of two
+    at_least    the same is `value` or more, or negative
+    busy        the launch has `value` threads or more for each multiprocessor; has no `place`
     small_grid  blocks times threads is below 2**30 on each axis; has no `place`
     mapped      the real launch of the variant's `mapping` is within the limits; has no `place`
     fills       with `mapped`: at least `value` threads are asked for each of the GPU's
@@ -89,7 +91,7 @@ class Condition(TypedDict):
 
     kind: Literal[
         "disjoint", "small", "aligned", "contiguous", "equals", "multiple", "small_grid", "mapped",
-        "fills", "warp_shape",
+        "fills", "warp_shape", "at_least", "busy",
     ]  # fmt: skip
     place: NotRequired[Place]
     bytes: NotRequired[int]

@@ -4,6 +4,7 @@ conditions  chooses what a variant assumes, for the launcher to check
 proposals   lists the variants, each with its conditions
 prover      works out what follows from that
 passes      rewrite the module, one after another, with those `Facts`
+refining    adds wide loops and combined atomics to a finished variant
 variants    does all that for each variant
 mapping     gives a variant other real threads; `mapped_variants` applies it
 labels      asks the prover, for a front end's warnings, what code is dead

@@ -7,7 +7,7 @@ from .facts import Facts
 SMALL = 2**30  # the bound of the `small` conditions: two such numbers add up in 32 bits
 
 # The least value and the limit that CUDA sets, for x, y and z.
-_REGISTERS = {
+REGISTERS = {
     "tid": (0, (1024, 1024, 64)),
     "ntid": (1, (1025, 1025, 65)),
     "ctaid": (0, (2**31 - 1, 65535, 65535)),
@@ -43,8 +43,8 @@ def assumptions(facts: Facts) -> list[Instruction]:
         same = compute(f"icmp eq {parameter.type} {parameter.name}, {value}")
         lines.append(f"call void @llvm.assume(i1 {same})")
     for axis in "xyz":
-        values = {name: register(name, axis) for name in _REGISTERS}
-        for name, (least, limits) in _REGISTERS.items():
+        values = {name: register(name, axis) for name in REGISTERS}
+        for name, (least, limits) in REGISTERS.items():
             assume("i64", values[name], least, limits["xyz".index(axis)])
         if axis == "x" and {"kind": "small_grid"} in facts.conditions:  # y and z are small as it is
             for name, least in (("ctaid", 0), ("nctaid", 1)):

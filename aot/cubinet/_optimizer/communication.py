@@ -27,6 +27,18 @@ _LOUD_PTX = re.compile(
 )
 
 
+# The front end's C++ for + - * and comparisons of 16-bit floats, and their conversions. Each takes
+# the addresses of variables that hold its operands and its result.
+_ARITHMETIC = re.compile(
+    r"@_Z(pl|mi|ml|ng|eq|ne|lt|le|gt|ge|L?\d+__(h(add|sub|mul|fma|neg|abs|min|max)(?![a-z])"
+    r"|(half|bfloat16)2float|(float|double)2(half|bfloat16)))\w*_nbst"
+)
+
+
+def is_arithmetic(callee: str) -> bool:
+    return bool(_ARITHMETIC.fullmatch(callee))
+
+
 def reach(module: Module) -> Reach:
     defined = {function.name for function in module.functions}
     return max((reach_of(at, defined) for _, at in module.instructions()), default=Reach.NOBODY)
@@ -59,4 +71,5 @@ def reach_of(at: Instruction, defined: set[str]) -> Reach:
     if at.callee.startswith("@llvm.nvvm."):
         return Reach.NOBODY if at.callee.startswith("@llvm.nvvm.read.ptx.sreg.") else Reach.ANYONE
     known = at.callee in defined or at.callee == "@vprintf" or marker(at)
+    known = known or is_arithmetic(at.callee)
     return Reach.NOBODY if known or at.callee.startswith(("@llvm.", "@__nv_")) else Reach.ANYONE

@@ -8,12 +8,19 @@ from .._model.markers import KEEP, PREFIX
 
 # NVVM turns sext(trunc(a) * trunc(b)) back into 64-bit arithmetic, if it meets that before it has
 # found that a and b were 32 bits wide all along. A call keeps the two apart until it is inlined.
+# It would likewise move a trunc from the operands of a select to its result.
+HELPERS = WIDEN, CHOOSE = "@cubinet_widen", "@cubinet_choose"
 _HELPERS = parse("""
 declare void @llvm.assume(i1)
 define internal i64 @cubinet_widen(i32 %low) {
 start:
   %whole = sext i32 %low to i64
   ret i64 %whole
+}
+define internal i32 @cubinet_choose(i1 %test, i32 %first, i32 %second) {
+start:
+  %chosen = select i1 %test, i32 %first, i32 %second
+  ret i32 %chosen
 }
 """)
 
@@ -42,10 +49,10 @@ def compute(
 ) -> list[Instruction]:
     """Instructions that give the result of `at`, from the low halves of `operands` if `narrow`.
 
-    In a step, {T} is the integer type, {0}, {1}, ... are the operands, {t} and {u} are temporaries,
+    In a step, {T} is the integer type, {0}, {1}, ... are the operands, {t} to {x} are temporaries,
     and the result is {int} if it is an integer of that type, or else {result}.
     """
-    names = {"t": derived(at.result, "t"), "u": derived(at.result, "u"), "result": at.result}
+    names = {name: derived(at.result, name) for name in "tuvwx"} | {"result": at.result}
     if not narrow:
         given = [operand.name for operand in operands]
         return code(*(step.format(*given, T="i64", int=at.result, **names) for step in steps))

@@ -1,9 +1,9 @@
 """What a pass may rely on."""
 
-from collections.abc import Sequence
+from collections.abc import Container, Sequence
 from dataclasses import dataclass, field
 
-from .._ir.module import Function, Module, Value
+from .._ir.module import Function, Module, Value, derived
 from .._model.manifest import Condition
 from .arguments import Argument
 
@@ -51,6 +51,20 @@ class Facts:
     def constants(self) -> dict[Value, int]:
         """The parameters whose values the conditions give."""
         return {each.size(equals): equals["value"] for each, equals in self.meeting("equals")}
+
+    def sizes_among(self, names: Container[str]) -> list[Condition]:
+        """The extents and integer arguments with these names, as `equals` with no value."""
+        found: list[Condition] = []
+        for argument in self.arguments:
+            sizes: list[Condition] = [{"kind": "equals", "place": argument.place}]
+            if argument.type["kind"] not in ("int", "uint"):
+                axes = range(len(argument.parts("extent")))
+                sizes = [{**sizes[0], "axis": axis} for axis in axes]
+            for size in sizes:
+                name = argument.size(size).name
+                if name in names or derived(name, "whole") in names:  # see `passes/sizes.py`
+                    found.append(size)
+        return found
 
     def meeting(self, kind: str) -> list[tuple[Argument, Condition]]:
         """The arguments that have a condition of this kind, each with it."""

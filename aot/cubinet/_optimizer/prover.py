@@ -2,7 +2,7 @@
 
 A copy of the module gets a probe after each value in question: a call that takes the claims about
 that value as arguments. The copy is inlined, optimised and thrown away. A claim holds if it has
-become the constant `true` in every probe that is left.
+become the constant `true` in every probe that is left, or if `intervals` can show that it is.
 """
 
 from collections.abc import Iterable
@@ -15,6 +15,7 @@ from .._ir.module import FAST_MATH, Function, Instruction, Module, Value
 from .._ir.parser import code, parse
 from .._ir.workarounds import for_llvm, hide_intrinsics, to_llvm
 from .facts import Key, Proofs
+from .intervals import Intervals
 
 _PROBE = parse(
     "declare void @probe.(i1, i1, i1) "
@@ -69,11 +70,11 @@ class Prover:
         module.function(self._entry).entry[:0] = assumptions
         parsed = to_llvm(module)
         if self.long:
-            _cheap_passes().run(parsed, _pass_builder())
+            _cheap_passes().run(parsed, pass_builder())
             return self._read(parse(str(parsed)))
         proofs = None
         for _ in range(_MAX_ROUNDS):
-            builder = _pass_builder()
+            builder = pass_builder()
             builder.getModulePassManager().run(parsed, builder)
             before, proofs = proofs, self._read(parse(str(parsed)))
             # Only a loop whose direction is still open has its test for overflow left.
@@ -121,13 +122,19 @@ class Prover:
     def _read(self, remainder: Module) -> Proofs:
         doubts: dict[Key, list[str]] = {}
         wide = set()
-        for _, call in remainder.instructions("call"):
-            if key := self._probes.get(call.callee):
-                sign, low, high = (operand.name for operand in call.operands)
-                if sign != "true":
-                    doubts.setdefault(key, []).append(sign)
-                if (low, high) != ("true", "true"):
-                    wide.add(key)
+        for function in remainder.functions:
+            intervals = None if self.long else Intervals(function)
+            for label, block in function.blocks.items():
+                for call in (at for at in block if at.callee in self._probes):
+                    sign, low, high = (
+                        claim.name == "true" or bool(intervals and intervals.holds(claim, label))
+                        for claim in call.operands
+                    )
+                    key = self._probes[call.callee]
+                    if not sign:
+                        doubts.setdefault(key, []).append(call.operands[0].name)
+                    if not (low and high):
+                        wide.add(key)
         asked = frozenset(self._probes.values())
         return Proofs(asked.difference(doubts), asked - wide, remainder, doubts)
 
@@ -168,7 +175,7 @@ def _cheap_passes() -> llvm.ModulePassManager:
     return manager
 
 
-def _pass_builder() -> llvm.PassBuilder:
+def pass_builder() -> llvm.PassBuilder:
     options = llvm.create_pipeline_tuning_options(speed_level=2)
     options.loop_unrolling = options.loop_interleaving = False
     options.loop_vectorization = options.slp_vectorization = False

@@ -17,6 +17,7 @@ from .mapped_variants import Base, Mapper, plain_base
 from .passes import Pass, variables
 from .proposals import proposals
 from .prover import Prover
+from .refining import refined
 
 
 @dataclass(frozen=True)
@@ -89,6 +90,7 @@ def variants_of(
             bases.append(plain_base(module, facts, prove, wishes))
         for base in bases:
             mapper.insert(variants, base)
+    variants = refined(variants, facts.arguments, wishes, notes)
     return Outcome(types, variants, notes + mapper.notes, mapper.candidates)
 
 

@@ -11,6 +11,7 @@ from ..facts import Facts, Key
 from . import (
     aliasing,
     alignment,
+    clamps,
     constants,
     contiguity,
     counter,
@@ -20,6 +21,7 @@ from . import (
     indexing,
     narrowing,
     overflow,
+    remainders,
     shared_arrays,
     signs,
     sizes,
@@ -29,7 +31,7 @@ from . import (
 Pass = Callable[[Module, Facts], Module]
 
 # These mend the code, so they come before the prover reads it.
-BEFORE_PROOFS: tuple[Pass, ...] = (dynamic_shared.run, edge_cases.run)
+BEFORE_PROOFS: tuple[Pass, ...] = (dynamic_shared.run, remainders.prepare, edge_cases.run)
 
 # With the optimiser off, a program still gets the one meaning of its arithmetic.
 UNOPTIMISED: tuple[Pass, ...] = (edge_cases.run, guards.run)
@@ -38,6 +40,8 @@ AFTER_PROOFS: tuple[Pass, ...] = (
     guards.run,
     overflow.run,
     signs.run,
+    remainders.run,
+    clamps.run,  # before the comparisons are narrowed
     narrowing.run,
     variables.run,
     counter.run,
@@ -50,7 +54,8 @@ AFTER_PROOFS: tuple[Pass, ...] = (
     shared_arrays.run,
 )
 
-MEANINGS = parse(counter.MEANINGS + indexing.MEANINGS)  # the markers, defined for the prover
+# The markers, defined for the prover.
+MEANINGS = parse(counter.MEANINGS + indexing.MEANINGS + remainders.MEANINGS)
 
 
 def decisive_questions(module: Module) -> Iterator[Key]:
@@ -61,5 +66,11 @@ def decisive_questions(module: Module) -> Iterator[Key]:
 
 def questions(module: Module) -> Iterator[Key]:
     """All values that the passes will ask `Proofs` about."""
-    for asker in (decisive_questions, guards.questions, narrowing.questions, variables.questions):
+    for asker in (
+        decisive_questions,
+        guards.questions,
+        narrowing.questions,
+        variables.questions,
+        remainders.questions,
+    ):
         yield from asker(module)

@@ -40,8 +40,10 @@ def run(module: Module, facts: Facts) -> Module:
         values = (at.value, *at.operands) if at.opcode in _ARITHMETIC else at.operands
         fit = all(proofs.fits(function, value) for value in values)
         if at.opcode in DIVISIONS:
-            step = "{int} = u" + at.opcode[1:] + " {T} {0}, {1}"
-            worth_it = all(proofs.not_negative(function, value) for value in values)
+            top, bottom = (proofs.not_negative(function, value) for value in values)
+            # With a negative divisor, the quotient of -2**31 might not fit.
+            worth_it = bottom and (top or (fit and at.opcode[0] == "s"))
+            step = "{int} = " + ("u" if top else "s") + at.opcode[1:] + " {T} {0}, {1}"
         elif at.opcode == "sitofp":
             step, worth_it = "{result} = sitofp {T} {0} to " + at.type, fit
         else:

@@ -55,6 +55,7 @@ static int read_variant(PyObject *row, void *result) {
     for (int i = 0; i < variant->condition_count; i++) {
         const Condition *each = &variant->conditions[i];
         variant->needs_small_grid |= each->kind == IF_SMALL_GRID;
+        if (each->kind == IF_BUSY) variant->least_threads = (uint64_t)each->value;
         if (each->kind == IF_FILLS) variant->mapping.least_threads = (uint64_t)each->value;
         if (each->kind == IF_WARP_SHAPE) variant->mapping.warp_shapes = (uint64_t)each->value;
     }

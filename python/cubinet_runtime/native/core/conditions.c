@@ -46,6 +46,7 @@ static bool holds(const Launch *launch, const Condition *condition) {
     const Slot *slot = &launch->slots[condition->node];
     uint64_t number = (uint64_t)condition->value;
     if (condition->kind == IF_EQUALS) return size_in(slot, condition) == number;
+    if (condition->kind == IF_AT_LEAST) return size_in(slot, condition) >= number;
     if (condition->kind == IF_MULTIPLE) return (size_in(slot, condition) & (number - 1)) == 0;
     if (value->kind != VALUE_ARRAY) return false;
     if (condition->kind == IF_ALIGNED)
@@ -54,7 +55,17 @@ static bool holds(const Launch *launch, const Condition *condition) {
                                             : is_disjoint(launch, value);
 }
 
+/* An automatic block is not known yet, so this counts the threads that were asked for. */
+static bool is_busy(const Launch *launch, uint64_t least) {
+    if (!launch->target->multiprocessors) return true;
+    const Config *config = &launch->config;
+    double threads = config->explicit_grid ? threads_in(config->block) : 1;
+    for (int axis = 0; axis < 3; axis++) threads *= (double)config->size[axis];
+    return threads >= (double)least * launch->target->multiprocessors(launch);
+}
+
 bool arguments_suit(const Launch *launch, const Variant *variant) {
+    if (variant->least_threads && !is_busy(launch, variant->least_threads)) return false;
     for (int i = 0; i < variant->condition_count; i++)
         if (!holds(launch, &variant->conditions[i])) return false;
     return true;
