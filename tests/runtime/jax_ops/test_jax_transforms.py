@@ -114,6 +114,7 @@ def test_a_gradient_that_cannot_be_had_is_refused(kernels, wave, op):
 @pytest.mark.parametrize("mapped", [True, False])
 def test_sharded_arrays_give_the_same_values_and_gradients(op, platform, kind, mapped):
     devices = jax.devices(platform)[:2]
+    assert len(devices) == 2 or platform == "gpu", "JAX started before conftest.py was loaded"
     types = (getattr(jax.sharding.AxisType, kind),)
     mesh = jax.make_mesh((len(devices),), ("rows",), axis_types=types, devices=devices)
     with jax.set_mesh(mesh):
