@@ -57,7 +57,8 @@ class Ufunc(Function):
 
     def __call__(self, /, *args: Any, out: Any = None, stream: Any = None) -> Any:
         if out is not None:
-            args = self._with_outputs(args, out)
+            usual = type(out) is not tuple and len(args) == self.nin and self.nout == 1
+            args = (*args, out) if usual else self._with_outputs(args, out)
         key = self._layouts(args, self.nin)
         return (self._routes.get(key) or self._route(key, args))(args, stream)
 
@@ -95,7 +96,10 @@ class Ufunc(Function):
             for step in plan.steps
         ]
         finish = results.finisher(like, scalar=own is None)
-        if len(launchers) == len(makers) == 1 == self.nout == count - len(args) and not finish:
+        simple = len(launchers) == self.nout == 1 and count == len(given)
+        if simple and not makers:
+            route = routes.filling(launchers[0])
+        elif simple and len(args) == self.nin and not finish:
             route = routes.direct(launchers[0], makers[self.nin], model)
         else:
             route = routes.general(launchers, makers, model, range(self.nin, len(given)), finish)

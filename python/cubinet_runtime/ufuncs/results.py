@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import sys
 
-from ..allocation import allocate
+from .._native import View
+from ..allocation import _numpy_dtype, allocate
 from .operands import ARRAY
 
 TYPE_CHECKING = False
@@ -41,11 +42,40 @@ def maker(like: object, own: Operand | None, wanted: Operand) -> Callable[[Any],
         except ImportError:
             nothing = None
         return lambda _: allocate(nothing, shape, dtype)
-    torch = sys.modules.get("torch")
+    # These short cuts do once what `allocate` would do on each call.
+    torch, cupy = sys.modules.get("torch"), sys.modules.get("cupy")
     alike = (own.dtype, own.shape, own.strides) == (dtype, shape, wanted.strides)
-    if alike and torch and type(like) is torch.Tensor and hasattr(torch, "empty_like"):
+    if alike and torch and type(like) is torch.Tensor:
         return torch.empty_like  # type: ignore[no-any-return]
+    if cupy and type(like) is cupy.ndarray and dtype != "bfloat16":
+        return _cupy_maker(cupy, shape, dtype)
+    if isinstance(like, View) and not own.on_host and hasattr(like, "_allocate"):
+        return _own_maker(shape, dtype)
     return lambda model: allocate(model, shape, dtype)
+
+
+def _cupy_maker(cupy: Any, shape: tuple[int, ...], dtype: str) -> Callable[[Any], Any]:
+    array, type_, current = cupy.ndarray, cupy.dtype(dtype), cupy.cuda.runtime.getDevice
+
+    def make(model: Any) -> Any:
+        here = model.data.device_id == current()
+        return array(shape, type_) if here else allocate(model, shape, dtype)
+
+    return make
+
+
+def _own_maker(shape: tuple[int, ...], dtype: str) -> Callable[[Any], Any]:
+    from ..contexts import OnDevice
+    from ..host.array import DeviceNDArray
+    from ..host.creation import _form
+
+    layout, type_ = _form(shape, _numpy_dtype(dtype), None, "C")
+
+    def make(model: Any) -> Any:
+        with OnDevice(model._device) as context:
+            return DeviceNDArray._allocate(context, layout, type_, model._stream_object)
+
+    return make
 
 
 def finisher(like: object, scalar: bool) -> Callable[[Any], Any] | None:

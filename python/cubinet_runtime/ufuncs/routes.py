@@ -42,10 +42,24 @@ def direct(launcher: Launcher, make: Maker, model: int) -> Route:
     def route(args: tuple[Any, ...], stream: object) -> Any:
         out = make(args[model])
         if stream is None:
-            launch(*pick((*args, out, *constants)))
+            launch(*pick(args + (out,) + constants))  # noqa: RUF005 - unpacking is slower
         else:
             launcher((*args, out), stream)
         return out
+
+    return route
+
+
+def filling(launcher: Launcher) -> Route:
+    """For one launch, into the one output that is given."""
+    launch, pick, constants = launcher.launch, launcher.pick, launcher.constants
+
+    def route(args: tuple[Any, ...], stream: object) -> Any:
+        if stream is None:
+            launch(*pick(args + constants))
+        else:
+            launcher(args, stream)
+        return args[-1]
 
     return route
 

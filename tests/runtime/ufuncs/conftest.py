@@ -1,9 +1,10 @@
+import shutil
 from pathlib import Path
 
 import pytest
 
 from support import cpu
-from support.gpu import gpu_architectures, has_gpu
+from support.gpu import gpu_architectures
 
 SOURCE = Path(__file__).with_name("samples").joinpath("functions.py").read_text(encoding="utf-8")
 
@@ -11,7 +12,8 @@ SOURCE = Path(__file__).with_name("samples").joinpath("functions.py").read_text(
 @pytest.fixture
 def module(build_once, pytestconfig):
     """One build for `cpu`, the stand-in and this machine's GPU."""
-    architectures = dict.fromkeys(["sm_90", *(gpu_architectures() if has_gpu() else ()), "cpu"])
+    own = gpu_architectures() if shutil.which("nvidia-smi") else []
+    architectures = dict.fromkeys(["sm_90", *own, "cpu"])
     sanitize = pytestconfig.option.sanitize
     return cpu.load(build_once, SOURCE, "functions", " ".join(architectures), sanitize)
 
