@@ -115,9 +115,13 @@ def with_scalars(
             f"numbers are: {', '.join(able) or 'none'}."
         )
     if isinstance(backward := options.get("backward"), Function):
-        renamed = options.get("names") or {}
+        renamed = dict(options.get("names") or {})
+        needless = {prefix + name for prefix in ("d", "grad_") for name in names}
+        for each in backward._names[backward._ufunc["inputs"] :]:
+            if renamed.get(each, each) in needless:
+                renamed[each] = None  # a number has no gradient
         own = frozenset(each for each in backward._names if renamed.get(each, each) in names)
-        options = options | {"backward": WithScalars(backward, own)}
+        options = options | {"backward": WithScalars(backward, own), "names": renamed}
     return WithScalars(operation, names), options
 
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 import sys
 
 from .._native import View
-from ..allocation import _numpy_dtype, allocate
+from ..allocation import allocate
 from .operands import ARRAY
 
 TYPE_CHECKING = False
@@ -15,12 +15,13 @@ if TYPE_CHECKING:
 
     from .operands import Operand
 
+_LIBRARIES = {"torch": "torch", "cupy": "cupy", "jax": "jax", "jaxlib": "jax", "numpy": "numpy"}
+
 
 def library_of(value: object) -> str:
-    """The package of its class, or of the nearest base class that is a known library's."""
-    packages = [str(base.__module__).partition(".")[0] for base in type(value).__mro__]
-    known = [name for name in packages if name in ("torch", "cupy", "jax", "jaxlib", "numpy")]
-    return (known or packages)[0].removesuffix("lib")
+    """Empty unless it is one that needs special care."""
+    packages = (str(base.__module__).partition(".")[0] for base in type(value).__mro__)
+    return next((_LIBRARIES[name] for name in packages if name in _LIBRARIES), "")
 
 
 def model_among(values: Sequence[Any], operands: Sequence[Operand]) -> int | None:
@@ -69,7 +70,7 @@ def _own_maker(shape: tuple[int, ...], dtype: str) -> Callable[[Any], Any]:
     from ..host.array import DeviceNDArray
     from ..host.creation import _form
 
-    layout, type_ = _form(shape, _numpy_dtype(dtype), None, "C")
+    layout, type_ = _form(shape, dtype, None, "C")
 
     def make(model: Any) -> Any:
         with OnDevice(model._device) as context:
