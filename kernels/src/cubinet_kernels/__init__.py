@@ -3,8 +3,11 @@
 from ._algorithms import cumsum, histogram, max, min, sum
 from ._kernels import (
     axpy,
+    cosine_similarity,
     cuda,
+    lerp,
     matmul,
+    max_abs,
     pairwise_distances,
     rms_backward,
     rms_forward,
@@ -20,11 +23,14 @@ LAYER = [("thickness", "f8"), ("absorption", "f8"), ("scattering", "f8")]
 __all__ = [
     "LAYER",
     "axpy",
+    "cosine_similarity",
     "cuda",
     "cumsum",
     "histogram",
+    "lerp",
     "matmul",
     "max",
+    "max_abs",
     "min",
     "pairwise_distances",
     "rms_backward",

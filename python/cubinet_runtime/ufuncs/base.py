@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
+from .. import routing
 from ..kernel import Kernel
 from .loops import Loop
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Callable, Iterable, Sequence
+    from collections.abc import Sequence
     from typing import Any
 
     from ..interfaces import Module
@@ -19,6 +20,7 @@ _REDUCTION_NAMES = ("arr", "", "res", "init", "", "geometry")
 
 class Function:
     def __init__(self, module: Module, entry: Entry) -> None:
+        routing.served = module  # a result may be one of the host API's arrays
         self.__name__: str = entry["name"]
         self.__qualname__ = self.__name__
         self.__module__ = module.name
@@ -40,29 +42,6 @@ class Function:
     def info(self, device: int | None = None) -> list[dict[str, Any]]:
         """As a kernel's `info`, for each of the kernels that it launches."""
         return [row for kernel in self._all_kernels() for row in kernel.info(device)]
-
-    def torch_op(self, name: str, *, scalars: Iterable[str] = (), **options: Any) -> Any:
-        """Register it as PyTorch's operator `name`, with the options of a kernel's `torch_op`.
-
-        The inputs that `scalars` names take numbers, and the others tensors.
-        """
-        from ..ops.torch import torch_op
-        from .operations import with_scalars
-
-        operation, options = self._as_operation(options)
-        if scalars:
-            operation, options = with_scalars(operation, scalars, options)
-        return torch_op(operation, name, **options)
-
-    def jax_op(self, **options: Any) -> Callable[..., Any]:
-        """It as a function of JAX's arrays, with the options of a kernel's `jax_op`."""
-        from ..ops.jax import jax_op
-
-        operation, options = self._as_operation(options)
-        return jax_op(operation, **options)
-
-    def _as_operation(self, options: dict[str, Any]) -> tuple[Any, dict[str, Any]]:
-        raise NotImplementedError
 
     def _writes(self, loop: Loop, position: int) -> bool:
         """Whether that loop may write the operand."""

@@ -9,7 +9,7 @@ from .plans import Plan
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Sequence
+    from collections.abc import Callable, Iterable, Sequence
     from inspect import Signature
     from typing import Any
 
@@ -18,7 +18,34 @@ if TYPE_CHECKING:
     from ..ops.description import Description, Parameter
 
 
-class Ufunc(Function):
+class _Operable(Function):
+    """A function that the frameworks can have as an op."""
+
+    def torch_op(self, name: str, *, scalars: Iterable[str] = (), **options: Any) -> Any:
+        """Register it as PyTorch's operator `name`, with the options of a kernel's `torch_op`.
+
+        The inputs that `scalars` names take numbers, and the others tensors.
+        """
+        from ..ops.torch import torch_op
+        from .operations import with_scalars
+
+        operation, options = self._as_operation(options)
+        if scalars:
+            operation, options = with_scalars(operation, scalars, options)
+        return torch_op(operation, name, **options)
+
+    def jax_op(self, **options: Any) -> Callable[..., Any]:
+        """It as a function of JAX's arrays, with the options of a kernel's `jax_op`."""
+        from ..ops.jax import jax_op
+
+        operation, options = self._as_operation(options)
+        return jax_op(operation, **options)
+
+    def _as_operation(self, options: dict[str, Any]) -> tuple[Any, dict[str, Any]]:
+        raise NotImplementedError
+
+
+class Ufunc(_Operable):
     """A compiled ufunc or gufunc: `f(*inputs, out=None, stream=None)` returns its outputs."""
 
     def __init__(self, module: Module, entry: Entry) -> None:
@@ -181,7 +208,7 @@ class Ufunc(Function):
         return f"<ufunc {self.__module__}.{self.__name__}({', '.join(self._names[: self.nin])})>"
 
 
-class Reduction(Function):
+class Reduction(_Operable):
     """A compiled `cuda.reduce`."""
 
     def __call__(

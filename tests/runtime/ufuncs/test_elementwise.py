@@ -1,5 +1,6 @@
 """Compiled `@vectorize` functions give what NumPy gives."""
 
+import array
 import pickle
 
 import numpy as np
@@ -120,6 +121,11 @@ def test_the_result_is_the_inputs_kind_of_array(f):
     result = f.add(x, f.cuda.to_device(x[0]))
     assert type(result) is type(f.cuda.device_array(1))
     same(result.copy_to_host(), x + x[0])
+
+
+@pytest.mark.isolated
+def test_another_kind_of_array_gets_one_of_ours_before_cuda_is_imported(on_cpu):
+    assert on_cpu.add(array.array("f", [1, 2]), 1).copy_to_host().tolist() == [2, 3]
 
 
 def test_read_only_inputs_are_taken(f):
