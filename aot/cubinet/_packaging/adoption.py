@@ -110,8 +110,9 @@ def _steps(
         yield "# This adds them to its wheel. With --inplace, it puts them into the source tree."
     yield "cubinet build"
     if hooked and _allows_old_python(pyproject):
-        yield "# cubinet needs Python 3.11, and the project allows older ones. To build on those,"
-        yield "# with no kernels, end its requirement with:  ; python_version >= '3.11'"
+        yield "# The project allows older Pythons than the 3.11 that cubinet needs, even to build."
+        yield "# Their users need this wheel, with no kernels, beside the other:"
+        yield "cubinet build --arch none"
 
 
 def _allows_old_python(pyproject: dict[str, Any]) -> bool:
@@ -131,8 +132,11 @@ def _module_table(root: Path) -> dict[str, Any]:
     }
     if exporting := [name for name in found if any(each.exported for each in found[name])]:
         return {"sources": sorted(exporting)}
-    signed = [name for name in found if any(each.signed for each in found[name])]
-    return ({"sources": sorted(signed)} if signed else {}) | {"replace_jit": True}
+    kernels = [each for definitions in found.values() for each in definitions]
+    # Recording serves any library. Building from the sources needs signatures and distinct names.
+    if kernels and len({each.name for each in kernels if each.signed}) == len(kernels):
+        return {"sources": sorted(name for name in found if found[name]), "replace_jit": True}
+    return {"replace_jit": True}
 
 
 def _module_name(settings: Settings, pyproject: dict[str, Any]) -> str:

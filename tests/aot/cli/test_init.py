@@ -95,6 +95,8 @@ def test_the_hook_goes_where_hatchling_reads_it(init):
         (PLAIN.replace("jit", "jit('(f4[:],)')"), {"sources": ["gpu/é a.py"], "replace_jit": True}),
         (PLAIN.replace("jit", "jit('(f4,)', device=True)"), {"replace_jit": True}),
         ("from numba import jit\n@jit('(f4,)')\ndef a(x): pass", {"replace_jit": True}),
+        (PLAIN.replace("jit", "jit('(f4[:],)')") * 2, {"replace_jit": True}),
+        (PLAIN.replace("jit", "jit('(f4,)')") + PLAIN.replace(" a(", " b("), {"replace_jit": True}),
         ("def broken(", {"replace_jit": True}),
     ],
 )
