@@ -123,6 +123,11 @@ def test_it_says_what_has_changed(moved, name, change, stale):
     assert (f"old kernels: {name!r} changed" in said) if stale else said == ""
 
 
+def test_the_projects_doctests_pass_over_it(moved):
+    command = sys.executable, "-m", "pytest", "--doctest-modules", "src"
+    assert run(*command, cwd=moved, check=False).returncode == pytest.ExitCode.NO_TESTS_COLLECTED
+
+
 def test_building_again_ends_that(moved):
     (moved / "src/mylib/tuning.py").write_text(SAMPLE["src/mylib/tuning.py"].replace("10", "20"))
     (moved / "src/mylib/_kernels/_runtime/gone.py").touch()
