@@ -12,6 +12,7 @@ _Config = (
 )
 
 bundle: memoryview
+checked: bool  # it has the checker, and so runs everything on the CPU
 element_numbers: dict[str, int]
 enums: tuple[str, ...]  # the members of each of C's named enums, in order, with commas between
 

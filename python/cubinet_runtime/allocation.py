@@ -187,7 +187,7 @@ def _ours(
     layout, type_ = creation._form(shape, dtype, None, order)
     context = None if on_host or device >= 0 else places.current()
     if context is None and device < 0:
-        return DeviceNDArray._allocate(None, layout, type_, stream)  # which starts as zeros
+        return DeviceNDArray._allocate(None, layout, type_, stream, zeroed)
     with OnDevice(context.device if context else device) as context:
         array = DeviceNDArray._allocate(context, layout, type_, stream)
         if zeroed and array.nbytes:

@@ -2,6 +2,7 @@
 
 from . import driver as _driver
 from .errors import (
+    CheckError,
     CudaError,
     DriverNotFoundError,
     DriverTooOldError,
@@ -87,6 +88,7 @@ CudaAPIError = CudaDriverError = CudaRuntimeError = CudaError
 CudaSupportError = UnavailableError
 
 __all__ = [
+    "CheckError",
     "CudaAPIError",
     "CudaDriverError",
     "CudaError",

@@ -4,6 +4,9 @@ from . import _native, images
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
+    from collections.abc import Sequence
+    from typing import Any
+
     from .manifest import Image
 
 
@@ -53,6 +56,21 @@ class ForkError(UnavailableError):
 
 class NoImageError(CudaError):
     """None of a kernel's images runs on this GPU and driver."""
+
+
+class CheckError(RuntimeError):
+    """A checked kernel has done what would corrupt memory, race or hang on a GPU."""
+
+    kind: str = ""
+    """One of bounds, race, unwritten, barrier, mask, shuffle, misaligned and raise."""
+    kernel: str = ""
+    array: str | None = None
+    index: tuple[int | None, ...] | None = None
+    """None stands for a slice."""
+    shape: tuple[int, ...] | None = None
+    accesses: "Sequence[dict[str, Any]]" = ()
+    """One or two, each with `action`, `thread`, `block`, and a `stack` of (file, line, function,
+    text) that starts at the innermost function."""
 
 
 class FallbackWarning(RuntimeWarning):

@@ -1,5 +1,7 @@
 """Decide whether a launch with no device array runs on the GPU or on the CPU."""
 
+import os
+
 from . import _native, driver
 
 TYPE_CHECKING = False
@@ -7,9 +9,12 @@ if TYPE_CHECKING:
     from .interfaces import Kernel, Module
 
 served: "Module"  # whose `cuda` this is: each module carries its own copy of this package
+_MUST_CHECK = bool(os.environ.get("_CUBINET_RUN_CHECK")) and not _native.checked
 
 
 def forced_device() -> str | None:
+    if _native.checked:
+        return "cpu"
     choice = _native.device_setting()
     device = choice.strip().lower()
     if device not in ("", "cpu", "cuda"):
@@ -18,6 +23,11 @@ def forced_device() -> str | None:
 
 
 def runs_on_cpu(kernel: "Kernel") -> bool:
+    if _MUST_CHECK:
+        raise RuntimeError(
+            f"{kernel.__name__}() is compiled into {kernel._module.name} without checks, so "
+            "`cubinet run --check` cannot check it. Install a wheel from `cubinet build --check`."
+        )
     images = kernel._entry["signatures"][0]["variants"][-1]["images"]
     if forced_device() is None and not any(image["architecture"] == "cpu" for image in images):
         return False

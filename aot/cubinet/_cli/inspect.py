@@ -91,6 +91,8 @@ def _lines(report: dict[str, Any]) -> Iterator[str]:
         yield ""
         yield f"Module {module['module']}"
         yield f"  Architectures: {' '.join(module['architectures'])}"
+        if module["options"].get("check"):
+            yield "  Checked: built with --check, for tests only. It always runs on the CPU."
         yield f"  Oldest driver: {_needs(module['oldest_driver']) or 'none: it has no GPU kernel'}"
         yield f"  Built with: {tools}"
         if packages := module.get("packages"):

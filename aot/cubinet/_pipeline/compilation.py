@@ -10,7 +10,7 @@ from .._frontends import Frontend, Job
 from .._model.manifest import Image, Manifest
 from .._model.program import Advice, LoweredModule
 from .._model.settings import ModuleSettings, Settings
-from .._support.errors import Failures, PartialError
+from .._support.errors import BuildError, Failures, PartialError
 from .._targets import Compiled
 from . import advice, captures, images, manifests, optimization, start_frontend, vetting
 from .build import Build, Progress
@@ -50,6 +50,11 @@ def compile_module(
 ) -> Module:
     """Run all stages. `frontend` is one that the caller has started already, to save time."""
     with closing(frontend or start_frontend(module)) as frontend:
+        if settings.check and module.captures:
+            raise BuildError(
+                f"{module.name} has captures, which hold no source to check. Check their kernels "
+                "with `cubinet run --check -- COMMAND`, where COMMAND is what was recorded."
+            )
         build = Build.prepare(
             frontend.tools(),
             settings.architectures,

@@ -20,7 +20,9 @@ def manifest_of(
     results: Results,
     build: Build,
 ) -> Manifest:
-    by_entry: dict[str, list[Image]] = {}
+    # A checked module keeps what has no `cpu` code, so that its package still imports.
+    checked = [each.lowered.program.entry for each in signatures if each.lowered.program.sites]
+    by_entry: dict[str, list[Image]] = {entry: [] for entry in checked}
     for unit, result in results:
         if isinstance(result, Compiled):
             by_entry.setdefault(unit.program.entry, []).append(result.image)
@@ -37,6 +39,7 @@ def manifest_of(
                 kernel["ufunc"] = spec.ufunc
             kernel["signatures"].append(_signature(signature, by_entry))
     options = {"optimize": module.optimize, "setup": module.setup, "stub": list(module.stub)}
+    options |= {"check": True} if checked else {}
     return {
         "format": FORMAT,
         "module": module.name,

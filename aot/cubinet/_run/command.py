@@ -17,7 +17,7 @@ VARIABLE = "_CUBINET_RUN"  # startup/sitecustomize.py reads it
 _STARTUP = Path(__file__).parent / "startup"
 
 
-def environment(observers: Sequence[str] = ()) -> dict[str, str]:
+def environment(observers: Sequence[str] = (), *, check: bool = False) -> dict[str, str]:
     """This process's environment, changed for the command.
 
     `observers` names modules. Each process calls their `install()` once it has imported
@@ -34,13 +34,16 @@ def environment(observers: Sequence[str] = ()) -> dict[str, str]:
     }
     search_path = filter(None, [str(_STARTUP), os.environ.get("PYTHONPATH")])
     changes = {"PYTHONPATH": os.pathsep.join(search_path), VARIABLE: json.dumps(settings)}
+    if check:  # what a wheel would serve is compiled anew, with checks
+        changes |= {launcher.CHECKING: "1", "CUBINET_DEVICE": "cpu", "CUBINET_REPLACE_JIT": "0"}
     if os.environ.get("CUBINET_CACHE_DIR") and (folder := cache.directory()):
         changes["CUBINET_CACHE_DIR"] = str(folder)  # absolute, for processes in other folders
     return os.environ | changes
 
 
-def become(command: Sequence[str]) -> NoReturn:
+def become(command: Sequence[str], *, check: bool = False) -> NoReturn:
     """Replace this process with the command, so that signals and its exit status are its own."""
+    os.environ.update(environment(check=check))
     if launcher.prepare() is None:  # here, so that a missing C compiler is reported once, and first
         console.warn(
             "the build cache cannot be written, so each process compiles everything anew. "
@@ -49,7 +52,7 @@ def become(command: Sequence[str]) -> NoReturn:
     for number in (signal.SIGPIPE, signal.SIGXFSZ):  # which Python ignores, and a child inherits
         signal.signal(number, signal.SIG_DFL)
     try:
-        os.execvpe(command[0], list(command), environment())
+        os.execvp(command[0], list(command))
     except (OSError, ValueError) as error:
         cause = getattr(error, "strerror", error)
         failure = BuildError(f"cannot run {command[0]!r}: {cause}.")

@@ -14,6 +14,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from cubinet_runtime import _native
 from cubinet_runtime.jit import hook
 from cubinet_runtime.kernel import Kernel
 
@@ -39,6 +40,7 @@ class Compiler:
     def __init__(self, root: Path, *, on_cpu: bool) -> None:
         self._root = root  # messages give paths from here
         self._on_cpu = on_cpu
+        self._check = _native.checked  # the code must suit the launcher
         self._specs: weakref.WeakKeyDictionary[Kernel, bytes] = weakref.WeakKeyDictionary()
         self._refusal = ""  # why `kernel_for` has passed last
 
@@ -94,7 +96,8 @@ class Compiler:
             return None
         declared, function = declaration_of(dispatcher), dispatcher.py_func
         declared = declared and replace(declared, signatures=(), types={})
-        return digest(keys[1], self._capabilities, declared, function.__name__, function.__doc__)
+        target = self._capabilities, self._check
+        return digest(keys[1], target, declared, function.__name__, function.__doc__)
 
     @functools.cached_property
     def _capabilities(self) -> list[tuple[int, int]]:
@@ -113,4 +116,4 @@ class Compiler:
     def _stages(self) -> "Stages":
         from .stages import Stages
 
-        return Stages(self._capabilities, self._root)
+        return Stages(self._capabilities, self._root, check=self._check)

@@ -20,6 +20,7 @@ import cubinet_runtime
 from .._support import cache
 from .._support.errors import BuildError
 
+CHECKING = "_CUBINET_RUN_CHECK"  # is set under `cubinet run --check`; routing.py reads it too
 _FILE = "_native.abi3.so"
 _SOURCES = Path(cubinet_runtime.__file__).parent / "native"
 _FLAGS = ("-std=gnu11", "-O2", "-fPIC", "-pthread", "-DPy_LIMITED_API=0x030B0000")
@@ -30,6 +31,10 @@ const size_t cubinet_bundle_size = 0;
 """
 # `cpu` code that is loaded later calls these functions. A wheel's extension keeps its own hidden.
 _EXPORTS = "{ global: PyInit__native; cubinet_cpu_*; local: *; };"
+
+
+def is_checked() -> bool:
+    return bool(os.environ.get(CHECKING))
 
 
 @functools.cache
@@ -73,7 +78,8 @@ def _digest() -> str:
     """The stable ABI serves every Python, but not every C library."""
     sources = [path.read_bytes() for path in sorted(_SOURCES.rglob("*.[ch]"))]
     contents = hashlib.sha256(b"\0".join([*sources, Path(__file__).read_bytes()])).hexdigest()
-    return cache.digest(contents, os.uname().machine, os.confstr("CS_GNU_LIBC_VERSION"))[:32]
+    system = os.uname().machine, os.confstr("CS_GNU_LIBC_VERSION")
+    return cache.digest(contents, *system, is_checked())[:32]
 
 
 def _seal(extension: Path) -> Path:
@@ -100,7 +106,7 @@ def _compile(folder: Path) -> None:
         )
 
     def run(*arguments: object) -> None:
-        command = [*compiler, *_FLAGS, *map(str, arguments)]
+        command = [*compiler, *_FLAGS, *["-DCUBINET_CHECK"] * is_checked(), *map(str, arguments)]
         done = subprocess.run(command, cwd=work, capture_output=True, text=True, errors="replace")
         if done.returncode:
             raise BuildError(f"{need} {compiler[0]} failed:\n{done.stderr.strip()}")
@@ -108,7 +114,8 @@ def _compile(folder: Path) -> None:
     with tempfile.TemporaryDirectory(dir=folder) as work:
         Path(work, "bundle.c").write_text(_NO_BUNDLE)
         Path(work, "exports.map").write_text(_EXPORTS)
-        sources = ["bundle.c", *sorted(_SOURCES.rglob("*.c"))]
+        wanted = (c for c in _SOURCES.rglob("*.c") if is_checked() or c.parent.name != "check")
+        sources = ["bundle.c", *sorted(wanted)]
         objects = [f"{number}.o" for number in range(len(sources))]
         includes = f"-I{_SOURCES}", "-isystem", headers
         with ThreadPoolExecutor(len(os.sched_getaffinity(0))) as pool:

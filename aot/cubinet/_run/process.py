@@ -22,10 +22,14 @@ def prepare(settings: dict[str, Any]) -> None:
 def start(settings: dict[str, Any]) -> None:
     """After the import."""
     if hook.simulating():
+        if launcher.is_checked():
+            raise RuntimeError("the simulator cannot be checked. Unset NUMBA_ENABLE_CUDASIM.")
         if not settings["observers"]:
             message = "NUMBA_ENABLE_CUDASIM is set, so Numba's simulator runs the kernels."
             warnings.warn(f"{message} Unset it to have cubinet run them.", RuntimeWarning, 2)
     elif reason := hook.unusable():
+        if launcher.is_checked():
+            raise RuntimeError(f"cubinet cannot check any kernel, because {reason}.")
         warnings.warn(hook.STEPPING_ASIDE.format(reason), RuntimeWarning, 2)
         return
     else:

@@ -12,18 +12,22 @@ from .._model.architectures import CPU, Architecture, oldest_capability
 from .._model.program import Spec
 from .._pipeline import signature
 from .._pipeline.build import Build
+from .._support.errors import BuildError
 from .._targets.cpu.table import descriptor_symbol
 from .._targets.cuda import compilers
 from .loading import Packed
 
 
 class Stages:
-    def __init__(self, capabilities: Sequence[tuple[int, int]], root: Path) -> None:
+    def __init__(
+        self, capabilities: Sequence[tuple[int, int]], root: Path, *, check: bool = False
+    ) -> None:
         """With no capabilities, the code is for `cpu`."""
         listed = list(dict.fromkeys(map(_architecture, capabilities))) or [CPU]
         self._build = Build.prepare(tools(), listed, jobs=1)
         self._capability = oldest_capability(listed)
         self._root = root
+        self._check = check
 
     def compile(
         self,
@@ -35,7 +39,7 @@ class Stages:
         specs, warned = [], list[Warning]()
         for types in signatures:
             arguments = dispatcher, types, self._capability, self._build.cache, self._root
-            specs.append(live.lower_signature(*arguments, warned=warned))
+            specs.append(live.lower_signature(*arguments, check=self._check, warned=warned))
             lowered(types, specs[-1])
         spec = replace(specs[0], signatures=[each.signatures[0] for each in specs])
         module = signature.compile_spec(spec, self._build)
@@ -56,6 +60,8 @@ class Stages:
 
     def ptx(self, spec: Spec) -> bytes:
         """That of the general variant, for the oldest of the GPUs."""
+        if self._check:
+            raise BuildError("a program that launches a kernel's PTX itself cannot be checked.")
         major, minor = self._capability
         build = replace(self._build, architectures=(Architecture("compute", 10 * major + minor),))
         module = signature.compile_spec(spec, build)

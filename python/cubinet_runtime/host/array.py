@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from .. import absent
+from .. import _native, absent, unwritten
 from ..contexts import Context, OnDevice
 from . import copies, foreign, protocols, streams
 from .dtypes import ElementType
@@ -35,11 +35,19 @@ class DeviceNDArray(Region):
 
     @classmethod
     def _allocate(
-        cls, context: Context | None, layout: Layout, type_: ElementType, stream: object
+        cls,
+        context: Context | None,
+        layout: Layout,
+        type_: ElementType,
+        stream: object,
+        zeros: bool = False,
     ) -> DeviceNDArray:
+        """On the CPU it starts as `zeros`, but a checked kernel may count on that only if asked."""
         low, high = layout._bounds or layout.bounds()
         if context is None:
             block = Block(None, high - low)
+            if _native.checked and not zeros:
+                unwritten.track(block)
             return cls(layout.at(block.address + layout.address - low), type_, HOST, block, stream)
         if high == low:
             return cls(layout.at(0), type_, context.device, None, stream)
@@ -99,6 +107,7 @@ class DeviceNDArray(Region):
         import ctypes
 
         self._expose()
+        unwritten.forget(self._address)
         return ctypes.c_void_p(self._address)
 
     gpu_data = absent.member("gpu_data", "For the address, use device_ctypes_pointer.value.")

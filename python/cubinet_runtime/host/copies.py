@@ -9,7 +9,7 @@ import math
 import struct
 import sys
 
-from .. import _native, driver
+from .. import _native, driver, unwritten
 from ..contexts import OnDevice
 from . import streams
 from .layout import Layout
@@ -124,6 +124,8 @@ def copy(
     devices = {array._device for array in (target, source)} - {HOST}
     if not devices:
         _on_host(to, from_)
+        if _native.checked:
+            _carry_unwritten(to, from_)
     elif len(devices) == 2:
         _between_devices(target, to, source, from_, stream)
     else:
@@ -196,6 +198,26 @@ def _on_host(to: Layout, from_: Layout) -> None:
         _Plan(stage, from_.core()).run_on_host()
         from_ = stage.broadcast_to(to.shape)
     _Plan(to, from_).run_on_host()
+
+
+def _carry_unwritten(to: Layout, from_: Layout) -> None:
+    """Copy the maps of unwritten.py as the elements were copied."""
+
+    def map_of(layout: Layout) -> Layout | None:
+        low, high = layout.bounds()
+        start = unwritten.map_at(low, high - low)
+        return layout.at(start + layout.address - low) if start else None
+
+    if (target := map_of(to)) is None:
+        return
+    if source := map_of(from_):
+        _on_host(target, source)
+    elif to.is_contiguous("C") or to.is_contiguous("F"):
+        unwritten.fill(to.address, to.size * to.itemsize)
+    else:
+        ones = bytearray(b"\1" * to.itemsize)
+        one = Layout(_native.address_of(ones), (), (), to.itemsize)
+        _on_host(target, one.broadcast_to(to.shape))
 
 
 def _upload(to: Layout, from_: Layout, stream: int) -> None:

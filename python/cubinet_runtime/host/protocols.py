@@ -1,6 +1,6 @@
 """Hand our arrays to other libraries, through the CUDA Array Interface and DLPack."""
 
-from .. import _native
+from .. import _native, unwritten
 from ..contexts import OnDevice
 from . import streams
 from .places import HOST
@@ -57,6 +57,7 @@ def capsule(array: Region, stream: int | None, versioned: bool, copied: bool) ->
         raise BufferError("only DLPack 1.0 and later can say that an array is read-only.")
 
     array._escape()
+    unwritten.forget(array._address)
     if stream == _NO_ORDERING:
         array._expose()
     elif array._device != HOST:

@@ -51,6 +51,7 @@ class LoweredCache:
             return None
         signature = request.signature
         asked = [signature.arguments, signature.returns, request.name, request.optimize]
+        asked += ["check"] * request.check
         # The kernel of a ufunc is our own code, which the author's function and a few facts decide.
         author, facts = vars(request.dispatcher).get("made_from", (request.dispatcher, []))
         found = content_key.keys_of(author, asked + facts, self._locations)
@@ -64,7 +65,7 @@ class LoweredCache:
         """Keep the result of a request that `get` has missed."""
         if id(request) in self._keys and all(item.builtin for item in lowered.program.links):
             # Most kernels can move in their file and stay as they are.
-            lines_matter = bool(lowered.advice or lowered.raises) or any(
+            lines_matter = bool(lowered.advice or lowered.raises or request.check) or any(
                 "DIFile" in module for module in lowered.program.modules
             )
             self._cache.put(self._keys[id(request)][lines_matter], lowered)

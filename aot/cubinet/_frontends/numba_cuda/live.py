@@ -36,6 +36,7 @@ def lower_signature(
     root: Path,
     *,
     optimize: bool = True,
+    check: bool = False,
     warned: list[Warning] | None = None,
 ) -> Spec:
     """A spec with one signature, from the cache if nothing that decides its IR has changed.
@@ -48,7 +49,7 @@ def lower_signature(
         spec = discovery.outline(name, kernel, locations)
         where = spec.where(signature.text)
         optimize = optimize and spec.declaration.optimize is not False
-        request = lowering.Request(name, where, kernel, signature, optimize)
+        request = lowering.Request(name, where, kernel, signature, optimize, check)
         kept = LoweredCache(cache, capability, locations)
         if (lowered := kept.get(request)) is None:
             outcome, caught = _lower_in_fork(request, capability, locations)

@@ -3,7 +3,7 @@
 import hashlib
 import re
 from contextlib import nullcontext
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from llvmlite import ir
@@ -20,7 +20,7 @@ from . import advice, c_abi, ir_modules, parameter_layout, type_descriptions
 from .compile_errors import compile_failure
 from .exceptions import describe, keep_position
 from .links import gather
-from .patches import language, long_functions, markers, numbers, observers
+from .patches import checks, language, long_functions, markers, numbers, observers
 from .patches.dispatcher import globals_as_declared
 from .signatures import Signature
 
@@ -34,6 +34,7 @@ class Request:
     dispatcher: Any
     signature: Signature
     optimize: bool
+    check: bool = False  # mark the code for the checker
 
     @property
     def device(self) -> bool:
@@ -41,9 +42,9 @@ class Request:
 
     @property
     def optimizing(self) -> bool:
-        """Code that is to be debugged stays as it was written."""
+        """Code that is to be debugged or checked stays as it was written."""
         options = _options(self)
-        return self.optimize and options.opt and not options.debug
+        return self.optimize and options.opt and not options.debug and not self.check
 
     @property
     def entry(self) -> str:
@@ -76,7 +77,12 @@ def lower(request: Request, locations: Locations) -> Lowered:
     if optimizing:
         markers.install()
     findings = advice.Findings()
-    with observers.one_exception_table() as exceptions, findings.watching():
+    marking = checks.marking(request.name, request.dispatcher, locations) if request.check else None
+    with (
+        observers.one_exception_table() as exceptions,
+        findings.watching(),
+        marking or nullcontext(str) as sites,
+    ):
         result = _compile(request, locations)
     with context(request.where):
         arguments = [type_descriptions.describe(kind) for kind in request.signature.arguments]
@@ -85,6 +91,7 @@ def lower(request: Request, locations: Locations) -> Lowered:
         if request.device:
             c_abi.check(request.name, arguments, returns)
         program, linked_files = _program(request, result, request.entry, locations)
+        program = replace(program, sites=sites())
     carveout = settings.get("shared_memory_carveout")
     raises = options.debug and not request.device
     return Lowered(

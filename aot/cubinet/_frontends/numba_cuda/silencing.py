@@ -16,6 +16,14 @@ def is_silenced(place: tuple[str, int, CodeType], topic: str) -> bool:
     )
 
 
+def named(place: tuple[str, int, CodeType]) -> set[str]:
+    """The topics that are listed in brackets. Only those excuse a finding of `--check`."""
+    file, line, code = place
+    texts = [linecache.getline(file, line), *_heading(code)]
+    lists = (found[1] or "" for text in texts for found in _COMMENT.finditer(text))
+    return set(re.findall(r"\w+", " ".join(lists).lower()))
+
+
 def comments(code: CodeType) -> list[tuple[int, str]]:
     """Those of a function, counted from its top. They decide its warnings, as its code does."""
     return [(number, text) for number, text in enumerate(_lines(code)) if _COMMENT.search(text)]

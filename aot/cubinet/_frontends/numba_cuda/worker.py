@@ -9,6 +9,7 @@ import gc
 import os
 import sys
 from collections.abc import Callable
+from dataclasses import replace
 from multiprocessing.connection import Connection
 
 from ..._model.architectures import oldest_capability
@@ -72,6 +73,8 @@ def _run(job: Job, progress: Callable[[int, int], None]) -> LoweredModule:
     importer = Importer(job)
     failures = Failures()
     found, advice = discovery.find(job.module, importer, failures)
+    for function in found if job.project.check else ():
+        function.requests[:] = (replace(request, check=True) for request in function.requests)
     requests = [request for function in found for request in function.requests]
     cache = LoweredCache(job.cache, oldest_capability(job.architectures), importer.locations)
     lowered: list[Lowered | None] = [cache.get(request) for request in requests]

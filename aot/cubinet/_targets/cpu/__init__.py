@@ -2,13 +2,14 @@
 
 source        link the program's modules
 instructions  replace what differs between a GPU and a processor with calls
+checks        under `--check`, report each access to the checker
 builtins      define those calls, NVVM's intrinsics and libdevice's functions
 storage       reach indices and shared memory through a context, not globals
 entry         run a block as loops, or each thread as a coroutine (waits, polling)
 """
 
 from ..._model.program import Program
-from . import abi, builtins, entry, instructions, polling, source, storage, waits
+from . import abi, builtins, checks, entry, instructions, polling, source, storage, waits
 from .machine import machine_for
 from .table import table_source
 
@@ -23,7 +24,10 @@ def compile_object(program: Program, triple: str | None = None) -> bytes:
     machine = machine_for(triple)
     linked = source.link(program)
     module = source.for_host(linked, program.entry, machine)
-    module = source.tidy(builtins.defined_in(instructions.rewrite(module), program))
+    module = instructions.rewrite(module)
+    if program.sites:
+        module = checks.instrument(module, program.sites, machine)
+    module = source.tidy(builtins.defined_in(module, program))
     kernel = entry.Entry(
         name=program.entry,
         parameters=[each.type for each in module.function(source.KERNEL).parameters],

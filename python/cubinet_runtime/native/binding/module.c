@@ -1,6 +1,8 @@
 /* The extension module. _native.pyi describes what it offers. */
 #include "binding.h"
 
+#include "../cpu/checks.h"
+
 extern const unsigned char cubinet_bundle[];
 extern const size_t cubinet_bundle_size;
 
@@ -102,6 +104,7 @@ static int execute(PyObject *module) {
                                     ConditionKind_members, ReaderKind_members, ValueKind_members);
     bool failed = PyModule_AddObjectRef(module, "enums", enums) < 0 ||
                   PyModule_AddObjectRef(module, "bundle", bundle) < 0 ||
+                  PyModule_AddObjectRef(module, "checked", CHECKING ? Py_True : Py_False) < 0 ||
                   PyModule_AddObjectRef(module, "element_numbers", element_numbers) < 0 ||
                   PyModule_AddType(module, kernel_type) < 0 ||
                   PyModule_AddType(module, launch_type) < 0 ||

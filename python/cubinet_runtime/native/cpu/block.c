@@ -4,6 +4,8 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "checks.h"
+
 enum { OPERATIONS_PER_TURN = 256 };
 
 static size_t round_up(size_t size, size_t unit) { return (size + unit - 1) / unit * unit; }
@@ -17,7 +19,8 @@ cpu_slot *cpu_slot_new(const cubinet_cpu_kernel *kernel, const cubinet_cpu_launc
     const uint32_t *size = launch->block;
     uint32_t count = kernel->step != NULL ? size[0] * size[1] * size[2] : 0;
     size_t frame_size = count > 0 ? kernel->frame_size() : 0;
-    size_t shared_size = round_up(kernel->static_shared + launch->shared, kernel->alignment);
+    size_t shared_size =
+        round_up(kernel->static_shared + launch->shared + CHECK_MARGIN, kernel->alignment);
     /* Shared memory is last, so that a kernel which overruns it spares the scheduler's state. */
     size_t frames = round_up(sizeof(cpu_slot) + count * sizeof(cpu_thread), kernel->alignment);
     size_t shared = frames + round_up(count * frame_size, kernel->alignment);
@@ -42,7 +45,16 @@ cpu_slot *cpu_slot_new(const cubinet_cpu_kernel *kernel, const cubinet_cpu_launc
         slot->threads[i] =
             (cpu_thread){.index = {i % size[0], i / size[0] % size[1], i / size[0] / size[1]}};
     }
+    if (CHECKING && !check_slot_new(slot)) {
+        cpu_slot_free(slot);
+        return NULL;
+    }
     return slot;
+}
+
+void cpu_slot_free(cpu_slot *slot) {
+    if (CHECKING && slot != NULL) check_slot_free(slot);
+    free(slot);
 }
 
 void cpu_slot_start(cpu_slot *slot, uint64_t position) {
@@ -58,6 +70,7 @@ void cpu_slot_start(cpu_slot *slot, uint64_t position) {
         uint32_t lanes = count < WARP_SIZE ? (1u << count) - 1 : UINT32_MAX;
         slot->warps[w] = (cpu_warp){.live = lanes, .ready = lanes};
     }
+    if (CHECKING) check_slot_start(slot, position);
 }
 
 /* Run a warp until each of its lanes has exited, has paused, or waits for something outside it.
@@ -69,7 +82,9 @@ static bool advance_warp(cpu_slot *slot, uint32_t number) {
     uint32_t paused = 0;
     for (unsigned count = 0; warp.ready != 0 && count < OPERATIONS_PER_TURN; count++) {
         FOR_EACH_LANE(lane, warp.ready) {
+            if (CHECKING) check_before_step(number * WARP_SIZE + lane);
             slot->kernel->step(&slot->block, &lanes[lane], frames + lane * slot->frame_size);
+            if (CHECKING) check_after_step(&lanes[lane]);
             uint32_t wait = lanes[lane].wait, bit = 1u << lane;
             if (wait == WAIT_EXITED) warp.live &= ~bit;
             if (wait == WAIT_PAUSE) paused |= bit;
@@ -77,6 +92,7 @@ static bool advance_warp(cpu_slot *slot, uint32_t number) {
         }
         warp.ready = cpu_warp_release(lanes, warp.live, warp.in_warp_operation);
         warp.in_warp_operation &= ~warp.ready;
+        if (CHECKING) check_warp_release(number, warp.ready);
     }
     bool settled = warp.ready == 0;
     warp.ready |= paused;
@@ -124,6 +140,7 @@ cpu_progress cpu_slot_advance(cpu_slot *slot) {
     } else if (waits != 1u << WAIT_SYNCTHREADS) {
         return slot->progress = BLOCK_STUCK;
     }
+    if (CHECKING) check_barrier();
     cpu_slot_release(slot);
     return slot->progress;
 }
@@ -152,13 +169,20 @@ static bool waits_for(const cpu_thread *threads, uint32_t i, uint32_t j) {
            (a->wait != b->wait || a->mask != b->mask);
 }
 
-void cpu_slot_explain(const cpu_slot *slot, char *text, size_t size) {
-    for (uint32_t i = 0; i < slot->thread_count; i++) {
-        for (uint32_t j = 0; j < slot->thread_count; j++) {
-            if (!waits_for(slot->threads, i, j)) continue;
-            size_t used = (size_t)describe(&slot->threads[i], "", text, size);
-            if (used < size) describe(&slot->threads[j], ", but ", text + used, size - used);
-            return;
+bool cpu_slot_find_stuck(const cpu_slot *slot, cpu_wait least, uint32_t *waiter,
+                         uint32_t *awaited) {
+    for (*waiter = 0; *waiter < slot->thread_count; ++*waiter) {
+        if (slot->threads[*waiter].wait < least) continue;
+        for (*awaited = 0; *awaited < slot->thread_count; ++*awaited) {
+            if (waits_for(slot->threads, *waiter, *awaited)) return true;
         }
     }
+    return false;
+}
+
+void cpu_slot_explain(const cpu_slot *slot, char *text, size_t size) {
+    uint32_t i, j;
+    if (!cpu_slot_find_stuck(slot, WAIT_START, &i, &j)) return;
+    size_t used = (size_t)describe(&slot->threads[i], "", text, size);
+    if (used < size) describe(&slot->threads[j], ", but ", text + used, size - used);
 }

@@ -28,12 +28,14 @@ typedef struct cpu_slot {
     size_t frame_size;
     cpu_thread *threads;
     unsigned char *frames;
+    struct check_block *check; /* the checker's, if the launcher has one */
     cpu_warp warps[CUBINET_CPU_MAX_THREADS / WARP_SIZE];
 } cpu_slot;
 
-/* NULL if memory is short. Release it with free(). */
+/* NULL if memory is short. */
 cpu_slot *cpu_slot_new(const cubinet_cpu_kernel *kernel, const cubinet_cpu_launch *launch,
                        cpu_raised *raised);
+void cpu_slot_free(cpu_slot *slot); /* which may be NULL */
 
 /* Take on the block with this position in the grid, x fastest. */
 void cpu_slot_start(cpu_slot *slot, uint64_t position);
@@ -43,6 +45,9 @@ cpu_progress cpu_slot_advance(cpu_slot *slot);
 
 /* Let every live thread go on from the barrier at which it waits. */
 void cpu_slot_release(cpu_slot *slot);
+
+/* In a stuck block: a thread whose wait is at least `least`, and one that it waits for. */
+bool cpu_slot_find_stuck(const cpu_slot *slot, cpu_wait least, uint32_t *waiter, uint32_t *awaited);
 
 /* Say which threads of a stuck block wait for each other. */
 void cpu_slot_explain(const cpu_slot *slot, char *text, size_t size);

@@ -10,7 +10,7 @@
 #include <string.h>
 #include <time.h>
 
-#include "block.h"
+#include "checks.h"
 #include "pool.h"
 #include "print.h"
 
@@ -146,9 +146,9 @@ static bool report_stuck(grid *run, const cpu_slot *slot) {
 /* Run a block until it is done, waits for the grid, or has polled for a while. */
 static void advance(grid *run, cpu_slot *slot, bool leads) {
     for (unsigned pauses = 0; pauses < PAUSES_PER_TURN && !run->stopped;) {
-        cpu_progress progress = cpu_slot_advance(slot);
+        cpu_progress progress = CHECKING ? check_advance(slot) : cpu_slot_advance(slot);
         if (leads) poll_launcher(run);
-        if (progress == BLOCK_STUCK && report_stuck(run, slot)) {
+        if (progress == BLOCK_STUCK && report_stuck(run, slot) && !CHECKING) {
             cpu_slot_explain(slot, run->fault->detail, sizeof run->fault->detail);
         }
         if (progress != BLOCK_READY && progress != BLOCK_POLLING) return;
@@ -168,8 +168,9 @@ static bool claim(grid *run, uint64_t *position, uint64_t *end) {
 static void sweep(grid *run, void (*work)(void *run, bool leads)) {
     run->unclaimed = 0;
     cpu_job job = {.work = work, .poll = poll_launcher, .context = run, .wanted = run->blocks - 1};
+    if (CHECKING) job.wanted = 0;
     if (cpu_pool_run(&job)) return;
-    free(run->first);
+    cpu_slot_free(run->first);
     run->starved = run->stopped = true;
 }
 
@@ -188,7 +189,7 @@ static bool revisit(grid *run, cpu_slot **link, bool leads) {
     if (slot->progress == BLOCK_POLLING && !run->stopped) return false;
     *link = slot->next;
     run->parked--;
-    free(slot);
+    cpu_slot_free(slot);
     return true;
 }
 
@@ -225,7 +226,7 @@ static void work_independently(void *context, bool leads) {
             break;
         }
     }
-    free(slot);
+    cpu_slot_free(slot);
 }
 
 static bool run_independent(grid *run) {
@@ -255,6 +256,10 @@ static bool pass_grid_barrier(grid *run) {
         *(slot->progress == BLOCK_DONE ? &done : &waiting) = slot;
     }
     if (waiting == NULL) return false;
+    if (CHECKING && !check_grid_barrier(waiting, done)) {
+        report_stuck(run, waiting);
+        return false;
+    }
     if (done != NULL) {
         const uint32_t *index = done->block.index;
         report_stuck(run, waiting);
@@ -280,7 +285,7 @@ static bool run_cooperative(grid *run) {
         do sweep(run, work_on_resident);
         while (!run->stopped && pass_grid_barrier(run));
     }
-    for (uint64_t i = 0; i < made; i++) free(run->resident[i]);
+    for (uint64_t i = 0; i < made; i++) cpu_slot_free(run->resident[i]);
     free(run->resident);
     return made == run->blocks && !run->starved;
 }

@@ -1,6 +1,8 @@
 /* Launching on the `cpu` architecture, whose code is linked in. */
 #include "target.h"
 
+#include "checks.h"
+
 /* There is no context to enter, and no stream. */
 static Status enter(Launch *launch) {
     (void)launch;
@@ -40,7 +42,8 @@ static Status start(Launch *launch, char *buffer, void **addresses) {
     memcpy(run.block, launch->real.block, sizeof run.block);
     cubinet_cpu_fault fault = {0};
     run.context = launch->host->pause();
-    cubinet_cpu_status status = cubinet_cpu_run(launch->function->handle, &run, &fault);
+    cubinet_cpu_status status = CHECKING ? check_run(launch, &run, &fault)
+                                         : cubinet_cpu_run(launch->function->handle, &run, &fault);
     launch->host->resume(run.context);
     launch->variant->launches++;
     if (status == CUBINET_CPU_OK) return SUCCESS;

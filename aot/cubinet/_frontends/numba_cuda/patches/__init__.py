@@ -8,6 +8,7 @@ host_api     stands in for the GPU's memory, under `cubinet run`
 exported     gives a live kernel what `cubinet.export` declares
 observers    look on while Numba lowers a kernel
 markers      make Numba emit what the optimiser expands
+checks       make Numba emit what the checker needs, under `--check`
 numbers      corrects Numba's arithmetic, conversions and intrinsics
 long_functions keep the time to lower a function in proportion to its length
 launch_hooks tell `cubinet record` of each launch

@@ -1,0 +1,225 @@
+"""Turn the front end's marks into calls of the checker.
+
+    call void @cubinet.check.at(i32 7, i32 0)
+    %x = load float, ptr %p, align 4
+
+becomes
+
+    %site = add i64 %caller, 3
+    call void @cubinet_cpu_check_read(ptr %p, i64 4, i64 4, i64 %site)
+    %x = load float, ptr %p, align 4
+"""
+
+import itertools
+import re
+
+from ...._ir import tokens, types
+from ...._ir.module import Function, Instruction, Module, Value
+from ...._ir.parser import code, parse
+from ...._model import checks
+from ...._model.checks import Use
+from ..source import KERNEL
+from .sites import MARKS, Sites, marked
+
+CHECK = "@cubinet_cpu_check_"
+_CALLER = '%":caller"'
+_COPIES = 1  # of `Kind` in accesses.c
+_LOCAL_HEADER = 32  # bytes of a `Local` in state.h
+_ALIGNMENT = 16  # for arrays, so that a finding does not depend on where they happen to lie
+_WAITS = re.compile(r"@(nvvm\.(barrier0|bar\.warp|shfl|vote|match)|cudaCGSynchronize)")
+
+_DECLARATIONS = f"""
+declare void {CHECK}begin(ptr)
+declare void {CHECK}read(ptr, i64, i64, i64)
+declare void {CHECK}write(ptr, i64, i64, i64, ptr)
+declare void {CHECK}access(ptr, i64, i64, i64, i64)
+declare void {CHECK}poll(ptr)
+declare void {CHECK}fence(i64)
+declare void {CHECK}wait(i64)
+declare void {CHECK}local(ptr, i64, ptr, i64)
+declare ptr {CHECK}enter()
+declare void {CHECK}leave(ptr)
+declare void {CHECK}shared(ptr, i64)
+declare void {CHECK}raise(i64, i64)
+declare void {CHECK}axis(i64, i64) cold
+declare void {CHECK}outside(ptr, i64, i64, i64) cold noreturn
+"""
+
+
+def insert(module: Module, sites: Sites) -> Module:
+    module = module.copy()
+    marks = [name for name in module.symbols if name.startswith(MARKS)]
+    for name in sorted(sites.functions):
+        _Rewriter(module, module.function(name), sites).run()
+    for name in marks:
+        del module.symbols[name]
+    for variable in module.variables:
+        if variable.initializer:
+            module.symbols[variable.name] = variable._replace(align=max(variable.align, _ALIGNMENT))
+    table = sites.table()
+    added = [
+        _DECLARATIONS,
+        f"@cubinet.sites = private constant [{len(table)} x i8] c{tokens.quoted(table)}, align 4",
+        *(_bounds_check(name) for name in marks if name.startswith(f"@{checks.INDEX}")),
+    ]
+    module.include(parse("\n".join(added)))
+    return module
+
+
+def _bounds_check(name: str) -> str:
+    """The definition of one of `checks.INDEX`, which takes an address and a site first."""
+    kinds = name.rpartition(".")[2]
+    tests, fits = [], "true"
+    for i, kind in enumerate(kinds):
+        if kind != "x":
+            tests += [
+                f"%negative{i} = icmp slt i64 %index{i}, {0 if kind == 's' else -(2**63)}",
+                f"%wrapped{i} = add i64 %index{i}, %extent{i}",
+                f"%position{i} = select i1 %negative{i}, i64 %wrapped{i}, i64 %index{i}",
+                f"%inside{i} = icmp ult i64 %position{i}, %extent{i}",
+                f"%fits{i} = and i1 {fits}, %inside{i}",
+            ]
+            fits = f"%fits{i}"
+    axes = [f"i64 %index{i}, i64 %extent{i}" for i in range(len(kinds))]
+    sliced, unsigned = (sum(1 << i for i, kind in enumerate(kinds) if kind == k) for k in "xu")
+    lines = [
+        f"define internal void {name}(ptr %data, i64 %site, {', '.join(axes)}) {{",
+        "start:",
+        *tests,
+        f"br i1 {fits}, label %inside, label %outside",
+        "inside:",
+        "ret void",
+        "outside:",
+        *(f"call void {CHECK}axis({axis})" for axis in axes),
+        f"call void {CHECK}outside(ptr %data, i64 {sliced}, i64 {unsigned}, i64 %site)",
+        "unreachable",
+        "}",
+    ]
+    return "\n".join(lines)
+
+
+class _Rewriter:
+    def __init__(self, module: Module, function: Function, sites: Sites) -> None:
+        self._types, self._function, self._sites = module.types, function, sites
+        self._definitions = function.definitions()
+        self._names = (f'%":check{number}"' for number in itertools.count())
+        self._variables: list[str] = []
+        self._scratch: dict[str, str] = {}  # by type: where a store's value is shown
+        self._has_locals = False
+        self._out: list[Instruction] = []
+
+    def run(self) -> None:
+        function = self._function
+        for label, block in function.blocks.items():
+            self._out = []
+            for at, frame, use in marked(block):
+                self._rewrite(at, frame, use)
+            function.blocks[label] = self._out
+        first = list(self._variables)
+        if function.name == KERNEL:
+            first.append(f"call void {CHECK}begin(ptr @cubinet.sites)")
+        else:
+            function.parameters.insert(0, Value("i64", _CALLER))
+        if self._has_locals:
+            first.append(f'%":locals" = call ptr {CHECK}enter()')
+            for block in function.blocks.values():
+                if block[-1].opcode == "ret":
+                    block[-1:-1] = code(f'call void {CHECK}leave(ptr %":locals")')
+        count = sum(
+            1 for _ in itertools.takewhile(lambda at: at.opcode == "alloca", function.entry)
+        )
+        function.entry[count:count] = code(*first) if first else []
+
+    def _emit(self, *lines: str) -> None:
+        self._out += code(*lines)
+
+    def _site(self, frame: int, callee: str = "") -> Value:
+        relative, number = self._sites.of(self._function.name, frame, callee)
+        if not relative:
+            return Value("i64", str(number))
+        self._emit(f"{(name := next(self._names))} = add i64 {_CALLER}, {number}")
+        return Value("i64", name)
+
+    def _address(self, value: Value) -> Value:
+        if value.type == "ptr":
+            return Value("ptr", value.name)
+        self._emit(f"{(name := next(self._names))} = addrspacecast {value} to ptr")
+        return Value("ptr", name)
+
+    def _variable(self, kind: str) -> str:
+        self._variables.append(f"{(name := next(self._names))} = alloca {kind}, align 16")
+        return name
+
+    def _rewrite(self, at: Instruction, frame: int, use: int | None) -> None:
+        if at.callee.startswith(MARKS):
+            self._expand(at, frame)
+            return
+        if at.opcode == "alloca" and at.element.startswith("["):
+            at = at._replace(align=max(at.align, _ALIGNMENT))
+        elif at.callee in self._sites.functions:
+            at = at._replace(operands=(self._site(frame, at.callee), *at.operands))
+        elif _WAITS.match(at.callee):
+            self._emit(f"call void {CHECK}wait({self._site(frame)})")
+        elif at.callee.startswith("@nvvm.membar.") or at.opcode == "fence":
+            self._emit(f"call void {CHECK}fence(i64 {int(not at.callee.endswith('.cta'))})")
+        elif use is not None:
+            self._access(at, frame, Use(use))
+        self._out.append(at)
+
+    def _expand(self, mark: Instruction, frame: int) -> None:
+        name, site = mark.callee[1:], self._site(frame)
+        if name == checks.RAISE:
+            self._emit(f"call void {CHECK}raise(i64 {mark.operands[1].name}, {site})")
+            return
+        test = self._definitions.get(mark.operands[1].name)
+        data = self._address(test.operands[0]) if test else Value("ptr", "null")
+        if name == checks.SHARED:
+            self._emit(f"call void {CHECK}shared({data}, {site})")
+        elif name == checks.LOCAL:
+            size, self._has_locals = int(mark.operands[2].name), True
+            # In a structure, so that it does not count towards the limit of local arrays.
+            shadow = self._variable(f"{{[{_LOCAL_HEADER + size} x i8]}}")
+            self._emit(f"call void {CHECK}local({data}, i64 {size}, ptr {shadow}, {site})")
+        else:
+            self._out.append(mark._replace(operands=(data, site, *mark.operands[2:])))
+
+    def _access(self, at: Instruction, frame: int, use: Use) -> None:
+        operands = at.operands
+        if use >= Use.UPDATES:
+            address = operands[1 if at.opcode == "store" else 0]
+            kind = at.type if at.opcode == "load" else operands[-(at.opcode != "store")].type
+            self._emit(
+                f"call void {CHECK}access({self._extent(at, address, kind, frame)}, i64 {use:d})"
+            )
+        elif at.opcode == "load" or at.callee.startswith("@ptx.load."):
+            extent = self._extent(at, operands[0], at.type, frame)
+            if at.type.startswith("["):  # a record
+                self._emit(f"call void {CHECK}access({extent}, i64 {_COPIES})")
+            else:
+                self._emit(f"call void {CHECK}read({extent})")
+            if use == Use.POLLS:
+                self._emit(f"call void {CHECK}poll({self._address(operands[0])})")
+        elif at.opcode == "store" or at.callee.startswith("@ptx.store."):
+            value, address = operands if at.opcode == "store" else operands[::-1]
+            if value.type not in self._scratch:
+                self._scratch[value.type] = self._variable(f"{{{value.type}}}")
+            scratch = self._scratch[value.type]
+            extent = self._extent(at, address, value.type, frame)
+            self._emit(f"store {value}, ptr {scratch}")
+            self._emit(f"call void {CHECK}write({extent}, ptr {scratch})")
+        elif at.callee.startswith(("@llvm.memcpy", "@llvm.memmove", "@llvm.memset")):
+            size, source = operands[2].name, Value("ptr", "null")
+            if operands[2].type != "i64":
+                self._emit(f"{(size := next(self._names))} = zext {operands[2]} to i64")
+            rest = f"i64 {size}, i64 1, {self._site(frame)}"
+            if not at.callee.startswith("@llvm.memset"):
+                source = self._address(operands[1])
+                self._emit(f"call void {CHECK}access({source}, {rest}, i64 {_COPIES})")
+            self._emit(f"call void {CHECK}write({self._address(operands[0])}, {rest}, {source})")
+
+    def _extent(self, at: Instruction, address: Value, kind: str, frame: int) -> str:
+        """The arguments that every access starts with."""
+        size, alignment = types.layout(kind, self._types)
+        if 0 < at.align < min(alignment, 4):  # LLVM has filled in 4 for i64, where a GPU needs 8
+            alignment = at.align
+        return f"{self._address(address)}, i64 {size}, i64 {alignment}, {self._site(frame)}"

@@ -1,0 +1,100 @@
+"""Plant bugs in the kernels of kernels/, and see which `cubinet run --check` finds, and where.
+
+With --sanitizer, which needs a GPU, each also runs under the four tools of compute-sanitizer.
+"""
+
+import argparse
+import json
+import os
+import shutil
+import signal
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+
+from planting import jobs
+from planting.bugs import BUGS, planted
+
+DEVICE = Path(__file__).parents[1] / "kernels" / "device"
+SOURCES = {job: DEVICE / f"{file}.py" for file, names in jobs.FILES.items() for job in names}
+JOBS = [sys.executable, jobs.__file__]
+TOOLS = "memcheck", "racecheck", "initcheck", "synccheck"
+REPORTED = 86  # the sanitizer's exit status for a finding
+PATIENCE = 60  # seconds, after which a kernel counts as hung
+
+
+def plant(folder):
+    """A job and a file for each kernel as it is, and then for each bug."""
+    cases = list(SOURCES.items())
+    for number, bug in enumerate(BUGS):
+        file = folder / f"{number:02}_{SOURCES[bug.job].name}"
+        file.write_text(planted(bug, SOURCES[bug.job].read_text()))
+        cases.append((bug.job, file))
+    return cases
+
+
+def check(cases, folder):
+    command = [sys.executable, "-m", "cubinet", "run", "--check", "--", *JOBS]
+    command += [str(each) for case in cases for each in case]
+    return json.loads(subprocess.check_output(command, cwd=folder))
+
+
+def line_of(bug, file, found):
+    """The line at which it is found, if that and the kind are right. A race has two to choose."""
+    lines = file.read_text().splitlines()
+    numbers = (each["stack"][0][1] for each in (found or {}).get("accesses", ()) if each["stack"])
+    right = [number for number in numbers if bug.line in lines[number - 1]]
+    return right[0] if right and found["kind"] == bug.kind else None
+
+
+def sanitize(tool, job, file):
+    command = ["compute-sanitizer", f"--tool={tool}", f"--error-exitcode={REPORTED}"]
+    command += ["--report-api-errors=no", *JOBS, job, str(file)]
+    process = subprocess.Popen(command, stdout=subprocess.PIPE, text=True, process_group=0)
+    try:
+        output, _ = process.communicate(timeout=PATIENCE)
+    except subprocess.TimeoutExpired:
+        os.killpg(process.pid, signal.SIGKILL)
+        process.communicate()
+        return "hangs"
+    if process.returncode == REPORTED:
+        return "found"
+    return "-" if process.returncode == 0 and "[null]" in output else "fails"
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--sanitizer", action="store_true", help="compare with compute-sanitizer")
+    tools = TOOLS if parser.parse_args().sanitizer else ()
+    if tools and not shutil.which("compute-sanitizer"):
+        sys.exit("--sanitizer needs compute-sanitizer, of the CUDA Toolkit, on PATH.")
+
+    def row(*cells):
+        print("|", " | ".join(cells), "|", flush=True)
+
+    with tempfile.TemporaryDirectory() as name:
+        cases = plant(Path(name))
+        outcomes = check(cases, name)
+        row("Kernel", "Bug", "Finding", "`--check`", *tools)
+        row(*["---"] * (4 + len(tools)))
+        wrong, caught = 0, 0
+        for bug, (job, file), found in zip(
+            [None] * len(SOURCES) + BUGS, cases, outcomes, strict=True
+        ):
+            line = bug and line_of(bug, file, found)
+            verdict = f"line {line}" if line else "WRONG" if found else "MISSED" if bug else "-"
+            others = [sanitize(tool, job, file) for tool in tools]
+            row(job, bug.name if bug else "none", bug.kind if bug else "", verdict, *others)
+            caught += bool(bug) and "found" in others
+            wrong += verdict.isupper()
+            if verdict == "WRONG":
+                print(found["text"], file=sys.stderr)
+    print(f"\n{len(BUGS)} bugs and {len(SOURCES)} sound kernels: --check is wrong about {wrong}.")
+    if tools:
+        print(f"The four tools of compute-sanitizer together report {caught} of the bugs.")
+    sys.exit(bool(wrong))
+
+
+if __name__ == "__main__":
+    main()

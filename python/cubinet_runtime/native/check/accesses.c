@@ -1,0 +1,323 @@
+/* The calls that checked code makes before each load, store and atomic. */
+#include "state.h"
+
+typedef enum {
+    LOADS,
+    COPIES, /* loads a whole record, of which padding and some fields may be unwritten */
+    STORES,
+    UPDATES,   /* an atomic whose result nobody reads */
+    FETCHES,   /* one whose result is read */
+    DRAWS,     /* one whose result is compared with another number, as a ticket is */
+    EXCHANGES, /* one that needs no earlier value */
+} Kind;
+
+static const char *const actions[PLANES] = {"write", "write", "read", "read", "atomic", "atomic"};
+
+/* Whether an access is in the running thread's past. Shared memory starts anew in each block. */
+static inline bool is_past(const Region *region, Stamp stamp) {
+    Stamp apart = stamp ^ checker.stamp;
+    if (stamp < checker.grid_floor || !(apart & checker.thread_mask)) return true;
+    if (apart & checker.block_mask ? region->shared : stamp < checker.block_floor) return true;
+    return checker.subtle && is_known(stamp);
+}
+
+static inline bool is_of_block(Stamp stamp) {
+    return stamp && !((stamp ^ checker.stamp) & checker.block_mask);
+}
+
+static inline bool is_live(const Region *region, Stamp stamp) {
+    return stamp >= checker.grid_floor && (!region->shared || is_of_block(stamp));
+}
+
+static inline bool is_farther(Stamp one, Stamp other, Stamp from) {
+    return ((one ^ from) & checker.thread_mask) >= ((other ^ from) & checker.thread_mask);
+}
+
+/* Note a read or an atomic in its two planes. */
+static inline void note(const Region *region, int plane, size_t cell, Stamp own) {
+    Stamp *first = &region->planes[plane][cell], *second = &region->planes[plane + 1][cell];
+    if (is_past(region, *first))
+        *first = own;
+    else if (is_farther(own, *second, *first) || is_past(region, *second))
+        *second = own;
+}
+
+static inline bool holds(uintptr_t address, const void *value, uint64_t size) {
+    if (value && size == 4) return !memcmp((const void *)address, value, 4);
+    if (value && size == 8) return !memcmp((const void *)address, value, 8);
+    return value && !memcmp((const void *)address, value, size);
+}
+
+/* The stamp of a write that follows all earlier accesses to its cell. */
+static inline Stamp stamp_of_write(const Region *region, size_t cell, uint64_t site,
+                                   const void *value) {
+    Stamp own = checker.stamp | site, read = region->planes[READ][cell];
+    if (read < checker.block_floor || !is_of_block(read)) return own;
+    if (!holds(region->start + (cell << region->shift), value, 1u << region->shift))
+        return own | OVERWROTE;
+    Stamp last = region->planes[WRITE][cell];
+    return last >= checker.block_floor && is_of_block(last) ? own | (last & OVERWROTE) : own;
+}
+
+static inline Stamp stamp_in(const Region *region, int plane, size_t cell) {
+    return region->planes[plane] ? region->planes[plane][cell] : 0;
+}
+
+static uintptr_t address_of_cell(const Region *region, size_t cell) {
+    return region->start + (cell << region->shift);
+}
+
+/* Stop, unless the access in one plane is in the past of one that belongs in `own_plane`. */
+static inline void require(const Region *region, int plane, size_t cell, int own_plane,
+                           uint64_t site) {
+    Stamp stamp = stamp_in(region, plane, cell);
+    if (LIKELY(is_past(region, stamp))) return;
+    uint32_t other = stamp & SITE_MASK;
+    if (checker.race.kind || is_meant(site, MEANT_RACE) || is_meant(other, MEANT_RACE)) return;
+    if (own_plane == ATOMIC && plane >= READ && is_meant(other, POLLS)) return;
+    if (own_plane == READ && plane >= ATOMIC && is_meant(site, POLLS)) return;
+    Event earlier = {actions[plane], other, rank_of(stamp), block_of(stamp)};
+    Finding finding = {.kind = "race", .accesses = {own_access(actions[own_plane], site), earlier}};
+    locate(&finding, address_of_cell(region, cell));
+    if (!checker.block->slot->thread_count || !is_of_block(stamp)) stop(finding);
+    checker.race = finding;
+}
+
+static inline void require_both(const Region *region, int plane, size_t cell, int own_plane,
+                                uint64_t site) {
+    if (!region->planes[plane]) return;
+    require(region, plane, cell, own_plane, site);
+    require(region, plane + 1, cell, own_plane, site);
+}
+
+/* Where threads have stored one value, to come after any of them is enough to see it. */
+static void require_value(const Region *region, size_t cell, uint64_t site) {
+    Stamp twin = stamp_in(region, WRITE + 1, cell);
+    if (is_live(region, twin)) {
+        if (is_past(region, twin)) return;
+        for (int i = 0; i < REPEATS; i++)
+            if (checker.thread->repeats[i] == address_of_cell(region, cell)) return;
+    }
+    require(region, WRITE, cell, READ, site);
+}
+
+static void store_cell(Region *region, size_t cell, uint64_t site, const void *value) {
+    uintptr_t address = address_of_cell(region, cell);
+    Stamp last = region->planes[WRITE][cell], twin = stamp_in(region, WRITE + 1, cell);
+    bool last_past = is_past(region, last), twin_past = is_past(region, twin);
+    bool repeats = !(last_past && twin_past) && holds(address, value, 1u << region->shift);
+    if (!repeats) require_both(region, WRITE, cell, WRITE, site);
+    /* Those who have read the value that is stored again lose nothing. */
+    if (!repeats || last & OVERWROTE) require_both(region, READ, cell, WRITE, site);
+    require_both(region, ATOMIC, cell, WRITE, site);
+    if (!repeats) {
+        region->planes[WRITE][cell] = stamp_of_write(region, cell, site, value);
+        if (twin) region->planes[WRITE + 1][cell] = 0;
+        return;
+    }
+    if (!region->planes[WRITE + 1]) use_plane(region, WRITE + 1);
+    twin = region->planes[WRITE + 1][cell];
+    if (!last_past && (is_past(region, twin) || !is_farther(twin, last, checker.stamp)))
+        region->planes[WRITE + 1][cell] = last;
+    region->planes[WRITE][cell] = checker.stamp | site | (last & OVERWROTE);
+    checker.thread->repeats[checker.thread->repeat_count++ % REPEATS] = address;
+}
+
+static void update_cell(Region *region, size_t cell, uint64_t site, bool supersedes) {
+    require_both(region, WRITE, cell, ATOMIC, site);
+    require_both(region, READ, cell, ATOMIC, site);
+    if (supersedes) region->planes[ATOMIC][cell] = region->planes[ATOMIC + 1][cell] = 0;
+    note(region, ATOMIC, cell, checker.stamp | site);
+}
+
+static Finding unwritten(Kind kind, uintptr_t address, uint64_t site) {
+    const char *action = kind > STORES ? "atomic" : "read";
+    Finding finding = {.kind = "unwritten", .accesses = {own_access(action, site)}};
+    locate(&finding, address);
+    return finding;
+}
+
+static bool needs_value(Kind kind, uint64_t site) {
+    return kind != STORES && kind != EXCHANGES && !is_meant(site, MEANT_UNWRITTEN);
+}
+
+static bool is_unwritten(Kind kind, const unsigned char *written, uint64_t size) {
+    uint64_t count = 0;
+    for (uint64_t i = 0; i < size; i++) count += written[i];
+    return kind == COPIES ? count == 0 : count < size;
+}
+
+static bool lacks_value(const Region *region, Kind kind, uint64_t offset, uint64_t size) {
+    if (region->shared) {
+        size_t count = 0, first = offset >> region->shift, cells = size >> region->shift;
+        for (size_t cell = first; cell < first + cells; cell++)
+            count += is_of_block(region->planes[WRITE][cell]) ||
+                     is_of_block(stamp_in(region, ATOMIC, cell));
+        return kind == COPIES ? count == 0 : count < cells;
+    }
+    if (!region->written || !is_unwritten(kind, region->written + offset, size)) return false;
+    /* It began as zeros. Anything else was written in a way that nobody told us of. */
+    for (uint64_t i = offset; i < offset + size; i++)
+        if (!region->written[i] && ((const char *)region->start)[i]) return false;
+    return true;
+}
+
+static bool access_local(Kind kind, uintptr_t address, uint64_t size, uint64_t site) {
+    for (Local *local = checker.thread->locals; local; local = local->next) {
+        uint64_t offset = address - local->start;
+        if (offset >= local->size) continue;
+        if (size > local->size - offset) size = local->size - offset;
+        if (kind >= STORES && !needs_value(kind, site))
+            for (uint64_t i = 0; i < size; i++) local->written[offset + i] = 1;
+        else if (is_unwritten(kind, local->written + offset, size) && needs_value(kind, site))
+            stop(unwritten(kind, address, site));
+        return true;
+    }
+    return false;
+}
+
+static _Noreturn void stop_at(const char *problem, Kind kind, uintptr_t address, uint64_t number,
+                              uint64_t site) {
+    const char *action = kind > STORES ? "atomic" : kind == STORES ? "write" : "read";
+    Finding finding = {problem, {own_access(action, site)}, .numbers = {(int64_t)number}};
+    locate(&finding, address);
+    stop(finding);
+}
+
+/* Every kind of access to every kind of memory. `value` is what a store will put there. */
+static __attribute__((noinline)) void examine(uintptr_t address, uint64_t size, uint64_t alignment,
+                                              uint64_t site, const char *value, Kind kind) {
+    if (address & (alignment - 1)) stop_at("misaligned", kind, address, alignment, site);
+    if (!size) return;
+    Region *region = checker.recent[site % RECENT];
+    if (address - region->start >= region->size) {
+        if (access_local(kind, address, size, site)) return;
+        if (!(region = region_at(address))) return; /* a constant, or behind a raw pointer */
+        checker.recent[site % RECENT] = region;
+    }
+    uint64_t offset = address - region->start;
+    if (offset + size > region->size) stop_at("overrun", kind, address, size, site);
+    if (!region->read_only && (offset | size) & ((1u << region->shift) - 1))
+        split_cells(region, (unsigned)__builtin_ctzll(offset | size));
+
+    if (needs_value(kind, site) && !checker.unwritten.kind &&
+        lacks_value(region, kind, offset, size))
+        checker.unwritten = unwritten(kind, address, site);
+    if (kind >= STORES && region->written) memset(region->written + offset, 1, size);
+    if (region->read_only) return;
+
+    bool supersedes = false;
+    if (kind > STORES) {
+        if (!region->planes[ATOMIC]) use_plane(region, ATOMIC), use_plane(region, ATOMIC + 1);
+        /* It has seen the earlier atomics, so what comes after it comes after them. That holds in
+         * this order of threads only, unless the thread acts on which turn it has got. */
+        bool fenced = pass_clocks(address, region->shared, kind != UPDATES);
+        supersedes = kind == DRAWS || (kind != UPDATES && fenced);
+    }
+    for (uint64_t done = 0; done < size; done += 1u << region->shift) {
+        size_t cell = (offset + done) >> region->shift;
+        if (kind > STORES) {
+            update_cell(region, cell, site, supersedes);
+        } else if (kind == STORES) {
+            store_cell(region, cell, site, value ? value + done : NULL);
+        } else {
+            require_value(region, cell, site);
+            require_both(region, ATOMIC, cell, READ, site);
+            note(region, READ, cell, checker.stamp | site);
+        }
+    }
+}
+
+/* The short ways below serve one whole cell of the region that the site has met last. */
+static inline bool is_usual(const Region *region, uint64_t offset, uint64_t size) {
+    return size == region->usual && !(offset & (size - 1));
+}
+
+static inline bool is_inside(const Region *region, uintptr_t address, uint64_t size,
+                             uint64_t alignment) {
+    uint64_t offset = address - region->start;
+    return offset < region->size && offset + size <= region->size && !(address & (alignment - 1));
+}
+
+static inline bool is_written(const unsigned char *written, uint64_t size) {
+    uint32_t word, ones = 0x01010101;
+    if (size != 4 && size != 8) return !is_unwritten(LOADS, written, size);
+    memcpy(&word, written, 4);
+    ones &= word;
+    memcpy(&word, written + size - 4, 4);
+    return (ones & word) == 0x01010101;
+}
+
+static __attribute__((noinline)) void read_shadowed(uintptr_t address, uint64_t size,
+                                                    uint64_t alignment, uint64_t site,
+                                                    const Region *region) {
+    uint64_t offset = address - region->start;
+    if (!region->written || is_written(region->written + offset, size)) {
+        if (region->read_only) return;
+        size_t cell = offset >> region->shift;
+        if (LIKELY(is_usual(region, offset, size))) {
+            Stamp last = region->planes[WRITE][cell];
+            if (LIKELY(is_past(region, last) && (!region->shared || is_of_block(last)))) {
+                note(region, READ, cell, checker.stamp | site);
+                return;
+            }
+        }
+    }
+    examine(address, size, alignment, site, NULL, LOADS);
+}
+
+void cubinet_cpu_check_read(uintptr_t address, uint64_t size, uint64_t alignment, uint64_t site) {
+    const Region *region = checker.recent[site % RECENT];
+    if (!is_inside(region, address, size, alignment))
+        examine(address, size, alignment, site, NULL, LOADS);
+    else if (!region->read_only || region->written)
+        read_shadowed(address, size, alignment, site, region);
+}
+
+void cubinet_cpu_check_write(uintptr_t address, uint64_t size, uint64_t alignment, uint64_t site,
+                             const char *value) {
+    const Region *region = checker.recent[site % RECENT];
+    uint64_t offset = address - region->start;
+    if (LIKELY(is_inside(region, address, size, alignment) && is_usual(region, offset, size))) {
+        size_t cell = offset >> region->shift;
+        Stamp *last = &region->planes[WRITE][cell], read = region->planes[READ][cell];
+        if (LIKELY(is_past(region, *last) &&
+                   (read < checker.grid_floor ||
+                    (is_past(region, read) && is_past(region, region->planes[READ + 1][cell]))))) {
+            *last = stamp_of_write(region, cell, site, value);
+            if (region->written) memset(region->written + offset, 1, size);
+            return;
+        }
+    }
+    examine(address, size, alignment, site, value, STORES);
+}
+
+void cubinet_cpu_check_access(uintptr_t address, uint64_t size, uint64_t alignment, uint64_t site,
+                              int64_t kind) {
+    examine(address, size, alignment, site, NULL, (Kind)kind);
+}
+
+/* At `cuda.local.array`. Its function takes the list back when it returns. */
+void cubinet_cpu_check_local(uintptr_t start, uint64_t size, Local *local, uint64_t site) {
+    Local **link = &checker.thread->locals;
+    while (*link && *link != local) link = &(*link)->next;
+    if (!*link) {
+        *local = (Local){checker.thread->locals, start, size, site};
+        checker.thread->locals = local;
+    }
+    memset(local->written, 0, size);
+}
+
+Local *cubinet_cpu_check_enter(void) { return checker.thread->locals; }
+
+void cubinet_cpu_check_leave(Local *locals) { checker.thread->locals = locals; }
+
+/* At `cuda.shared.array`, so that a finding can name the array. */
+void cubinet_cpu_check_shared(uintptr_t start, uint64_t site) {
+    unsigned i = 0;
+    while (i < checker.shared_count && checker.shared_arrays[i].site != site) i++;
+    if (i < checker.shared_count || i == MAX_SHARED_ARRAYS) return;
+    checker.shared_arrays[i].site = (uint32_t)site;
+    checker.shared_arrays[i].offset = (uint32_t)(start - checker.shared.start);
+    checker.shared_count++;
+}

@@ -1,0 +1,228 @@
+/* The checker. Checked code tells it of each access, and the scheduler of each synchronisation.
+ *
+ * A checked launch runs on one core, and holds host.c's lock, which guards `checker`.
+ *
+ *   host.c      starts a launch, and gives a finding to Python, which words it
+ *   blocks.c    follows the scheduler: barriers, warp operations, and threads that miss them
+ *   fences.c    what threads learn of each other through fences and atomics
+ *   clocks.c    the sets in which they keep that
+ *   accesses.c  compares an access with the earlier ones to the same memory
+ *   regions.c   the shadow memory in which those are noted
+ *   findings.c  ends a launch
+ *
+ * Each thread has a *time*, which rises when it synchronises. An access is noted as a *stamp*.
+ * Two accesses race if the later thread cannot know that the earlier stamp is in its past. So the
+ * order in which the scheduler happened to run them counts for nothing. */
+#ifndef CUBINET_CHECK_STATE_H
+#define CUBINET_CHECK_STATE_H
+
+#include <setjmp.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "../cpu/checks.h"
+
+#pragma GCC visibility push(hidden)
+
+/* From the highest bits down: time, block, rank in the block, OVERWROTE, site. Times go on rising
+ * from launch to launch, so shadow memory is never cleared. */
+typedef uint64_t Stamp;
+enum {
+    SITE_MASK = 0x7fff,
+    OVERWROTE = 0x8000, /* of a write: the old value had been read since the last barrier */
+    RANK_SHIFT = 16,
+};
+
+/* A site is a statement, together with the calls that led to it. _targets/cpu/checks/sites.py
+ * writes a kernel's table: a byte of flags for each site, and then JSON that describes them. */
+typedef struct {
+    uint32_t count;
+    unsigned char flags[];
+} Sites;
+enum { MEANT_RACE = 1, MEANT_BARRIER = 2, MEANT_RAISE = 4, MEANT_UNWRITTEN = 8, POLLS = 16 };
+
+/* What a thread knows: each span says that some threads' times below `time` are in its past.
+ * A key is a rank, or WHOLE_BLOCK, above a block's position. Like threads of consecutive blocks
+ * then share a span, which keeps a clock small in a large grid. NULL is the empty clock. */
+typedef struct {
+    uint64_t first, last, time;
+} Span;
+typedef struct {
+    size_t references, count; /* a clock never changes, so threads share it */
+    Span spans[];
+} Clock;
+#define WHOLE_BLOCK CUBINET_CPU_MAX_THREADS
+#define KEY(rank, block) ((uint64_t)(rank) << 32 | (block))
+
+/* The clock that fences have left at each address of an atomic. */
+typedef struct {
+    struct Release {
+        uintptr_t address;
+        Clock *clock;
+    } *entries;
+    size_t count, capacity;
+} Releases;
+
+/* A local array. Checked code gives this room beside it. */
+typedef struct Local {
+    struct Local *next;
+    uintptr_t start;
+    uint64_t size, site;
+    unsigned char written[];
+} Local;
+
+/* A thread's clocks. The others than KNOWN come in pairs, by a fence's scope. */
+enum { KNOWN, SEEN, FENCED = SEEN + 2, CLOCKS = FENCED + 2 };
+enum { IN_BLOCK, IN_GRID };
+enum { REPEATS = 4 };
+
+typedef struct {
+    uint64_t time;
+    Clock *clocks[CLOCKS]; /* SEEN: through atomics, and not yet KNOWN. FENCED: its to pass on. */
+    Local *locals;
+    uint32_t site;              /* where it waits */
+    uint32_t offered, received; /* of a shuffle: 0, or where an absent lane's value came in */
+    uint32_t repeat_count;
+    uintptr_t repeats[REPEATS]; /* where it has lately stored what another thread had */
+} Thread;
+
+typedef struct {
+    uint64_t time;                /* of its last syncwarp with all lanes */
+    uint64_t (*lanes)[WARP_SIZE]; /* NULL until one has fewer: what each lane knows of each */
+    uint64_t partial_time;        /* of the last such */
+} Warp;
+
+/* For each cell of memory, the stamps of two writes, two reads and two atomics, in a plane each.
+ * A second write is one of the same value. Of many concurrent accesses, the two that lie farthest
+ * apart in the grid are kept: a barrier that covers both covers those between them. */
+enum { WRITE, READ = 2, ATOMIC = 4, PLANES = 6 };
+
+typedef struct {
+    Stamp *planes[PLANES];
+    size_t capacity[PLANES];
+} Store;
+
+/* A block's shared memory, or the bytes that some overlapping arguments span. */
+typedef struct {
+    uintptr_t start;
+    uint64_t size;
+    uint64_t usual; /* an access of this size may take the short way; 0 if none may */
+    unsigned shift; /* a cell has 2 ** shift bytes, and is split when an access is smaller */
+    bool read_only, shared;
+    Stamp *planes[PLANES];  /* of `store`, those that are in use */
+    unsigned char *written; /* a byte for each of a `device_array`; NULL if all have been */
+    Store *store;
+} Region;
+
+typedef struct check_block {
+    cpu_slot *slot;
+    uint64_t position;
+    uint64_t time;   /* of its last barrier */
+    uint64_t latest; /* of any of its threads */
+    bool has_clocks;
+    Region shared;
+    Store store;
+    Releases releases;
+    Warp warps[CUBINET_CPU_MAX_THREADS / WARP_SIZE];
+    Thread threads[]; /* one only, if they run one after another */
+} Block;
+
+typedef struct {
+    const char *action; /* NULL if there is no such access */
+    uint32_t site, rank;
+    uint64_t block;
+} Event;
+
+typedef struct {
+    const char *kind; /* NULL if nothing is found. messages/findings.py words each. */
+    Event accesses[2];
+    uintptr_t address;
+    uintptr_t shared; /* the start of the block's shared memory */
+    int64_t numbers[2];
+    uintptr_t local; /* the start of the local array that holds `address`, and its site */
+    uint32_t local_site;
+} Finding;
+
+enum { RECENT = 512, MAX_AXES = 64, MAX_SHARED_ARRAYS = 256 };
+
+typedef struct {
+    Stamp stamp; /* the running thread's, with no site */
+    Stamp thread_mask, block_mask;
+    Stamp grid_floor, block_floor; /* lower stamps are from before the last barrier of each */
+    bool subtle;                   /* the thread knows more than those two say */
+    uint32_t rank;
+    Thread *thread;
+    Block *block;
+    const Sites *sites;
+    unsigned block_shift, time_shift;
+    uint64_t grid_time, latest;
+    Region *regions; /* by address */
+    size_t region_count;
+    Region shared; /* a copy of the running block's, so that `recent` can point to it */
+    Releases releases;
+    /* Two findings wait for the next barrier, which may show their cause: an unwritten read may be
+     * half of a race, and a race within a block may come from a barrier that some have left out. */
+    Finding finding, unwritten, race;
+    unsigned axis_count, shared_count;
+    Region *recent[RECENT]; /* by site */
+    /* The fields above are set anew for each launch. */
+    int64_t axes[MAX_AXES][2]; /* of an index that is outside: its value and extent */
+    struct {
+        uint32_t site, offset;
+    } shared_arrays[MAX_SHARED_ARRAYS];
+    jmp_buf escape;
+} Checker;
+
+extern Checker checker;
+
+#define LIKELY(condition) __builtin_expect(!!(condition), 1)
+
+static inline uint32_t rank_of(Stamp stamp) {
+    return (uint32_t)((stamp & checker.thread_mask & ~checker.block_mask) >> RANK_SHIFT);
+}
+
+static inline uint64_t block_of(Stamp stamp) {
+    return (stamp & checker.block_mask) >> checker.block_shift;
+}
+
+static inline bool is_meant(uint64_t site, unsigned flag) {
+    return checker.sites->flags[site] & flag;
+}
+
+/* blocks.c */
+void take_time(uint64_t time); /* the running block has reached it */
+void enter_thread(uint32_t rank);
+
+/* fences.c */
+bool is_known(Stamp stamp); /* through syncwarp or fences */
+void forget_clocks(Thread *thread);
+void pool_clocks(Thread *threads, uint32_t count, uint32_t lanes, bool acquires);
+bool pass_clocks(uintptr_t address, bool shared, bool fetches); /* whether a fence had been there */
+
+/* clocks.c */
+void drop_clock(Clock **clock);
+void join_clock(Clock **into, Clock *other);
+void join_spans(Clock **into, const Span *spans, size_t count); /* in the order of their keys */
+uint64_t time_in(const Clock *clock, uint64_t key);
+Clock **release_at(Releases *releases, uintptr_t address, bool make);
+void clear_releases(Releases *releases);
+
+/* regions.c */
+bool open_region(Region *region, Store *store); /* false if memory is short */
+bool open_regions(void);
+void free_store(Store *store);
+void free_stores(void);
+Region *region_at(uintptr_t address);
+void use_plane(Region *region, int plane);
+void split_cells(Region *region, unsigned shift);
+
+/* findings.c */
+Event own_access(const char *action, uint64_t site);
+void locate(Finding *finding, uintptr_t address);
+void note_finding(Finding finding);
+_Noreturn void stop(Finding finding);
+_Noreturn void stop_for_memory(void);
+
+#pragma GCC visibility pop
+
+#endif
