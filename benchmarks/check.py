@@ -143,7 +143,7 @@ def report(plain, checked):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--work", type=Path, help="keep the builds here, and use those already here")
+    parser.add_argument("--work", type=Path, help="keep the builds here, or use those here")
     parser.add_argument("--child", type=json.loads, help=argparse.SUPPRESS)
     options = parser.parse_args()
     if options.child:

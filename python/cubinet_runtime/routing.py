@@ -1,7 +1,5 @@
 """Decide whether a launch with no device array runs on the GPU or on the CPU."""
 
-import os
-
 from . import _native, driver
 
 TYPE_CHECKING = False
@@ -9,7 +7,6 @@ if TYPE_CHECKING:
     from .interfaces import Kernel, Module
 
 served: "Module"  # whose `cuda` this is: each module carries its own copy of this package
-_MUST_CHECK = bool(os.environ.get("_CUBINET_RUN_CHECK")) and not _native.checked
 
 
 def forced_device() -> str | None:
@@ -17,17 +14,17 @@ def forced_device() -> str | None:
         return "cpu"
     choice = _native.device_setting()
     device = choice.strip().lower()
+    if device == "check":  # which `cubinet run --check` sets, and older wheels refuse as well
+        raise RuntimeError(
+            f"{__name__.partition('._runtime')[0]} was built without checks, so `cubinet run "
+            "--check` cannot check its kernels. Install a wheel from `cubinet build --check`."
+        )
     if device not in ("", "cpu", "cuda"):
         raise ValueError(f'CUBINET_DEVICE is {choice!r}, but it must be "cpu" or "cuda".')
     return device or None
 
 
 def runs_on_cpu(kernel: "Kernel") -> bool:
-    if _MUST_CHECK:
-        raise RuntimeError(
-            f"{kernel.__name__}() is compiled into {kernel._module.name} without checks, so "
-            "`cubinet run --check` cannot check it. Install a wheel from `cubinet build --check`."
-        )
     images = kernel._entry["signatures"][0]["variants"][-1]["images"]
     if forced_device() is None and not any(image["architecture"] == "cpu" for image in images):
         return False

@@ -23,6 +23,7 @@ def parse_arguments():
     parser = argparse.ArgumentParser("python -m conformance", description=__doc__)
     parser.add_argument("modules", nargs="*", help="such as test_array; by default all")
     parser.add_argument("--cpu", action="store_true", help="use the cpu architecture, not a GPU")
+    parser.add_argument("--check", action="store_true", help="as `cubinet run --check` does")
     parser.add_argument("-k", default="", metavar="EXPRESSION", help="as for pytest")
     parser.add_argument("--jobs", type=int, default=len(os.sched_getaffinity(0)))
     parser.add_argument(
@@ -37,6 +38,8 @@ def parse_arguments():
 
 
 def run_suite(options, extra, path, work):
+    if options.check:
+        options.cpu, os.environ[launcher.CHECKING] = True, "1"
     launcher.prepare()
     environment = run.environment(["conformance.watching"])
     environment |= {

@@ -34,8 +34,8 @@ def environment(observers: Sequence[str] = (), *, check: bool = False) -> dict[s
     }
     search_path = filter(None, [str(_STARTUP), os.environ.get("PYTHONPATH")])
     changes = {"PYTHONPATH": os.pathsep.join(search_path), VARIABLE: json.dumps(settings)}
-    if check:  # what a wheel would serve is compiled anew, with checks
-        changes |= {launcher.CHECKING: "1", "CUBINET_DEVICE": "cpu", "CUBINET_REPLACE_JIT": "0"}
+    if check:  # Wheels without checks serve no dispatcher, and refuse a launch of their own.
+        changes |= {launcher.CHECKING: "1", "CUBINET_DEVICE": "check", "CUBINET_REPLACE_JIT": "0"}
     if os.environ.get("CUBINET_CACHE_DIR") and (folder := cache.directory()):
         changes["CUBINET_CACHE_DIR"] = str(folder)  # absolute, for processes in other folders
     return os.environ | changes

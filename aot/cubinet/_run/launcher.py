@@ -20,7 +20,7 @@ import cubinet_runtime
 from .._support import cache
 from .._support.errors import BuildError
 
-CHECKING = "_CUBINET_RUN_CHECK"  # is set under `cubinet run --check`; routing.py reads it too
+CHECKING = "_CUBINET_RUN_CHECK"  # is set under `cubinet run --check`
 _FILE = "_native.abi3.so"
 _SOURCES = Path(cubinet_runtime.__file__).parent / "native"
 _FLAGS = ("-std=gnu11", "-O2", "-fPIC", "-pthread", "-DPy_LIMITED_API=0x030B0000")

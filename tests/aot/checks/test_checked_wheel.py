@@ -86,7 +86,9 @@ def test_inspect_says_that_it_is_checked(wheel):
 
 
 def test_an_ordinary_build_has_nothing_of_the_checker(wheel, unchecked):
-    (plain,), (checked,) = (site.rglob("*.so") for site in (unchecked, wheel.parents[1] / "checked"))
+    (plain,), (checked,) = (
+        site.rglob("*.so") for site in (unchecked, wheel.parents[1] / "checked")
+    )
     for text in b"a checked launch", b"y[i] = x[i + by]":
         assert text in checked.read_bytes() and text not in plain.read_bytes()
     assert b"cubinet_cpu_check" not in plain.read_bytes()
@@ -96,7 +98,7 @@ def test_run_refuses_a_kernel_that_it_cannot_check(unchecked):
     program = "import numpy, sample; sample.shift(numpy.ones(1, 'f4'), by=0)"
     command = *CUBINET, "run", "--check", "--", sys.executable, "-c", program
     done = run(*command, PYTHONPATH=str(unchecked))
-    assert done.returncode and "shift() is compiled into sample without checks" in done.stderr
+    assert done.returncode and "sample was built without checks" in done.stderr
 
 
 def test_captures_are_refused(project):

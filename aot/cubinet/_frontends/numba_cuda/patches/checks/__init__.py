@@ -20,5 +20,5 @@ def marking(name: str, dispatcher: Any, locations: Locations) -> Iterator[Callab
     """For the compilation of one kernel. Gives what afterwards returns its `Program.sites`."""
     frames = Frames(name, dispatcher.py_func, locations)
     raises_are_seen = bool(dispatcher.targetoptions.get("debug"))
-    with frames.following(), accesses.marking(frames, raises_are_seen), indices.marking(frames):
+    with indices.marking(frames), frames.following(), accesses.marking(frames, raises_are_seen):
         yield lambda: json.dumps(frames.source)
