@@ -6,7 +6,7 @@ torch.c has a short cut for plain tensors.
 
 import sys
 
-from . import elements
+from . import elements, routing
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -59,6 +59,7 @@ def for_launch(
     try:
         if make := _maker(like):
             return make(like, *form)
+        routing.served = kernel._module  # the caller may never have named its `cuda`
         return _ours(like, *form, device, stream)
     except Exception as error:
         error.add_note(f"while allocating argument '{name}' of {kernel.__name__}()")

@@ -177,6 +177,11 @@ def test_programs_and_plain_launches_run_side_by_side(kernels, wave, platform, m
         list(pool.map(work, [False, True] * 2))
 
 
+def test_a_plain_launch_on_jaxs_arrays_allocates_ours(kernels, platform, monkeypatch):
+    monkeypatch.setenv("CUBINET_DEVICE", "cpu" if platform == "cpu" else "cuda")
+    assert kernels.square(jnp.array([1j, 2], "complex64")).copy_to_host().tolist() == [-1, 4]
+
+
 def test_buffer_callbacks_results_are_writable_and_its_operands_are_not(
     kernels, platform, monkeypatch
 ):
