@@ -3,7 +3,7 @@
     %less = icmp slt i64 %a, %b
     %least = select i1 %less, i64 %a, i64 %b
 
-ends, if both are proved to fit, in
+becomes, after the comparison and if both are proved to fit,
 
     %"least:t" = bitcast i1 %less to i1
     %"least:0" = trunc i64 %a to i32
