@@ -32,6 +32,14 @@ def reporting() -> Iterator[None]:
         yield
 
 
+def input_folders(settings: Settings) -> list[str]:
+    """Those at the top with captures or loose kernel files, which setuptools takes for packages."""
+    paths = (path for each in settings.modules.values() for path in (*each.captures, *each.sources))
+    tops = {p.relative_to(settings.root).parts[0] for p in paths if settings.root in p.parents}
+    tops -= {name.partition(".")[0] for name in settings.modules}
+    return sorted(top for top in tops if not (settings.root / top / "__init__.py").exists())
+
+
 def tag_for(settings: Settings, theirs: str, their_files: Files, built: Files) -> str:
     if pure.is_wanted(settings):
         return archives.PURE if theirs.endswith("-none-any") else theirs

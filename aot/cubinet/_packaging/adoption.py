@@ -66,7 +66,7 @@ def _adopt(root: Path, requirement: str, described: bool) -> tuple[list[str], li
     settings, system = settings_file.parse(root, pyproject), BuildSystem.of(root, pyproject)
     files = {"pyproject.toml": TomlText(root / "pyproject.toml")}
     text = files["pyproject.toml"]
-    hooked = system.is_ours or system.is_setuptools or system.is_hatchling
+    hooked = system.is_ours or system.takes_hook
 
     if "build-system" not in pyproject:  # so pip has been taking setuptools, which stays
         backend = LEGACY if system.is_setuptools else "setuptools.build_meta"

@@ -19,6 +19,7 @@ from . import cmake
 OURS = "cubinet.backend"
 SCIKIT_BUILD = "scikit_build_core.build"
 LEGACY = "setuptools.build_meta:__legacy__"  # what an installer takes when none is named
+_SCRIPTS = ("setup.py", "hatch_build.py", "build.py", "meson.build", "Cargo.toml", "CMakeLists.txt")
 
 Kind = Literal["wheel", "sdist"]
 
@@ -63,6 +64,20 @@ class BuildSystem:
     @property
     def is_hatchling(self) -> bool:
         return self._wraps("hatchling")
+
+    @property
+    def takes_hook(self) -> bool:
+        return self.is_setuptools or self.is_hatchling
+
+    @property
+    def has_hook(self) -> bool:
+        """Whether an installer's build of it has the kernels."""
+        return self.takes_hook and any(map(names_cubinet, self.requires)) and not self.hatch_hook()
+
+    @property
+    def is_plain(self) -> bool:
+        """Whether it has no script that may build more than Python files."""
+        return not any((self.root / name).exists() for name in _SCRIPTS)
 
     def _wraps(self, tool: str) -> bool:
         """Whether the backend is `tool`, or a file of the project's own that builds with it."""

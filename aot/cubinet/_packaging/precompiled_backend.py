@@ -13,7 +13,7 @@ from contextlib import chdir
 from pathlib import Path
 from typing import Any
 
-from . import archives
+from . import archives, discovery
 
 _FOLDER = Path(__file__).resolve().parents[1]
 _ORIGINAL = json.loads(Path(__file__).with_name("original.json").read_bytes())
@@ -23,6 +23,8 @@ _Settings = dict[str, Any] | None
 def _theirs() -> Any:
     os.environ[_ORIGINAL["variable"]] = str(_FOLDER.parent)  # in case cubinet is installed here
     sys.path[:0] = (str(_FOLDER.parent / path) for path in _ORIGINAL["path"])
+    if _ORIGINAL["no_packages"]:
+        discovery.pass_over(_ORIGINAL["no_packages"])
     module, _, name = _ORIGINAL["backend"].partition(":")
     backend: Any = importlib.import_module(module)
     for part in filter(None, name.split(".")):

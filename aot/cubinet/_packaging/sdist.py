@@ -24,9 +24,10 @@ import tomlkit
 from cubinet_runtime import data_offset
 
 from .._model.bundle import ALIGNMENT, images_of, pack
+from .._model.settings import Settings
 from .._pipeline.compilation import Module
 from . import archives, embedding
-from .additions import ADDED_BY_CALLER
+from .additions import ADDED_BY_CALLER, input_folders
 from .build_system import BuildSystem, names_cubinet
 from .cmake import package_directory
 from .modules import STAND_IN
@@ -73,7 +74,7 @@ def convert(sdist: Path, modules: Path, own_cmake: bool, packages: dict[str, str
     archives.amend_sdist(sdist, added)
 
 
-def convert_other(sdist: Path, modules: Path, system: BuildSystem) -> None:
+def convert_other(sdist: Path, modules: Path, system: BuildSystem, project: Settings) -> None:
     """The same for another backend's sdist. That one stays, behind one that links the modules."""
     names = sorted(os.listdir(modules))
     pyproject, linking = _pyproject_of(sdist), tomlkit.parse(STAND_IN)
@@ -85,15 +86,20 @@ def convert_other(sdist: Path, modules: Path, system: BuildSystem) -> None:
         "backend-path": [FOLDER],
     }
     _drop_hatch_hook(pyproject.get("tool", {}).get("hatch", {}))
-    original = {"backend": system.backend, "path": system.path, "modules": names}
+    original = {
+        "backend": system.backend,
+        "path": system.path,
+        "modules": names,
+        "no_packages": input_folders(project) if system.is_setuptools else [],
+        "variable": ADDED_BY_CALLER,
+    }
     added = _carried(modules) | {
         "pyproject.toml": tomlkit.dumps(pyproject).encode(),
         f"{FOLDER}/pyproject.toml": tomlkit.dumps(linking).encode(),
         f"{FOLDER}/{_BACKEND}/__init__.py": _own_file("precompiled_backend.py"),
         f"{FOLDER}/{_BACKEND}/archives.py": _own_file("archives.py"),
-        f"{FOLDER}/{_BACKEND}/original.json": json.dumps(
-            original | {"variable": ADDED_BY_CALLER}
-        ).encode(),
+        f"{FOLDER}/{_BACKEND}/original.json": json.dumps(original).encode(),
+        f"{FOLDER}/{_BACKEND}/discovery.py": _own_file("discovery.py"),
     }
     if "hatch.toml" in archives.names_in_sdist(sdist):
         hatch = _pyproject_of(sdist, "hatch.toml")

@@ -4,18 +4,23 @@ Wrapping `run_command` leaves the project's own command classes alone, wherever 
 """
 
 import sys
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
+from .._model import settings as settings_file
 from .._model.settings import Settings
 from .._support.errors import BuildError
-from . import additions, archives, modules
+from . import additions, archives, discovery, modules
 
 _WITHOUT_A_WHEEL = ("install", "bdist_egg", "bdist_rpm", "bdist_dumb")
 
 
 def attach(distribution: Any) -> None:
     root, run = Path.cwd(), distribution.run_command
+    with suppress(BuildError):  # a command that needs the settings reports it
+        project = settings_file.parse(root, settings_file.read_pyproject(root))
+        discovery.pass_over(additions.input_folders(project))
 
     def run_command(name: str) -> None:
         refused = name in _WITHOUT_A_WHEEL and name in getattr(distribution, "commands", ())

@@ -24,6 +24,8 @@ class TomlText:
     def __init__(self, path: Path) -> None:
         self._path, self._name = path.resolve(), path.name
         self._text = path.read_bytes().decode() if path.exists() else ""
+        if _parsed(self._text) is None:  # cubinet's own reader also takes CR for a line end
+            raise BuildError(f"{path} is not valid TOML. Its lines must end in LF or CRLF.")
         self._newline = "\r\n" if self._text.partition("\n")[0].endswith("\r") else "\n"
         self.changes: list[str] = []
 

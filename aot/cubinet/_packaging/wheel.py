@@ -16,7 +16,7 @@ from .._support.errors import BuildError
 from .._support.folders import scratch_in
 from .._support.patches import environment
 from . import additions, archives, cmake, modules, pure, skbuild, source_tree
-from .build_system import BackendFailure, BuildSystem, Kind, names_cubinet
+from .build_system import BackendFailure, BuildSystem, Kind
 from .skbuild_internals import hooks
 
 
@@ -57,7 +57,7 @@ def build_precompiled_sdist(
             with keeping:
                 modules.build(project)
             additions.to_sdist(made, project)
-            sdist.convert_other(made, compiled, system)
+            sdist.convert_other(made, compiled, system, project)
         else:
             # Only a run of the project's CMake tells which modules it has, and from which sources.
             with keeping:
@@ -79,7 +79,7 @@ def build_in_place(root: Path, architectures: str | None, jobs: int | None) -> l
             project = settings.load(system.root)
             built = modules.build(project, watching=True)
     # Some backends ship no file that git ignores. Those with our hook need not find these.
-    ignored = system.is_ours or system.is_setuptools or system.is_hatchling
+    ignored = system.is_ours or system.takes_hook
     folders = []
     for name in modules.names_in(built):
         folder = source_tree.folder_of(project, name)
@@ -100,26 +100,24 @@ def _by_their_backend(system: BuildSystem, kind: Kind, out: Path) -> Path | None
     settings.load(system.root)  # so that a mistake there comes first
     missing = system.missing()
     install = f"Install what build-system.requires names:\n  pip install {shlex.join(missing)}"
-    static = "project" in system.pyproject and not system.pyproject["project"].get("dynamic")
     try:
         made = system.build(kind, out, {additions.ADDED_BY_CALLER: str(system.root)})
     except BackendFailure as failure:
-        if not missing:
-            raise
-        if not static:
-            raise BuildError(f"{failure}\n\n{install}") from None
+        # Earlier releases built every project with our backend, so one may have come to rely on it.
+        static = "project" in system.pyproject and not system.pyproject["project"].get("dynamic")
+        if not (static and (missing or (system.is_plain and not system.has_hook))):
+            raise BuildError(f"{failure}\n\n{install}" if missing else str(failure)) from None
         console.warn(
-            f"the project's backend, {system.backend}, does not work in this environment. So "
-            "cubinet.backend builds it, which knows nothing of that backend's settings, such as "
-            f"its file rules and extensions. {install}"
+            f"the project's backend, {system.backend}, has failed. So cubinet.backend builds it, "
+            "which knows nothing of that backend's settings, such as its file rules. "
+            + (install if missing else "\n".join(["It said:", *str(failure).splitlines()[-12:]]))
         )
         return None
     if missing and "-0.0.0" in made.name:  # which is setuptools' guess
         raise BuildError(f"{system.backend} could not tell the project's version. {install}")
     if missing:
         console.warn(f"pip would build with other tools than this environment has. {install}")
-    hooked = system.is_setuptools or system.is_hatchling
-    if hooked and (system.hatch_hook() or not any(map(names_cubinet, system.requires))):
+    if system.takes_hook and not system.has_hook:
         console.warn("pip would build this project without its kernels. Run `cubinet init`.")
     return made
 

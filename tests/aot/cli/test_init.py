@@ -108,11 +108,17 @@ def test_it_finds_declared_kernels_and_a_free_name(init, kernels, table):
     assert modules == {"pkg._aot_kernels": table}
 
 
-def test_a_layout_that_takes_no_table_is_left_alone(init, tmp_path, capsys):
-    text = 'tool = { other = 1 }\n[build-system]\nrequires = ["setuptools"]\n'
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ('tool = { other = 1 }\n[build-system]\nrequires = ["setuptools"]\n', "Add this yourself"),
+        (HATCHLING.replace("\n", "\r"), "must end in LF or CRLF"),
+    ],
+)
+def test_a_file_that_cannot_be_added_to_is_left_alone(init, tmp_path, capsys, text, message):
     with pytest.raises(SystemExit):
         init({"pyproject.toml": text})
-    assert "Add this yourself" in capsys.readouterr().err
+    assert message in capsys.readouterr().err
     assert contents(tmp_path) == {"pyproject.toml": text}
 
 

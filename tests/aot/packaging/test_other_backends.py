@@ -157,6 +157,29 @@ def test_a_backend_that_is_not_installed_gives_way_unless_it_has_metadata(tmp_pa
         wheel.build(root, tmp_path, "none", 1)
 
 
+def test_a_backend_that_fails_is_an_error_once_the_project_builds_kernels_with_it(tmp_path, capfd):
+    failing = PYPROJECTS["cubinet"].replace("cubinet.backend", "setuptools.build_meta")
+    failing += '[tool.setuptools]\npackages = ["absent"]\n' + MODULE
+    root = projects.write(tmp_path, {"pyproject.toml": failing})
+    with pytest.raises(BuildError, match="'absent' does not exist"):
+        wheel.build(root, tmp_path, "none", 1)
+    (root / "pyproject.toml").write_text(failing.replace('["cubinet"]', "[]"))
+    assert "mylib/tuning.py" in files_of(wheel.build(root, tmp_path, "none", 1))
+    assert "'absent' does not exist" in capfd.readouterr().err
+
+
+def test_setuptools_takes_no_folder_of_kernels_or_captures_for_a_second_package(tmp_path):
+    root = backends.write(tmp_path, "setuptools", {"taken/a.json": ""})
+    (root / "src/mylib").rename(root / "mylib")
+    (root / "src").rmdir()
+    with (root / "pyproject.toml").open("a") as file:
+        file.write('captures = ["taken"]\n')
+    names = archives.names_in_sdist(
+        backends.made(root, "setuptools", "build_sdist", tmp_path / "o")
+    )
+    assert {"mylib/tuning.py", "device/blas.py", "taken/a.json"} <= names
+
+
 @pytest.mark.parametrize("field", ["dependencies", "readme", "version"])
 def test_our_backend_refuses_metadata_that_it_cannot_fill(tmp_path, monkeypatch, capsys, field):
     pyproject = SAMPLE["pyproject.toml"].replace("[project]", f'[project]\ndynamic = ["{field}"]')
