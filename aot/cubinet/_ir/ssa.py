@@ -145,10 +145,11 @@ class _Fields:
             )
             new = Instruction(field.name, at.opcode, field.type, operands)
             self._after.setdefault(at.result, []).append(new)
+        first = self._after.pop("", [])  # fields of constants and parameters
         for block in self._function.blocks.values():
             kept = (at for at in block if at.result not in same)
             block[:] = [new for at in kept for new in (at, *self._after.get(at.result, ()))]
-        self._function.entry[:0] = self._after.get("", ())
+        self._function.entry[:0] = first
         editing.substitute(self._function, same)
 
     def _field(self, whole: Value, path: Path, kind: str) -> str:
