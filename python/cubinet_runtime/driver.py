@@ -19,6 +19,7 @@ _INVALID_VALUE, _OUT_OF_MEMORY = 1, 2
 _RESOURCE_SM, _SM_COUNT_OFFSET = 1, 96
 _NO_PARTITIONS = {801, 914, 915}  # a GPU or a mode in which the driver makes no green contexts
 _LIMIT_STACK_SIZE, _DEFAULT_STACK = 0, 16384
+_LARGE_BLOCK = 256  # see `Function.max_large`
 _CAPTURE_MODE_RELAXED = 2
 _CAPTURE_IMPLICIT = 906
 _MULTIPROCESSORS, _MAJOR, _MINOR, _COOPERATIVE, _SHARED_OPT_IN = 16, 75, 76, 95, 97
@@ -180,7 +181,8 @@ class Function:
         self.variant = variant
         self.handle = get("cuKernelGetFunction", ..., library.kernel)
         self.max_threads = self.max_asked = self.attribute(MAX_THREADS)  # see native/core/plan.h
-        self.max_shared = context.max_shared - self.attribute(STATIC_SHARED)
+        self._static_shared = self.attribute(STATIC_SHARED)
+        self.max_shared = context.max_shared - self._static_shared
         self.granted_shared = self.attribute(DYNAMIC_SHARED)
         if signature["carveout"] is not None:
             call("cuFuncSetAttribute", self.handle, _CARVEOUT, signature["carveout"])
@@ -188,6 +190,16 @@ class Function:
             _reserve_stack(signature.get("stack"))
         if _native.has("cuFuncGetParamInfo"):
             self._check_parameters()
+
+    @property
+    def max_large(self) -> int:
+        """The largest automatic block of a large launch that has no dynamic shared memory.
+
+        Occupancy favours 1,024 threads, but a multiprocessor then idles while the last warps of a
+        block end. Threads that share memory or wait for the grid do gain from a large block.
+        """
+        together = self.signature["cooperative"] or self._static_shared
+        return self.max_asked if together else min(self.max_asked, _LARGE_BLOCK)
 
     def attribute(self, number: int) -> int:
         return get("cuFuncGetAttribute", ..., number, self.handle)

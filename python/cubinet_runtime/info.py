@@ -86,7 +86,7 @@ def _on_gpu(function: driver.Function, context: Context) -> tuple[dict[str, Any]
         "rejected": {image["architecture"]: reason for image, reason in function.rejected},
     }
     _, threads = driver.call(
-        "cuOccupancyMaxPotentialBlockSize", ..., ..., function.handle, None, 0, function.max_asked
+        "cuOccupancyMaxPotentialBlockSize", ..., ..., function.handle, None, 0, function.max_large
     )
     return choice, {
         "image": function.image["architecture"],

@@ -281,7 +281,7 @@ def load_for_launch(
     if (function := load(kernel, signature, variant, context)) is None:
         return ()
     limits = function.max_threads, function.max_asked, function.max_shared, function.granted_shared
-    return function, function.handle, *limits
+    return function, function.handle, *limits, function.max_large
 
 
 def load(kernel: Kernel, signature_index: int, index: int, context: Context) -> Function | None:

@@ -191,6 +191,8 @@ class Signature(TypedDict):
     raises: dict[str, Raise] | None
     recursive: NotRequired[bool]  # so its images do not say how much stack they need
     stack: NotRequired[int]  # the bytes for each thread that the author asks for
+    # The sizes that decide the length of its innermost loops, as `equals` conditions with no value.
+    loop_bounds: NotRequired[list[Condition]]
     notes: NotRequired[list[str]]  # sentences: what the optimiser did, and why it did no more
     serves: NotRequired[Serves]  # absent if the kernel's content cannot be compared
 

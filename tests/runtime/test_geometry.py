@@ -120,6 +120,13 @@ def test_the_block_comes_from_occupancy_and_is_cached(kernels, standin, imitate)
         assert launch.grid == (-(-(10**7) // query.block), 1, 1)
 
 
+def test_a_large_launch_gets_small_blocks_unless_they_share_memory(kernels, standin):
+    for count, shared in [(10**6, 0), (1000, 0), (10**6, 64), (10**6, 0), (2**40, 0)]:
+        kernels.idle.forall(count, sharedmem=shared)()
+    assert [launch.block[0] for launch in standin.launches()] == [256, 1024, 1024, 256, 1024]
+    assert kernels.idle.info()[0]["block"] == (256, 1, 1)
+
+
 def test_a_repeated_launch_makes_two_driver_calls(kernels, standin, imitate):
     standin.select()
     x = imitate("torch").array(np.zeros(4))

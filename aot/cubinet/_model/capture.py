@@ -70,9 +70,9 @@ def write(capture: Capture, folder: Path) -> Path:
         draft.unlink(missing_ok=True)
 
 
-def files_in(folder: Path) -> list[Path]:
+def files_in(folder: Path, suffix: str = ".json") -> list[Path]:
     """At any depth, so that the folder of another run may be moved in whole."""
-    found = (path.relative_to(folder) for path in folder.rglob("*.json"))
+    found = (path.relative_to(folder) for path in folder.rglob(f"*{suffix}"))
     return sorted(folder / p for p in found if not any(part[0] == "." for part in p.parts))
 
 

@@ -34,18 +34,6 @@ def check(declaration: Declaration, names: list[str], described: list[Type]) -> 
                 "'shapes' of an array that is always given. "
                 + suggestion(name, sorted(always_known))
             )
-    check_cases(declaration.specialize)
-    for name, values in declaration.specialize.items():
-        for size in sizes_named(name, declaration, names, described):
-            kind = _required(described[size["place"][0]])
-            signed, bits = kind["kind"] == "int", 8 * kind.get("size", 8)
-            limit = 2 ** min(bits - signed, 63)
-            least = -limit if signed else 0
-            if wrong := [value for value in values if not least <= value < limit]:
-                raise BuildError(
-                    f"'specialize' gives {name!r} the value {wrong[0]}, but it takes values from "
-                    f"{least} to {limit - 1}."
-                )
 
 
 def _check_outputs(declaration: Declaration, arguments: dict[str, Type], known: set[str]) -> None:
@@ -76,7 +64,42 @@ def _check_outputs(declaration: Declaration, arguments: dict[str, Type], known: 
                 )
 
 
-def sizes_named(
+def check_specialize(
+    declaration: Declaration, names: list[str], signatures: list[list[Type]]
+) -> None:
+    """Each value must suit one signature at least. The others do without it."""
+    check_cases(declaration.specialize)
+    for name, values in declaration.specialize.items():
+        for value in values:
+            errors = []
+            for described in signatures:
+                try:
+                    equalities(name, value, declaration, names, described)
+                except BuildError as error:
+                    errors.append(error)
+            if errors and len(errors) == len(signatures):
+                raise errors[0]
+
+
+def equalities(
+    name: str, value: int, declaration: Declaration, names: list[str], described: list[Type]
+) -> list[Condition]:
+    """The conditions under which a key of `specialize` has this value."""
+    sizes = _sizes_named(name, declaration, names, described)
+    for size in sizes:
+        kind = _required(described[size["place"][0]])
+        signed, bits = kind["kind"] == "int", 8 * kind.get("size", 8)
+        limit = 2 ** min(bits - signed, 63)
+        least = -limit if signed else 0
+        if not least <= value < limit:
+            raise BuildError(
+                f"'specialize' gives {name!r} the value {value}, but it takes values from "
+                f"{least} to {limit - 1}."
+            )
+    return [{**size, "value": value} for size in sizes]
+
+
+def _sizes_named(
     name: str, declaration: Declaration, names: list[str], described: list[Type]
 ) -> list[Condition]:
     """What a key of `specialize` stands for, as `equals` conditions that lack their value.

@@ -128,6 +128,7 @@ class Lowered:
     advice: list[Advice]
     linked_files: list[str]  # absolute paths of the author's `link=` files and their headers
     serves: Serves | None = None  # None where the content cannot be compared
+    seen: list[list[Condition]] = field(default_factory=list)  # see sightings.py
 
 
 @dataclass(frozen=True)

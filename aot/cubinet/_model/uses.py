@@ -24,6 +24,9 @@ class Use:
     code: dict[str, str] = field(default_factory=dict)  # see `recorded_values.code_of`
     problem: str | None = None  # why it cannot be written down
     remark: str | None = None  # why its capture will match no dispatcher
+    # A line with this holds nothing else that is new: the small values in a launch's loop bounds.
+    seen: dict[str, int] = field(default_factory=dict)
+    specialize: dict[str, list[int]] = field(default_factory=dict)  # what those lines add up to
     sighting: str = ""  # a later line with the same one takes this line's place
 
 

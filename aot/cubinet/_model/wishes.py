@@ -5,12 +5,12 @@ import os
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from .._support.errors import BuildError
 from .architectures import Architecture
-from .extents import sizes_named
+from .extents import equalities
 from .manifest import Condition, Mapping
 from .program import Lowered, Spec
-
-Case = list[Condition]  # `equals` conditions that hold together
+from .sightings import MOST, Case
 
 # For tests. With "1", every rewrite that is legal is made, and runs on launches of any size.
 FORCE_VARIABLE = "_CUBINET_FORCE_REWRITES"
@@ -26,6 +26,7 @@ class Wishes:
 
     fixed: tuple[Condition, ...] = ()  # the numbers in `shapes`, which hold in every launch
     cases: tuple[Case, ...] = ()  # each combination of the values in `specialize`
+    seen: tuple[Case, ...] = ()  # small values in launches that `run` or `record` watched
     forced: bool = False  # make each legal rewrite, whatever it costs, for `cpu` too
     on_gpu: bool = True  # the build has an architecture that a GPU can launch
     # For each of these architectures, the mappings to build in place of the model's choice, in the
@@ -37,8 +38,10 @@ def wishes_of(spec: Spec, lowered: Lowered, architectures: Sequence[Architecture
     declared, names = spec.declaration, [argument["name"] for argument in spec.arguments]
 
     def equal(name: str, value: int) -> Case:
-        sizes = sizes_named(name, declared, names, lowered.types)
-        return [{**size, "value": value} for size in sizes]
+        try:
+            return equalities(name, value, declared, names, lowered.types)
+        except BuildError:  # it is meant for another signature
+            return []
 
     fixed = [
         condition
@@ -53,8 +56,9 @@ def wishes_of(spec: Spec, lowered: Lowered, architectures: Sequence[Architecture
         case = _merged([*itertools.chain(*combination)], fixed)
         if case and case not in cases:
             cases.append(case)
+    seen = () if declared.specialize else tuple(lowered.seen[:MOST])
     on_gpu = any(each.kind in ("sm", "compute") for each in architectures)
-    return Wishes(tuple(fixed), tuple(cases), forced=is_forced(), on_gpu=on_gpu)
+    return Wishes(tuple(fixed), tuple(cases), seen=seen, forced=is_forced(), on_gpu=on_gpu)
 
 
 def _merged(case: Case, fixed: Case) -> Case:

@@ -1,6 +1,8 @@
 """Choose what the fast variant assumes, and judge whether it would pay."""
 
-from collections.abc import Callable, Sequence
+import itertools
+import math
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 
 from .._ir import cfg
@@ -56,7 +58,10 @@ def special_facts(
     conditions += (
         a.condition("contiguous") for a in arrays if a.type["layout"] == "A" and a.type["ndim"]
     )
-    conditions += _helpful_alignments(arrays, general.proofs.remainder)
+    aligned = _helpful_alignments(arrays, general.proofs.remainder)
+    conditions += aligned
+    asked = [condition["place"] for condition in aligned]
+    conditions += _row_alignments([a for a in arrays if a.place not in asked], known)
     if aliasing.separable(module, general.arguments):
         conditions += (array.condition("disjoint") for array in arrays if array.type["written"])
     return prove(replace(general, conditions=conditions))
@@ -104,6 +109,17 @@ def _helpful_alignments(arrays: list[Argument], optimised: Module) -> list[Condi
         if size > item["alignment"]:
             found.append({**array.condition("aligned"), "bytes": size})
     return found
+
+
+def _row_alignments(arrays: list[Argument], known: Sequence[Condition]) -> Iterator[Condition]:
+    """Rows of a known length are as aligned as their array, and NVVM then joins their accesses."""
+    for array, equals in itertools.product(arrays, known):
+        kind = array.type
+        last = 0 if kind["layout"] == "F" else kind["ndim"] - 1
+        if kind["ndim"] > 1 and (equals["place"], equals.get("axis")) == (array.place, last):
+            size = math.gcd(_WIDEST_ACCESS, equals["value"] * kind["item"]["size"])
+            if size > kind["item"]["size"]:
+                yield {**array.condition("aligned"), "bytes": size}
 
 
 def _is_even(at: Instruction) -> bool:

@@ -1,5 +1,6 @@
 """What a pass may rely on."""
 
+import math
 from collections.abc import Container, Sequence
 from dataclasses import dataclass, field
 
@@ -50,7 +51,12 @@ class Facts:
     @property
     def constants(self) -> dict[Value, int]:
         """The parameters whose values the conditions give."""
-        return {each.size(equals): equals["value"] for each, equals in self.meeting("equals")}
+        known = {each.size(equals): equals["value"] for each, equals in self.meeting("equals")}
+        for array, _ in self.meeting("equals"):
+            if array.is_array and all(extent in known for extent in array.parts("extent")):
+                count = math.prod(known[extent] for extent in array.parts("extent"))
+                known |= dict.fromkeys(array.parts("count") if count < 2**63 else (), count)
+        return known
 
     def sizes_among(self, names: Container[str]) -> list[Condition]:
         """The extents and integer arguments with these names, as `equals` with no value."""

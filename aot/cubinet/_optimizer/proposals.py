@@ -1,11 +1,14 @@
 """Propose a signature's variants: one for each case of known values, and then the fast one."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 
 from .._ir.module import Module
+from .._model import sightings
+from .._model.manifest import Condition
 from .._model.wishes import Wishes
 from . import conditions
+from .bounds import loop_bounds
 from .facts import Facts
 
 
@@ -16,11 +19,37 @@ class Proposal:
     notes: tuple[str, ...] = ()  # sentences for the author, which go into the manifest
 
 
+def open_bounds(general: Facts, wishes: Wishes) -> list[Condition]:
+    """The sizes that bound a loop, and that the author has said nothing about."""
+    fixed = list(map(_unvalued, wishes.fixed))
+    return [] if wishes.cases else [size for size in loop_bounds(general) if size not in fixed]
+
+
+def advice(bounds: list[Condition], wishes: Wishes, names: Sequence[str]) -> list[str]:
+    keys = [repr(key) for size in bounds if (key := sightings.name_of(size, names))]
+    if not keys or wishes.seen:
+        return []
+    return [
+        f"An inner loop's length depends on {' and '.join(keys)}. If that is short and takes "
+        "few values, list them in `specialize`, and the loop is unrolled."
+    ]
+
+
+def _unvalued(size: Condition) -> Condition:
+    bare = size.copy()
+    del bare["value"]
+    return bare
+
+
 def proposals(
     module: Module, general: Facts, wishes: Wishes, prove: Callable[[Facts], Facts]
 ) -> Iterator[Proposal]:
     """In the order in which the launcher is to try them."""
-    for number, case in enumerate(wishes.cases, 1):
+    bounds = open_bounds(general, wishes) if wishes.seen else []
+    # What is stored may be stale, or may have been edited.
+    seen = ([size for size in case if _unvalued(size) in bounds] for case in wishes.seen)
+    cases = [*wishes.cases, *sorted(filter(None, seen), key=len, reverse=True)]
+    for number, case in enumerate(cases, 1):
         known = [*wishes.fixed, *case]
         yield Proposal(f"special{number}", conditions.special_facts(module, general, prove, known))
     if fast := conditions.fast_facts(module, general, prove, wishes.fixed):

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field, replace
 from .._ir import aggregates, linking, symbol_names, tokens, writes
 from .._ir.module import Module
 from .._ir.parser import parse
-from .._model.manifest import Mapping, Parameter, Type
+from .._model.manifest import Condition, Mapping, Parameter, Type
 from .._model.program import Program, Specialization
 from .._model.wishes import Wishes
 from . import passes
@@ -15,7 +15,7 @@ from .assumptions import assumptions
 from .facts import Facts
 from .mapped_variants import Base, Mapper, plain_base
 from .passes import Pass, variables
-from .proposals import proposals
+from .proposals import advice, open_bounds, proposals
 from .prover import Prover
 from .refining import refined
 
@@ -27,6 +27,7 @@ class Outcome:
     notes: list[str] = field(default_factory=list)  # whole sentences, for the kernel's author
     # The legal mappings that are worth timing, the best first. `Wishes.mappings` can ask for them.
     candidates: list[Mapping] = field(default_factory=list)
+    loop_bounds: list[Condition] = field(default_factory=list)  # as in the manifest
 
 
 def variants_of(
@@ -70,10 +71,13 @@ def variants_of(
     variants = [Specialization("general", [], replace(program, modules=(str(general),)))]
     # On a long module, NVVM takes several times as long for the fast variant as for the general.
     if device or foreign or prover.long:
-        return Outcome(types, variants)
+        why = "is very long" if prover.long else "is a device function" if device else "links C++"
+        ignored = [f"`specialize` has no effect, because it {why}."] if wishes.cases else []
+        return Outcome(types, variants, ignored)
 
     facts = replace(facts, arguments=arguments_of(function, types, parameters))
-    notes: list[str] = []
+    bounds = open_bounds(facts, wishes)
+    notes = advice(bounds, wishes, names)
     bases = []
     for proposal in proposals(module, facts, wishes, prove):
         name = f"{program.entry}_{proposal.name}"
@@ -91,7 +95,7 @@ def variants_of(
         for base in bases:
             mapper.insert(variants, base)
     variants = refined(variants, facts.arguments, wishes, notes)
-    return Outcome(types, variants, notes + mapper.notes, mapper.candidates)
+    return Outcome(types, variants, notes + mapper.notes, mapper.candidates, bounds)
 
 
 def run(chain: Iterable[Pass], module: Module, facts: Facts) -> Module:

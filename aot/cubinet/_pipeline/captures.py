@@ -11,6 +11,7 @@ from .._frontends.numba_cuda import include_dirs
 from .._ir import symbol_names
 from .._ir.parser import ParseError, parse
 from .._model import capture as stored
+from .._model import sightings
 from .._model.capture import Capture
 from .._model.program import Advice, Lowered, LoweredModule, Spec
 from .._model.settings import ModuleSettings
@@ -40,6 +41,7 @@ def added_to(named: LoweredModule, module: ModuleSettings, root: Path) -> Iterat
 def _read(module: ModuleSettings, root: Path) -> tuple[list[Capture], LoweredModule]:
     """The captures, in an order that their files' names do not decide, and what was read."""
     captures, found = {}, LoweredModule([], [], {}, [])
+    seen = []
     for folder in module.captures:
         shown = folder.relative_to(root).as_posix() if folder.is_relative_to(root) else str(folder)
         if not folder.is_dir():
@@ -63,6 +65,13 @@ def _read(module: ModuleSettings, root: Path) -> tuple[list[Capture], LoweredMod
             captures[sha256] = capture
             inside = path.is_relative_to(root)
             found.sources[path.relative_to(root).as_posix() if inside else path.name] = sha256
+        for path in stored.files_in(folder, sightings.SUFFIX):
+            with context(f"{shown}/{path.relative_to(folder)}"):
+                seen.append(sightings.read(path))
+            found.dependencies.append(str(path))
+    for sha256, case in sorted(seen, key=repr):
+        if sha256 in captures and case not in (cases := captures[sha256].kernel.signatures[0].seen):
+            cases.append(case)
     return [captures[key] for key in sorted(captures)], found
 
 

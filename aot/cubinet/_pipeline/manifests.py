@@ -110,6 +110,8 @@ def _signature(signature: Optimized, by_entry: dict[str, list[Image]]) -> Signat
         written["recursive"] = True
     if stack := signature.spec.declaration.stack:
         written["stack"] = stack
+    if signature.loop_bounds:
+        written["loop_bounds"] = signature.loop_bounds
     if signature.notes:
         written["notes"] = signature.notes
     if lowered.serves:

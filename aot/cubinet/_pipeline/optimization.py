@@ -4,7 +4,7 @@ import functools
 from dataclasses import dataclass, replace
 
 from .. import _optimizer
-from .._model.manifest import Mapping, Type
+from .._model.manifest import Condition, Mapping, Type
 from .._model.program import Lowered, Spec, Specialization
 from .._model.wishes import Wishes, wishes_of
 from .._support.cache import digest
@@ -23,6 +23,7 @@ class Optimized:
     variants: list[Specialization]  # the general one is last
     notes: list[str]  # for the author: what was done, and why no more
     candidates: list[Mapping]  # the legal mappings that are worth timing, the best first
+    loop_bounds: list[Condition]  # as in the manifest
 
 
 def optimize(specs: list[Spec], build: Build, failures: Failures) -> list[Optimized]:
@@ -43,7 +44,7 @@ def optimize(specs: list[Spec], build: Build, failures: Failures) -> list[Optimi
             failures.add(spec.name, result)
         else:
             variants = [_relocated(variant, lowered) for variant in result.variants]
-            told = list(result.notes), result.candidates
+            told = list(result.notes), result.candidates, result.loop_bounds
             optimized.append(Optimized(spec, lowered, result.types, variants, *told))
     return optimized
 

@@ -102,6 +102,10 @@ def _add(pyproject: dict[str, Any], use: Use, module: str, taken: set[Any]) -> I
             yield f"{module}.{name}{use.signature}"
         elif new:
             yield f"{module}.{name}, which declares its signatures"
+    if use.specialize and "specialize" not in table.get("kernels", {}).get(name, {}):
+        entry = table.setdefault("kernels", {}).setdefault(name, dict(use.locator))
+        entry["specialize"] = dict(use.specialize)
+        yield f"{module}.{name} with specialize = {_inline(use.specialize)}"
     earlier = table.get("recorded_values", {}).get(name, {})
     if use.values != earlier:
         if use.module and not (earlier or use.signature):

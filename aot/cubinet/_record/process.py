@@ -33,7 +33,9 @@ def _capture(root: Path, folder: Path) -> None:
         raise OSError("the command has turned on Numba's simulator, which compiles nothing.")
     from .._frontends.numba_cuda.recorder.captures import Capturer
 
-    observers.add(Capturer(root, folder, optimize=os.environ[OPTIMIZE_VARIABLE] == "1").store)
+    capturer = Capturer(root, folder, optimize=os.environ[OPTIMIZE_VARIABLE] == "1")
+    observers.add(capturer.store)
+    observers.add_for_values(capturer.store_values)
 
 
 def _name(root: Path) -> None:
@@ -45,6 +47,7 @@ def _name(root: Path) -> None:
         launch_hooks.watch_simulator(recorder)
         return
     hook.add(recorder)
+    observers.add_for_values(recorder.saw)
     launch_hooks.watch_dispatcher(recorder, births.unwatched)
     observers.add(
         lambda kernel, types, _: recorder.compiled(kernel, types, launch_hooks.is_eager(kernel))

@@ -10,7 +10,7 @@ from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
 
-from .._model import capture, settings
+from .._model import capture, settings, sightings
 from .._model.settings import Settings
 from .._model.uses import CAPTURES_VARIABLE, LOG_VARIABLE, OPTIMIZE_VARIABLE, PROJECT_VARIABLE, Use
 from .._run import command as run_command
@@ -131,4 +131,8 @@ def _read(log: bytes) -> list[Use]:
     for line in log.split(b"\n")[:-1]:  # a process that outlives the command may be mid-line
         fields = json.loads(line)
         latest[fields.pop("sighting", "") or line] = json.dumps(fields)
-    return [Use(**json.loads(line)) for line in sorted({*latest.values()})]
+    lines = [Use(**json.loads(line)) for line in sorted({*latest.values()})]
+    uses = [use for use in lines if not use.seen]
+    for use in uses:
+        use.specialize = sightings.as_table(each.seen for each in lines if each.where == use.where)
+    return uses

@@ -10,6 +10,7 @@ import pickle
 import sys
 import weakref
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -21,12 +22,14 @@ from cubinet_runtime.kernel import Kernel
 from .._frontends.numba_cuda import content_key, running, tools
 from .._frontends.numba_cuda.patches import exported, host_api
 from .._model.export import declaration_of
+from .._model.sightings import Case
 from .._model.wishes import is_forced
 from .._support import cuda_paths
 from .._support.cache import Cache, digest
 from .._support.errors import BuildError
 from .._support.paths import Locations
 from . import advice, loading, observers
+from .first_values import Watch
 
 if TYPE_CHECKING:
     from .stages import Stages
@@ -42,6 +45,7 @@ class Compiler:
         self._on_cpu = on_cpu
         self._check = _native.checked  # the code must suit the launcher
         self._specs: weakref.WeakKeyDictionary[Kernel, bytes] = weakref.WeakKeyDictionary()
+        self._watches: weakref.WeakKeyDictionary[Kernel, Watch] = weakref.WeakKeyDictionary()
         self._refusal = ""  # why `kernel_for` has passed last
 
     def install(self) -> None:
@@ -64,6 +68,12 @@ class Compiler:
     def why_not(self, dispatcher: Any, argtypes: tuple[Any, ...]) -> str:
         return self._refusal
 
+    def launching(self, kernel: Kernel, arguments: tuple[Any, ...]) -> tuple[Kernel, bool]:
+        if watch := self._watches.get(kernel):
+            with suppress(BuildError):  # the kernel works as it is
+                return watch.launching(kernel, arguments)
+        return kernel, False
+
     def ptx_for(self, kernel: Kernel) -> bytes:
         spec = self._specs[kernel]
         key = digest("ptx", self._capabilities, hashlib.sha256(spec).hexdigest())
@@ -77,10 +87,28 @@ class Compiler:
         packed: loading.Packed | None = self._cache.get(key) if key else None
         if packed is None:
             packed, lasting = self._stages.compile(dispatcher, signatures, tell)
-            if key and lasting:
+            if key := key if lasting else None:
                 self._cache.put(key, packed)
         advice.show(packed.advice)
-        kernel = loading.kernel_of(packed, dispatcher.py_func.__module__ or "__main__")
+        home = dispatcher.py_func.__module__ or "__main__"
+        kernel = self._load(packed, home)
+        if len(signatures) == 1 and "loop_bounds" in kernel._entry["signatures"][0]:
+            # Those who check or watch a kernel gain nothing from a second compilation.
+            pays = is_forced() or not (self._check or observers.present())
+            again = functools.partial(self._specialised, packed.spec, key, home) if pays else None
+            self._watches[kernel] = Watch(weakref.ref(dispatcher), signatures[0], again)
+        return kernel
+
+    def _specialised(self, pickled: bytes, key: str | None, home: str, case: Case) -> Kernel:
+        def make() -> loading.Packed:
+            spec = pickle.loads(pickled)
+            lowered = replace(spec.signatures[0], seen=[case])
+            return self._stages.pack(replace(spec, signatures=[lowered]))
+
+        return self._load(self._cache.fetch(digest(key, case), make) if key else make(), home)
+
+    def _load(self, packed: loading.Packed, home: str) -> Kernel:
+        kernel = loading.kernel_of(packed, home)
         self._specs[kernel] = packed.spec
         return kernel
 

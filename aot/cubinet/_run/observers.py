@@ -5,11 +5,15 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from .._model.program import Spec
+    from .._model.sightings import Case
 
 # Takes the dispatcher, Numba's types of the arguments, and a spec that has that one signature.
 Observer = Callable[[Any, tuple[Any, ...], "Spec"], None]
+# Takes the same two, and the small values that bounded the kernel's loops in a launch.
+ValueObserver = Callable[[Any, tuple[Any, ...], "Case"], None]
 
 _observers: list[Observer] = []
+_value_observers: list[ValueObserver] = []
 
 
 def add(observer: Observer) -> None:
@@ -19,6 +23,20 @@ def add(observer: Observer) -> None:
     dispatcher is the original and not Numba's copy.
     """
     _observers.append(observer)
+
+
+def add_for_values(observer: ValueObserver) -> None:
+    """Call `observer` for each new case, up to `sightings.MOST` for a signature."""
+    _value_observers.append(observer)
+
+
+def wants_values() -> bool:
+    return bool(_value_observers)
+
+
+def tell_values(dispatcher: Any, types: tuple[Any, ...], case: "Case") -> None:
+    for observer in _value_observers:
+        observer(dispatcher, types, case)
 
 
 def present() -> bool:

@@ -42,6 +42,11 @@ class Stages:
             specs.append(live.lower_signature(*arguments, check=self._check, warned=warned))
             lowered(types, specs[-1])
         spec = replace(specs[0], signatures=[each.signatures[0] for each in specs])
+        links = [link for each in spec.signatures for link in each.program.links]
+        return self.pack(spec), not warned and all(link.builtin for link in links)
+
+    def pack(self, spec: Spec) -> Packed:
+        """Run the stages after the front end."""
         module = signature.compile_spec(spec, self._build)
         objects = {
             entry: (descriptor_symbol(entry), module.bytes_of(image))
@@ -50,9 +55,7 @@ class Stages:
         }
         advice = [note for each in spec.signatures for note in each.advice]
         code = bundle.pack(module.manifest, module.code)
-        packed = Packed(code, objects, pickle.dumps(spec), advice)
-        links = [link for each in spec.signatures for link in each.program.links]
-        return packed, not warned and all(link.builtin for link in links)
+        return Packed(code, objects, pickle.dumps(spec), advice)
 
     def check_device(self, function: Any, types: tuple[Any, ...], returns: Any) -> bool:
         """Raise what compiling a device function would. False if Numba has warned."""

@@ -35,7 +35,7 @@ class Routes(dict[bytes, Any]):
     first: Any = None  # a kernel of the launcher whose keys these are: each wheel has its own
 
     def learn(self, key: bytes | None, overload: Overload) -> None:
-        if overload.extensions or not hasattr(overload.kernel, "_launches"):
+        if overload.extensions or overload.watched or not hasattr(overload.kernel, "_launches"):
             return
         if self.first is None:
             self.first = overload.kernel

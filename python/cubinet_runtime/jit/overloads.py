@@ -60,7 +60,8 @@ class Overload:
         (signature,) = kernel._entry["signatures"]
         self.cooperative = signature["cooperative"]
         self._general = signature["variants"][-1]
-        self._provider = provider
+        self.watched = hasattr(provider, "launching")  # so launches must take no route yet
+        self._provider: Any = provider
         self._jit = jit
 
     def bind(self) -> None:
@@ -77,6 +78,11 @@ class Overload:
             pairs = zip(self.argtypes, args, strict=True)
             args = tuple(self._prepared(*pair, stream, afterwards) for pair in pairs)
         args = self._with_inputs_copied(args)
+        if self.watched:
+            with sys.modules["numba.cuda.dispatcher"].global_compiler_lock:
+                if self.watched:  # unless another thread came first
+                    self.kernel, self.watched = self._provider.launching(self.kernel, args)
+                    self._general = self.kernel._entry["signatures"][0]["variants"][-1]
         try:
             try:
                 configure()(*args)

@@ -11,6 +11,9 @@ class Provider(Protocol):
     why_not(dispatcher, argtypes) -> str | None
         All providers have passed, so the JIT is next. The sentences that they give go into one
         warning, or under CUBINET_NO_JIT=1 into an error. If none gives any, there is no warning.
+    launching(kernel, args) -> (kernel, bool)
+        A kernel that it gave is about to be launched for the first time. It returns the kernel to
+        use from now on, and whether to be told of the next launch too.
     ptx_for(kernel) -> bytes
         The PTX of the general variant of a kernel that it gave, which has no image of that kind.
     """

@@ -1,5 +1,7 @@
 """Variants for known values: which are built, which one runs, and how mistakes are refused."""
 
+import re
+
 import numpy as np
 import pytest
 
@@ -7,6 +9,7 @@ import cubinet
 from cubinet._model import extents
 from cubinet._model.declaration import parse
 from cubinet._support.errors import BuildError
+from support.compiling import compile_source
 
 SOURCE = """
 @cubinet.export(
@@ -31,6 +34,31 @@ def fixed(points, out):
         out[i] = 0
         for value in points[i]:
             out[i] += value
+"""
+
+FUSED = """
+@cubinet.export("(f4[:, ::1], i8, f4, f4[::1])", specialize={"n": 3, "a.shape[1]": 4})
+@cuda.jit
+def mixed(a, n, u, out):
+    i = cuda.grid(1)
+    product, squares = np.float32(1), np.float32(0)
+    for k in range(n):
+        product *= a[i, k]
+        squares += a[i, k] * a[i, k]
+    out[i] = (product + u) / squares / (np.float32(n) * np.float32(0.1) + u) + a[i, 3]
+
+@cuda.jit("(f4[:, ::1], f4[:, ::1], i8, c16[::1])")
+def bounded(a, b, radius, out):
+    i, z = cuda.grid(1), 0j
+    if i < len(a):
+        for j in range(len(b)):
+            for k in range(a.shape[1]):
+                z = z * z + a[i, k] * b[j, k]
+        for j in range(len(a)):
+            z += a[j, 0]
+        for k in range(-radius, radius + 1):
+            z += a[i, 0]
+        out[i] = z
 """
 
 
@@ -63,6 +91,26 @@ def test_numbers_in_shapes_cost_no_further_variant(target, module):
     assert "points.shape[1] is 3" in ran(target, module.fixed, points, out)
     assert out.tolist() == [3, 12, 21, 30]
     assert not any(name.startswith("special") for name in target.launches(module.fixed))
+
+
+@pytest.fixture(scope="module")
+def for_a_gpu(tmp_path_factory):
+    return compile_source(FUSED, tmp_path_factory.mktemp("known"), "compute_90")
+
+
+def test_known_values_leave_products_fused_as_they_were_and_join_loads(for_a_gpu):
+    (signature,) = for_a_gpu.manifest["kernels"]["mixed"]["signatures"]
+    (variant,) = (each for each in signature["variants"] if each["name"] == "special1")
+    ptx = for_a_gpu.bytes_of(variant["images"][0]).decode()
+    assert (ptx.count("fma.rn.f32"), ptx.count("mul.rn.f32"), ptx.count("mul.f32")) == (4, 3, 0)
+    assert re.findall(r"ld\.global\S*", ptx) == ["ld.global.nc.v4.f32"]
+
+
+def test_the_bounds_of_inner_loops_are_named_but_not_the_size_of_the_problem(for_a_gpu):
+    (signature,) = for_a_gpu.manifest["kernels"]["bounded"]["signatures"]
+    found = [(size["place"], size.get("axis")) for size in signature["loop_bounds"]]
+    assert found == [([0], 1), ([2], None)]
+    assert "depends on 'a.shape[1]' and 'radius'" in signature["notes"][0]
 
 
 @pytest.mark.parametrize(
@@ -99,4 +147,4 @@ def test_names_and_values_are_checked_against_the_signature(given, message):
         {"kind": "int", "name": "int8", "size": 1},
     ]
     with pytest.raises(BuildError, match=message):
-        extents.check(parse({"specialize": given}), ["x", "radius"], types)
+        extents.check_specialize(parse({"specialize": given}), ["x", "radius"], [types])

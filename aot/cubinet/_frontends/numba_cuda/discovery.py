@@ -350,10 +350,12 @@ def _examine(item: _Candidate, module: ModuleSettings) -> Found:
         return Found(*planned, item.unasked, ufunc_loops.is_guessed(*about))
     arguments = _arguments(function)
     chosen = _signatures(item, declaration)
+    names, described = [argument["name"] for argument in arguments], []
     for signature in chosen:
         with context(f"signature {signature.text}"):
-            described = [type_descriptions.describe(kind) for kind in signature.arguments]
-            extents.check(declaration, [argument["name"] for argument in arguments], described)
+            described.append([type_descriptions.describe(kind) for kind in signature.arguments])
+            extents.check(declaration, names, described[-1])
+    extents.check_specialize(declaration, names, described)
     spec = _outline(item)
     requests = [
         Request(item.name, spec.where(signature.text), item.dispatcher, signature, optimize)

@@ -29,7 +29,19 @@ _UNROLLING = 4  # rounds of a loop whose loads are in flight together
 _SOFTNESS = 3
 _EXTENTS = {1: 2**20, 2: 2048, 3: 256}  # typical of a launch with that many axes
 _FREE = ("phi", "alloca", "bitcast", "sext", "zext", "trunc", "extractvalue", "insertvalue", "ret")
-_QUICK_CALLS = ("fabs", "min", "max", "fma", "floor", "ceil", "copysign", "isnan", "isinf", "half")
+_QUICK_CALLS = (
+    "fabs",
+    "min",
+    "max",
+    "fma",
+    "mul",
+    "floor",
+    "ceil",
+    "copysign",
+    "isnan",
+    "isinf",
+    "half",
+)
 
 
 @dataclass(frozen=True)

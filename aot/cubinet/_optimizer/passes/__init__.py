@@ -14,6 +14,7 @@ from . import (
     clamps,
     constants,
     contiguity,
+    contraction,
     counter,
     dynamic_shared,
     edge_cases,
@@ -48,7 +49,8 @@ AFTER_PROOFS: tuple[Pass, ...] = (
     indexing.run,
     contiguity.run,
     sizes.run,  # after contiguity, whose prologue reads the sizes
-    constants.run,  # likewise
+    contraction.run,  # it inlines, so after all that asks for proofs
+    constants.run,
     aliasing.run,
     alignment.run,
     shared_arrays.run,

@@ -3,7 +3,7 @@
 import re
 
 from ..._ir.cloning import is_fixed_variable
-from ..._ir.module import FAST_MATH, Function, Instruction, Module, Value
+from ..._ir.module import FAST_MATH, Function, Instruction, Module, Value, derived
 from ..._support.errors import BuildError
 
 _MATH_INTRINSICS = {
@@ -32,6 +32,12 @@ def rewrite(module: Module) -> Module:
     builtins = Module()
 
     def replace(_: Function, at: Instruction) -> list[Instruction]:
+        if at.callee.startswith("@llvm.fmuladd."):  # some processors would fuse it
+            product = Instruction(derived(at.result, "product"), "fmul", at.type, at.operands[:2])
+            return [
+                product,
+                Instruction(at.result, "fadd", at.type, (product.value, at.operands[2])),
+            ]
         if not (name := _builtin_for(at)):
             # These flags let a processor's optimiser stray much further than NVVM does.
             return [at.without(FAST_MATH) if at.flags else at]

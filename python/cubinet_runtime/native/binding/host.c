@@ -55,9 +55,10 @@ static Status load(Launch *launch, const Variant *variant, Function *function) {
     PyObject *answer = policy("kernel", "load_for_launch", "(OnnO)", kernel,
                               launch->signature - launch->plan->signatures,
                               variant - launch->signature->variants, launch->context->object);
-    bool loaded = answer && PyArg_ParseTuple(answer, "|OKIIII", &function->object, &handle,
+    bool loaded = answer && PyArg_ParseTuple(answer, "|OKIIIII", &function->object, &handle,
                                              &function->max_threads, &function->max_asked,
-                                             &function->max_shared, &function->granted_shared);
+                                             &function->max_shared, &function->granted_shared,
+                                             &function->max_large);
     Py_XDECREF(answer);
     function->handle = (void *)(uintptr_t)handle;
     kernel->on_gpu |= handle != 0;

@@ -149,6 +149,7 @@ typedef struct {
     /* These three are about `launch->function`, with the launch's dynamic shared memory: allow it
      * that much; give the best size of a block, or 0; count the blocks that can run at once. */
     Status (*grant_shared)(Launch *launch);
+    /* `*threads` comes in as the most that the block may have. */
     Status (*best_threads)(Launch *launch, unsigned *threads);
     Status (*resident_blocks)(Launch *launch, unsigned threads, uint64_t *blocks);
     /* How many multiprocessors a launch has to fill. NULL if any launch is large enough. */

@@ -66,10 +66,11 @@ typedef struct Function {
     void *object;            /* the host's, borrowed */
     unsigned max_threads;    /* in a real block */
     unsigned max_asked;      /* in an asked block: no more than the general variant takes */
+    unsigned max_large;      /* in an automatic block of a large launch; 0 for `max_asked` */
     unsigned max_shared;     /* bytes of dynamic shared memory */
     unsigned granted_shared; /* as many of those as need no further request; only rises */
     struct {
-        unsigned shared, threads;
+        unsigned shared, limit, threads;
     } occupancy[OCCUPANCIES]; /* recent automatic blocks */
     unsigned occupancy_turn;  /* the next of them to replace */
 } Function;

@@ -27,17 +27,30 @@ void unload_variant(Variant *variant) {
     }
 }
 
+/* A launch that one block can hold keeps it, and so does one that small blocks could not cover. */
+static unsigned automatic_limit(const Launch *launch) {
+    const Function *function = launch->function;
+    const uint64_t *size = launch->config.size;
+    bool coverable = size[0] <= MAX_GRID_X && size[1] <= MAX_GRID_YZ && size[2] <= MAX_GRID_YZ;
+    bool large = coverable && size[0] * size[1] * size[2] > MAX_THREADS;
+    return large && function->max_large && !launch->config.shared ? function->max_large
+                                                                  : function->max_asked;
+}
+
 /* The size of an automatic block. */
 static Status best_threads(Launch *launch, unsigned *threads) {
     Function *function = launch->function;
-    unsigned shared = launch->config.shared;
+    unsigned shared = launch->config.shared, limit = automatic_limit(launch);
     for (int i = 0; i < OCCUPANCIES; i++)
-        if (function->occupancy[i].shared == shared && (*threads = function->occupancy[i].threads))
+        if (function->occupancy[i].shared == shared && function->occupancy[i].limit == limit &&
+            (*threads = function->occupancy[i].threads))
             return SUCCESS;
+    *threads = limit;
     TRY(launch->target->best_threads(launch, threads));
     if (!*threads) return FAIL(launch, FAULT_NOTHING_FITS, .numbers = {shared});
     unsigned turn = function->occupancy_turn++ % OCCUPANCIES;
     function->occupancy[turn].shared = shared;
+    function->occupancy[turn].limit = limit;
     function->occupancy[turn].threads = *threads;
     return SUCCESS;
 }

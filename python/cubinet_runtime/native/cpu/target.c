@@ -24,7 +24,7 @@ static Status load(Launch *launch, const Variant *variant, Function *function) {
 
 static Status best_threads(Launch *launch, unsigned *threads) {
     unsigned best = cubinet_cpu_limits_of(launch->function->handle).block;
-    *threads = LEAST(best, launch->function->max_asked);
+    *threads = LEAST(best, *threads);
     return SUCCESS;
 }
 

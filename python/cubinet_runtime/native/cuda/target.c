@@ -86,10 +86,10 @@ static Status grant_shared(Launch *launch) {
 }
 
 static Status best_threads(Launch *launch, unsigned *threads) {
-    int blocks;
+    int blocks, limit = (int)*threads;
     *threads = 0;
     return DRIVER(cuOccupancyMaxPotentialBlockSize, &blocks, (int *)threads, handle_of(launch),
-                  NULL, launch->config.shared, (int)launch->function->max_asked);
+                  NULL, launch->config.shared, limit);
 }
 
 static Status resident_blocks(Launch *launch, unsigned threads, uint64_t *blocks) {

@@ -1,14 +1,15 @@
 """`cubinet record --capture`: store each kernel as it leaves the front end."""
 
 import os
-from dataclasses import dataclass, replace
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
 from cubinet_runtime.jit import content
 
 from .... import __version__
-from ...._model import capture
+from ...._model import capture, sightings
 from ...._model.program import Lowered, Spec
 from ...._support.cache import Cache
 from ...._support.paths import Locations
@@ -22,6 +23,8 @@ class Capturer:
     root: Path
     folder: Path
     optimize: bool  # the module's setting
+    # By the dispatcher's id and the types: the file that was written last, and its digest.
+    _stored: dict[object, tuple[Path, str]] = field(default_factory=dict)
 
     def store(self, kernel: Any, arguments: tuple[Any, ...], spec: Spec) -> None:
         use = log.use_of(kernel, arguments, Locations(self.root))
@@ -35,8 +38,14 @@ class Capturer:
                 lowered = replace(lowered, serves=served_by(lowered, kernel, arguments, live=True))
             except content.OpaqueError as error:
                 lowered, use.remark = replace(lowered, serves=None), f"{error}."
-            capture.write(_portable(spec, lowered), self.folder)
+            made = _portable(spec, lowered)
+            self._stored[id(kernel), arguments] = capture.write(made, self.folder), made.sha256
         log.write(use)
+
+    def store_values(self, kernel: Any, arguments: tuple[Any, ...], case: sightings.Case) -> None:
+        if stored := self._stored.get((id(kernel), arguments)):
+            with suppress(OSError):  # the capture works without them
+                sightings.write(case, *stored)
 
 
 def _portable(spec: Spec, lowered: Lowered) -> capture.Capture:

@@ -1,6 +1,7 @@
 """Plain `cubinet record`: log the entry of pyproject.toml that would build each kernel."""
 
 import enum
+import inspect
 import uuid
 import weakref
 from collections.abc import Iterator
@@ -10,6 +11,7 @@ from typing import Any
 
 from numba.cuda import types
 
+from ...._model import sightings
 from ...._model.declaration import Declaration
 from ...._model.export import declaration_of
 from ...._model.settings import Settings
@@ -67,6 +69,14 @@ class Recorder:
         if not vars(kernel).get("_cubinet_launched"):
             kernel._cubinet_launched = True
             self._name_waiting()
+
+    def saw(self, kernel: Any, arguments: tuple[Any, ...], case: sightings.Case) -> None:
+        """Log the small values that bounded its loops, under their keys in `specialize`."""
+        use = log.use_of(kernel, arguments, self._locations)
+        names = list(inspect.signature(kernel.py_func).parameters)
+        use.seen = {key: size["value"] for size in case if (key := sightings.name_of(size, names))}
+        if use.seen:
+            log.write(use)
 
     def finish(self) -> None:
         """Kernels with declared signatures belong in the wheel, launched or not."""

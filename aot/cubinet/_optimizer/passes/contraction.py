@@ -1,0 +1,106 @@
+"""Keep known values from changing which products are fused with a sum, and so a result's bits.
+
+A GPU's compiler fuses `a * b + c` into one rounding where the sum reads the product itself.
+Unrolling and constants would part some pairs and bring others together. So, before they go in,
+
+    %product = fmul float %a, %b
+    %sum = fadd float %c, %product
+
+becomes, with the factors handed over in variables,
+
+    %sum = call float @llvm.fmuladd.f32(float %a, float %b, float %c)
+
+and a product that is only handed to a loop's next round becomes one that is never fused.
+Where a product has several uses, or a sum has two products, the choice stays with the compiler.
+"""
+
+from ..._ir.module import Function, Instruction, Module, Value, derived
+from ..._ir.parser import code, parse
+from ..facts import Facts
+from ..sketch import Sketch, flattened
+
+_FUSED = {"float": "@llvm.fmuladd.f32", "double": "@llvm.fmuladd.f64"}
+_APART = {"float": "@__nv_fmul_rn", "double": "@__nv_dmul_rn"}
+_SUMS = ("fadd", "fsub")
+
+
+def run(module: Module, facts: Facts) -> Module:
+    if not facts.constants or not any(_is_exact(at) for _, at in module.instructions("fmul")):
+        return module
+    module = flattened(module, facts.entry)
+    fused, apart = _pairs(module, facts.entry)
+    held = {product.result: product for product, _ in fused.values()}
+
+    def pin(function: Function, at: Instruction) -> list[Instruction] | None:
+        if function.name != facts.entry:
+            return None
+        if at.result in apart:
+            return [at._replace(opcode="call", callee=_APART[at.type])]
+        if at.result in held:
+            slots = zip(at.operands, _slots(at), strict=True)
+            return [at, *code(*(f"store {value}, {at.type}* {slot}" for value, slot in slots))]
+        return _fused(at, *fused[at.result]) if at.result in fused else None
+
+    module = module.rewritten(pin, "fmul", *_SUMS)
+    slots = (f"{slot} = alloca {at.type}" for at in held.values() for slot in _slots(at))
+    module.function(facts.entry).entry[:0] = code(*slots)
+    called = {at.callee for _, at in module.instructions("call")}
+    for names, count in ((_FUSED, 3), (_APART, 2)):
+        for kind in (kind for kind in names if names[kind] in called):
+            module.include(parse(f"declare {kind} {names[kind]}({', '.join([kind] * count)})"))
+    return module
+
+
+def _is_exact(at: Instruction) -> bool:
+    return at.type in _FUSED and not at.flags  # with fastmath, no bits are promised
+
+
+def _pairs(module: Module, entry: str) -> tuple[dict[str, tuple[Instruction, int]], set[str]]:
+    """Each sum that is fused, with its product and that one's side; and products that never are."""
+    exact = [at for at in module.function(entry).instructions if _is_exact(at)]
+    sums = [at for at in exact if at.opcode in _SUMS]
+    products = [at for at in exact if at.opcode == "fmul"]
+    watched = [at.value for at in products] + [value for at in sums for value in at.operands]
+    sketch = Sketch(module, entry, (value.name for value in watched))
+
+    def product_of(value: Value) -> str:
+        own = sketch.value(value)
+        made = sketch.definitions.get(own.name) if own else None
+        return made.result if made and made.opcode == "fmul" else ""
+
+    originals = {at.result: at for at in products if product_of(at.value) == at.result}
+    apart = {
+        name
+        for name in originals
+        if any(
+            user.opcode == "phi" and sketch.homes[user.result] in sketch.loops
+            for user in sketch.uses.get(name, ())
+        )
+        if not any(user.opcode in _SUMS for user in sketch.uses[name])
+    }
+    fused = {}
+    for at in sums:
+        left, right = map(product_of, at.operands)
+        name = left or right
+        if (left and right) or name not in originals:
+            continue
+        if [user.result for user in sketch.uses.get(name, ())] == [at.result]:
+            fused[at.result] = originals[name], 0 if left else 1
+    return fused, apart
+
+
+def _slots(product: Instruction) -> list[str]:
+    return [derived(product.result, f"factor{number}") for number in range(2)]
+
+
+def _fused(at: Instruction, product: Instruction, side: int) -> list[Instruction]:
+    kind, negated = at.type, derived(at.result, "negated")
+    terms = [derived(at.result, "a"), derived(at.result, "b"), at.operands[1 - side].name]
+    slots = zip(terms, _slots(product), strict=False)
+    lines = [f"{term} = load {kind}, {kind}* {slot}" for term, slot in slots]
+    if at.opcode == "fsub":
+        position = 0 if side else 2
+        lines.append(f"{negated} = fsub {kind} -0.0, {terms[position]}")
+        terms[position] = negated
+    arguments = ", ".join(f"{kind} {term}" for term in terms)
+    return code(*lines, f"{at.result} = call {kind} {_FUSED[kind]}({arguments})")
