@@ -11,35 +11,35 @@ from pathlib import Path
 
 import cupy
 import numpy as np
-from kernels_compared import chart
-from kernels_compared.cases import CASES
+from kernels_compared import chart, roofline
 from launching import building
 
 HERE = Path(__file__).parent
 CHART = HERE.parent / "docs" / "performance" / "kernels.svg"
 ROUNDS, LAUNCHES = 11, 4
+# Each group has PREFIXdevice.py, PREFIXtwins.cu and PREFIXcases.py in kernels_compared/.
+GROUPS = {"": "Everyday kernels", "threads_": "Kernels for remapping and joining"}
 
 # Keeps the GPU busy while the launches queue up, so that no launcher's own cost is timed.
 STALL = 'extern "C" __global__ void stall() { for (int i = 0; i < 30; i++) __nanosleep(100000); }'
 
 
-def load_twins(work):
-    cubin = work / "twins.cubin"
+def load_twins(work, prefix):
+    cubin = work / f"{prefix}twins.cubin"
     if not cubin.exists():
         command = ["nvcc", "-O3", "-cubin", f"-arch={building.architecture()}", "-o", cubin]
-        subprocess.run([*command, HERE / "kernels_compared" / "twins.cu"], check=True)
+        subprocess.run([*command, HERE / "kernels_compared" / f"{prefix}twins.cu"], check=True)
     return cupy.RawModule(path=str(cubin))
 
 
-def load_jit():
+def load_jit(prefix):
     if not hasattr(np, "row_stack"):  # numba-cuda needs it, and NumPy 2.5 has dropped it
         np.row_stack = np.vstack
     from numba import cuda
 
     cuda.config.CUDA_LOW_OCCUPANCY_WARNINGS = False
-    return importlib.import_module("kernels_compared.device"), partial(
-        cuda.as_cuda_array, sync=False
-    )
+    kernels = importlib.import_module(f"kernels_compared.{prefix}device")
+    return kernels, partial(cuda.as_cuda_array, sync=False)
 
 
 def general_variant(kernel, case, work):
@@ -75,13 +75,15 @@ def milliseconds(launch, stall):
     return cupy.cuda.get_elapsed_time(start, end) / LAUNCHES
 
 
-def measure(work):
-    building.install(work, "speed_kernels", (HERE / "kernels_compared" / "device.py").read_text())
-    ours, twins = importlib.import_module("speed_kernels"), load_twins(work)
-    jit, for_numba = load_jit()
+def measure(work, prefix):
+    """Each case, its times, and the name of the variant that ran."""
+    source = (HERE / "kernels_compared" / f"{prefix}device.py").read_text()
+    building.install(work, f"{prefix}speed_kernels", source)
+    ours, twins = importlib.import_module(f"{prefix}speed_kernels"), load_twins(work, prefix)
+    jit, for_numba = load_jit(prefix)
     stall = cupy.RawKernel(STALL, "stall")
     cupy.random.seed(0)
-    for make in CASES:
+    for make in importlib.import_module(f"kernels_compared.{prefix}cases").CASES:
         name, case = make.__name__, make()
         shape, kernel = (case.grid, case.block), getattr(ours, name)
         in_c = [np.int32(a) if isinstance(a, int) else a for a in (*case.arguments, *case.sizes)]
@@ -95,23 +97,33 @@ def measure(work):
         for compiler, launch in launches.items():
             check(compiler, launch, case)
         rounds = [[milliseconds(each, stall) for each in launches.values()] for _ in range(ROUNDS)]
-        yield case.title, dict(zip(launches, np.median(rounds, axis=0).tolist(), strict=True))
+        row = dict(zip(launches, np.median(rounds, axis=0).tolist(), strict=True))
+        yield case, row, max(kernel.info()[0]["variants"], key=lambda v: v["launches"])["name"]
+
+
+def report(work, prefix):
+    """Print one group's table, and return its times by title."""
+    print(f"\n{GROUPS[prefix]}")
+    print(f"{'':26}{'nvcc':>10}{'cubinet':>10}{'general':>10}{'Numba JIT':>10}", end="")
+    print(f"{'/ nvcc':>9}{'speed-up':>10}{'roofline':>10}  variant")
+    times = {}
+    for case, row, variant in measure(work, prefix):
+        times[case.title], ours = row, row["cubinet"]
+        share = roofline.milliseconds(case) / ours
+        ratios = f"{ours / row['nvcc']:9.2f}{row['Numba JIT'] / ours:10.2f}{share:10.0%}"
+        columns = "".join(f"{time:10.3f}" for time in row.values())
+        print(f"{case.title:26}{columns}{ratios}  {variant}", flush=True)
+    for name in ("cubinet", "general", "Numba JIT"):
+        mean = statistics.geometric_mean(row[name] / row["nvcc"] for row in times.values())
+        print(f"Geometric mean of {name} / nvcc: {mean:.3f}")
+    return times
 
 
 def main():
     work = building.work_directory(__doc__)
     card = cupy.cuda.runtime.getDeviceProperties(0)["name"].decode()
     print(f"{card}, milliseconds")
-    print(f"{'':22}{'nvcc':>10}{'cubinet':>10}{'general':>10}{'Numba JIT':>10}", end="")
-    print(f"{'/ nvcc':>9}{'speed-up':>10}")
-    times = {}
-    for title, row in measure(work):
-        times[title] = row
-        ratios = f"{row['cubinet'] / row['nvcc']:9.2f}{row['Numba JIT'] / row['cubinet']:10.2f}"
-        print(f"{title:22}{''.join(f'{time:10.3f}' for time in row.values())}{ratios}", flush=True)
-    for name in ("cubinet", "general", "Numba JIT"):
-        mean = statistics.geometric_mean(row[name] / row["nvcc"] for row in times.values())
-        print(f"Geometric mean of {name} / nvcc: {mean:.3f}")
+    times = {title: row for prefix in GROUPS for title, row in report(work, prefix).items()}
     chart.draw(times, card, CHART)
 
 

@@ -17,6 +17,12 @@ class Case:
     arguments: tuple  # the last is the output
     sizes: tuple[int, ...]  # what the twin takes after those
     expected: cp.ndarray
+    flops: int = 0  # the arithmetic that the algorithm needs; 0 where memory is plainly its limit
+
+    @property
+    def bytes(self):
+        """The least traffic to device memory: each array once."""
+        return sum(each.nbytes for each in self.arguments if isinstance(each, cp.ndarray))
 
 
 def random(*shape):
@@ -57,7 +63,7 @@ def stencil7(n=512):
 
 def matmul(n=2048, title="matrix product"):
     a, b = random(n, n), random(n, n)
-    return Case(title, *plane(n), (a, b, zeros(n, n)), (n, n, n), a.astype("f8") @ b)
+    return Case(title, *plane(n), (a, b, zeros(n, n)), (n, n, n), a.astype("f8") @ b, 2 * n**3)
 
 
 def matmul_tiled():
@@ -67,7 +73,7 @@ def matmul_tiled():
 def pairwise(n=1024):
     x, y = random(n, n), random(n, n)
     expected = squared_distances(x, y.T)
-    return Case("pairwise distances", *plane(n), (x, y, zeros(n, n)), (n, n, n), expected)
+    return Case("pairwise distances", *plane(n), (x, y, zeros(n, n)), (n, n, n), expected, 3 * n**3)
 
 
 def squared_distances(a, b):
@@ -82,7 +88,9 @@ def nbody(n=2**15):
         part = position[start : start + 4096]
         pull = mass * (squared_distances(part, position) + softening) ** -1.5
         expected[start : start + 4096] = pull @ position - pull.sum(1)[:, None] * part
-    return Case("n-body", *line(n), (position, mass, softening, zeros(n, 3)), (n,), expected)
+    return Case(
+        "n-body", *line(n), (position, mass, softening, zeros(n, 3)), (n,), expected, 18 * n**2
+    )
 
 
 def convolve(n=4096, side=7):
@@ -90,7 +98,9 @@ def convolve(n=4096, side=7):
     padded = cp.pad(image, side // 2)
     expected = sum(weights[p, q] * padded[p : p + n, q : q + n] for p, q in np.ndindex(side, side))
     arguments, sizes = (image, weights, zeros(n, n)), (n, n, side, side)
-    return Case("2-D convolution", *plane(n, (32, 8)), arguments, sizes, expected)
+    return Case(
+        "2-D convolution", *plane(n, (32, 8)), arguments, sizes, expected, 2 * (side * n) ** 2
+    )
 
 
 def spmv(n=2**21):
@@ -111,7 +121,14 @@ def kmeans(n=2**20, clusters=32, depth=16):
     expected = cp.random.randint(0, clusters, n)
     points = centers[expected] + random(n, depth) / 20
     arguments = points, centers, zeros(n, dtype="i4")
-    return Case("k-means assignment", *line(n), arguments, (n, clusters, depth), expected)
+    return Case(
+        "k-means assignment",
+        *line(n),
+        arguments,
+        (n, clusters, depth),
+        expected,
+        3 * n * clusters * depth,
+    )
 
 
 def reduction(n=2**27):

@@ -14,7 +14,10 @@ def half_product(n=2**27):
 
 def threshold(n=16384):
     image, level = (random(n, n) * 256).astype("u1"), np.uint8(100)
-    arguments, expected = (image, level, zeros(n, n, dtype="u1")), (image > level).astype("u1") * 255
+    arguments, expected = (
+        (image, level, zeros(n, n, dtype="u1")),
+        (image > level).astype("u1") * 255,
+    )
     return Case("uint8 threshold", *plane(n), arguments, (n, n), expected)
 
 

@@ -101,3 +101,36 @@ def test_each_gpu_has_its_own_choice_and_compiles_no_ptx_for_it(kernels, standin
             kernel[3, 5](np.zeros((1, 1, 1), "i8"), np.zeros(6, "i8"))
     assert [launch.block for launch in standin.launches()] == [(5, 1, 1), (8, 2, 1), (5, 1, 1)]
     assert len(standin.calls("cuLibraryLoadData")) == 2
+
+
+def taken(kernel, standin, imitate, asked):
+    """Whether each of these launches went to the mapping. The stand-in has 132 multiprocessors."""
+    arrays = [imitate("cupy").array(np.zeros(shape, "i8")) for shape in ((1, 1, 1), 6)]
+    for grid, block in asked:
+        kernel[grid, block](*arrays)
+    return [launch.block == (8, 2, 1) for launch in standin.launches()]
+
+
+def test_a_launch_must_fill_the_gpu_and_the_real_blocks(kernels, standin, imitate):
+    conditions = [{"kind": "fills", "value": 256}, {"kind": "mapped"}]
+    kernel = visit_with(kernels, mapped(kernels, SWAPPED, conditions=conditions))
+    assert taken(kernel, standin, imitate, [((131, 1), (16, 16))]) == [False]
+    assert len(standin.calls("cuLibraryLoadData")) == 1
+    asked = [((132, 1), (16, 16)), ((999, 1), (16, 6)), ((999, 1), (16, 5)), (999, 256)]
+    assert taken(kernel, standin, imitate, asked)[1:] == [True, True, False, False]
+
+
+def test_a_block_that_is_good_already_is_kept(kernels, standin, imitate):
+    conditions = [{"kind": "warp_shape", "value": 1 << 6 * 4 + 1 | 1 << 6 * 5}, {"kind": "mapped"}]
+    kernel = visit_with(kernels, mapped(kernels, SWAPPED, conditions=conditions))
+    blocks = {(16, 16): True, (24, 8): True, (128, 1): True, (1, 32): True}
+    blocks |= {(1, 128): False, (8, 8): False, (16, 1, 4): False}
+    assert taken(kernel, standin, imitate, [(2, block) for block in blocks]) == [*blocks.values()]
+
+
+@everywhere
+def test_a_mapping_leaves_the_automatic_block_as_it_was(kernels, device):
+    kernel = visit_with(kernels, mapped(kernels, SWAPPED))
+    expected = run(kernels.visit.forall(1500), device, SWAPPED, (1, 1, 2100))
+    assert (run(kernel.forall(1500), device, SWAPPED, (1, 1, 2100)) == expected).all()
+    assert launches(kernel) == [1, 0]

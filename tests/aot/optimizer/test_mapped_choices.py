@@ -1,0 +1,156 @@
+"""What the cost model chooses, the code that comes of it, and the kernels that are left alone."""
+
+import math
+import re
+from pathlib import Path
+
+import pytest
+
+from cubinet._model.wishes import FORCE_VARIABLE
+from cubinet._pipeline import vetting
+from support.compiling import compile_source
+
+SOURCE = Path(__file__).with_name("samples").joinpath("threads.py").read_text()
+
+
+@pytest.fixture(scope="module")
+def module(tmp_path_factory):
+    return compile_source(SOURCE, tmp_path_factory.mktemp("choices"), "compute_90")
+
+
+def signature(module, name):
+    return module.manifest["kernels"][name]["signatures"][0]
+
+
+def mapped(module, name):
+    return [each for each in signature(module, name)["variants"] if "mapping" in each]
+
+
+def ptx(module, variant):
+    return module.code[variant["images"][0]["sha256"]].decode()
+
+
+def value(variant, kind):
+    return next(each["value"] for each in variant["conditions"] if each["kind"] == kind)
+
+
+def takes(variant, x, y):
+    """Whether it takes launches whose warps are x by y threads."""
+    return bool(value(variant, "warp_shape") >> int(6 * math.log2(x) + math.log2(y)) & 1)
+
+
+def test_warps_run_along_the_rows_unless_the_asked_ones_do(module):
+    joined, plain = mapped(module, "stencil")
+    assert joined["mapping"]["axes"] == plain["mapping"]["axes"] == [1, 0, 2]
+    assert math.prod(joined["mapping"]["work"]) > 1 == math.prod(plain["mapping"]["work"])
+    assert takes(plain, 16, 2) and takes(plain, 32, 1) and not takes(plain, 1, 32)
+    assert value(joined, "fills") > value(plain, "fills")
+
+
+def test_axes_follow_the_arrays_order_and_grid_stride_loops_are_not_joined(module):
+    (variant,) = mapped(module, "strides_by_grid")
+    assert (variant["mapping"]["axes"], variant["mapping"]["work"]) == ([1, 0, 2], [1, 1, 1])
+
+
+def test_joined_threads_share_loads_and_keep_their_sums_in_registers(module):
+    variant = mapped(module, "product")[0]
+    assert variant["mapping"]["work"] == [4, 4, 1]
+    text = ptx(module, variant)
+    loop = max(re.split(r"\$L__BB\w+:|\bbra\b", text), key=lambda part: part.count("fma."))
+    assert loop.count("fma.") == 2 * loop.count("ld.global") >= 16
+    assert "st.global" not in loop
+    assert not re.search(r"\b(div|rem)\.", text)  # the thread's index is never taken apart
+    assert ".maxntid 128" in text and ".loc" in text
+
+
+def test_a_swap_that_only_scatters_the_other_array_is_not_chosen(module):
+    joined, *others = mapped(module, "distances")
+    assert min(joined["mapping"]["work"][:2]) >= 4
+    assert all(each["mapping"]["block"][0] <= 8 for each in others if takes(each, 16, 2))
+
+
+@pytest.mark.parametrize("name", ["halves", "brighter"])
+def test_narrow_elements_move_in_wide_accesses(module, name):
+    variant = mapped(module, name)[0]
+    text, kinds = ptx(module, variant), [each["kind"] for each in variant["conditions"]]
+    assert len(re.findall(r"ld\.global[.\w]*\.v[24]\.\w32", text)) >= 2
+    assert re.search(r"st\.global\.v[24]\.\w32", text)
+    assert kinds.count("aligned") == 3 and kinds.count("multiple") == 3 * (name == "brighter")
+
+
+def test_a_specialised_variant_is_joined_too_and_the_number_is_limited(module):
+    names = [each["name"] for each in signature(module, "blended")["variants"]]
+    assert names[0] == "special1_mapped1" and "special1_mapped2" not in names
+    assert all(
+        len(mapped(module, name)) <= 2 for name in module.manifest["kernels"] if name != "blended"
+    )
+    assert any(
+        n.startswith("Variant special1_mapped1 runs") for n in signature(module, "blended")["notes"]
+    )
+
+
+def test_what_would_gain_nothing_is_not_built(module):
+    assert not mapped(module, "scrambles")
+    assert "would clearly be faster" in signature(module, "scrambles")["notes"][-1]
+
+
+COPY = """
+@cuda.jit("(f4[:, ::1], f4[:, ::1])")
+def copy(a, out):
+    i, j = cuda.grid(2)
+    out[i, j] = a[i, j]
+"""
+
+
+def test_only_gpus_get_mappings_and_only_with_the_registers_that_were_allowed(
+    tmp_path, monkeypatch
+):
+    module = compile_source(COPY, tmp_path, "sm_90 compute_90 lto_90 cpu")
+    built = {image["architecture"] for each in mapped(module, "copy") for image in each["images"]}
+    assert built == {"sm_90", "compute_90"}
+
+    answers = iter([64, 4] * 2)  # for the variant without a mapping, then for the one with it
+    monkeypatch.setattr(vetting, "resident_warps", lambda registers: next(answers))
+    module = compile_source(COPY, tmp_path, "sm_90 compute_90 lto_90 cpu")
+    assert not mapped(module, "copy")
+    assert any("left out for sm_90: it would need" in n for n in signature(module, "copy")["notes"])
+
+
+LEFT_ALONE = {
+    "shared memory": "s = cuda.shared.array(8, types.int32); s[i] = 1; a[i] = s[0]",
+    "barriers": "a[i] = 1; cuda.syncthreads(); b[i] = 2",
+    "warp operations": "a[i] = cuda.shfl_down_sync(-1, b[i], 1)",
+    "its lane": "a[i] = cuda.laneid",
+    "prints": "print(i)",
+    "compare-and-swap": "while cuda.atomic.cas(a, 0, 0, 1): pass",
+    "result of an atomic": "while cuda.atomic.add(a, 0, 0) < i: b[i] += 1",
+    "fences": "a[i] = 1; cuda.threadfence(); b[i] = 1",
+    "whole grid": "cuda.cg.this_grid().sync(); a[i] = 1",
+    "element of 'a'": "a[i] += a[i + 16]",
+    "an element of 'a'": "a[i] = a[i ^ 1]",
+    "element of 'b'": "b[cuda.blockIdx.x] = 0; cuda.atomic.add(b, cuda.blockIdx.x, a[i])",
+    "an element of 'b'": "while b[0] != i: a[i] += 1\n    b[0] = i + 1",
+    "element of 'c'": "c[i, 0] = c[i + 1, 0]",
+}
+INDEPENDENT = [
+    "a[2 * i] = a[2 * i + 1]",
+    "for k in range(1, c.shape[1]): c[i, k] += c[i, k - 1]",
+    "c[0, i] += c[1, i]",
+    "cuda.atomic.max(d, a[i], b[i])",
+    "a[b[i]] += 1",
+]
+
+
+def test_threads_that_may_depend_on_one_another_run_as_asked(tmp_path, monkeypatch):
+    monkeypatch.setenv(FORCE_VARIABLE, "1")
+    source = "".join(
+        f'@cuda.jit("(i4[::1], i4[::1], i4[:, ::1], f4[::1])")\n'
+        f"def k{number}(a, b, c, d):\n    i = cuda.grid(1)\n    {line}\n"
+        for number, line in enumerate([*LEFT_ALONE.values(), *INDEPENDENT])
+    )
+    module = compile_source(source, tmp_path, "sm_90")
+    for number, cause in enumerate(LEFT_ALONE):
+        assert not mapped(module, f"k{number}"), cause
+        assert any(cause in note for note in signature(module, f"k{number}")["notes"]), cause
+    for number, line in enumerate(INDEPENDENT, len(LEFT_ALONE)):
+        assert mapped(module, f"k{number}"), line
