@@ -13,8 +13,8 @@ from .arguments import arguments_of
 from .facts import Facts
 from .mapping import Choice, Obstacle, Rewriter, obstacles, strictest
 
-# A signature has one for each specialised variant, and two for all other launches.
-_FOR_A_CASE, _FOR_THE_REST = 1, 2
+# A signature has one for each specialised variant, and three for all other launches.
+_FOR_A_CASE, _FOR_THE_REST = 1, 3
 _NO_GPU = ("cpu", "lto")
 
 

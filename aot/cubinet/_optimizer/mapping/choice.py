@@ -16,7 +16,7 @@ from .layout import Layout
 
 _CLEARLY, _SURELY = 1.15, 1.05  # the least gain in the mean of the scenarios, and in each
 _MOST_CANDIDATES = 8
-_MOST_REGISTERS, _FEWEST_WARPS = 128, 16  # the second is resident in a multiprocessor
+_FEWEST_WARPS = 16  # resident in a multiprocessor
 _LONGEST = 12_000  # instructions of joined code
 _LARGEST_LOCALS = 64  # bytes of local arrays, of which each joined thread needs its own
 _FACTORS: dict[int, list[tuple[int, ...]]] = {  # by the number of axes, in their real order
@@ -30,8 +30,8 @@ _USUAL: dict[int, list[tuple[int, ...]]] = {
     2: [(16, 16), (32, 8)],
     3: [(8, 8, 4), (32, 4, 2)],
 }
-# The least real threads for each multiprocessor: fewer, the more a layout gains.
-_FILLS = ((2.0, 384), (1.5, 1024), (0.0, 2048))
+_BUSY, _FULL = 384, 2048  # real threads for each multiprocessor
+_MUCH = 1.5
 
 
 @dataclass(frozen=True)
@@ -55,6 +55,7 @@ class Chooser:
             # Of two that are about as fast, the simpler is the safer.
             score = _mean(self.model.times(layout)) * (1 + 0.02 * math.log2(layout.factor))
             score *= 1.08 if layout.factor > 16 else 1  # only very large launches can use it
+            score *= 1.1 if layout.wide and len(self.body.axes) > 1 else 1  # only some rows
             key = layout.order[0], layout.work, layout.wide
             if key not in best or score < 0.99 * best[key][0]:
                 best[key] = score, layout
@@ -65,17 +66,15 @@ class Chooser:
         return [each for each in ranked if each in kept]
 
     def choices(self) -> list[Choice]:
-        """The best layout, and one for the launches that fail its conditions."""
+        """The best layout, and after it those for the launches that fail its conditions."""
         found = [choice for each in self.candidates if (choice := self._judged(each))]
-        if not found or not found[0].layout.joined:
-            return found[:1]
-        plain = [each for each in found if not each.layout.joined]
+        chosen = found[:1]
         # In one dimension, an array that is not aligned is too rare to deserve a variant.
-        rare = not found[0].layout.wide or len(self.body.axes) == 1
-        return [
-            found[0],
-            *(plain or [each for each in found if not (rare or each.layout.wide)])[:1],
-        ]
+        if chosen and chosen[0].layout.wide and len(self.body.axes) > 1:
+            chosen += [each for each in found if not each.layout.wide][:1]
+        if chosen and chosen[-1].layout.joined:
+            chosen += [each for each in found if not each.layout.joined][:1]
+        return chosen
 
     def forced(self) -> list[Choice]:
         """Layouts with all that can be done: other axes, threads joined along each, width."""
@@ -110,7 +109,8 @@ class Chooser:
                 layouts = [_layout(order, block, work, wide=wide) for block in blocks]
                 if (work[0] > 1 or not wide) and self.fits(layouts[0]):
                     registers = self.model.demand(layouts[0], SCENARIOS[0]).registers
-                    yield from layouts if registers <= _MOST_REGISTERS or work == (1,) else ()
+                    if registers <= joining.MOST_REGISTERS or work == (1,):
+                        yield from layouts
 
     def _judged(self, layout: Layout) -> Choice | None:
         """With the conditions under which it clearly gains, if it does for a usual block."""
@@ -129,12 +129,6 @@ class Chooser:
         if not shapes:
             return None
         closest = min(shapes.values(), key=_mean)
-        gain = _mean(closest) / _mean(own) if layout.joined else math.inf
-        least = next(threads for bound, threads in _FILLS if gain >= bound)
-        conditions: tuple[Condition, ...] = (
-            {"kind": "fills", "value": least * layout.factor},
-            {"kind": "warp_shape", "value": sum(1 << bit for bit in shapes)},
-        )
 
         def still_gains(warps: int) -> bool:
             times = self.model.times(layout, warps)
@@ -147,6 +141,13 @@ class Chooser:
         )
         while warps > _FEWEST_WARPS and still_gains(warps - 4):
             warps -= 4
+        # Joining leaves fewer threads. Unless it gains much, they must still fill the GPU.
+        much = _mean(closest) >= _MUCH * _mean(own)
+        least = (warps * WARP * 3 // 4 if much else _FULL) if layout.joined else _BUSY
+        conditions: tuple[Condition, ...] = (
+            {"kind": "fills", "value": max(least, _BUSY) * layout.factor},
+            {"kind": "warp_shape", "value": sum(1 << bit for bit in shapes)},
+        )
         return Choice(layout, conditions, round(warps / unmapped, 3))
 
 

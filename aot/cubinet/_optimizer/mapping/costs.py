@@ -19,7 +19,7 @@ from .layout import Layout
 from .profile import Profile, Slopes
 
 WARP, MOST_WARPS = 32, 64  # the second is for one multiprocessor
-_SECTOR, _LINE = 32, 128  # bytes
+_SECTOR, _BURST, _LINE = 32, 64, 128  # bytes; a burst is the least that is worth a transfer
 _ISSUE = 4  # instructions in a cycle
 _MEMORY_RATE, _CACHE_RATE = 16, 24  # bytes in a cycle, from device memory and the second level
 _MEMORY_LATENCY, _CACHE_LATENCY, _LIFE = 700, 250, 700  # cycles; the last starts and ends a warp
@@ -137,9 +137,9 @@ class Model:
             steps = ((slopes.get(THREAD[a], 0) * layout.thread_step(a), warp[a]) for a in range(3))
             rows, span = _footprint(steps, request.size, _LINE)
             lines = math.ceil(span / _LINE) * max(1, rows * scenario.line_cost)
-            first_level += request.count * max(lines, request.size / 8)
+            first_level += request.count * max(lines, rows * span / _LINE, request.size / 8)
             if request.access.kind == "store":  # each goes on to the second level at once
-                second_level += request.count * rows * max(span, 2 * _SECTOR * (span < _SECTOR))
+                second_level += request.count * rows * max(span, _BURST)
             elif request.access.kind == "atomic":
                 second_level += request.count * _ATOMIC * _CACHE_RATE
 
@@ -160,9 +160,9 @@ class Model:
             loops = (loop.header for loop in profile.repeating(access))
             moves += ((slopes.get(header, 0), profile.rounds[header]) for header in loops)
             rows, span = _footprint(moves, access.size, _SECTOR)
-            share = rows * max(span, _SECTOR) * WARP / math.prod(layout.block)
-            second_level += share * (access.kind == "load")
-            memory += share * _streams(self._body, slopes)
+            rows_per_warp = rows * WARP / math.prod(layout.block)
+            second_level += rows_per_warp * max(span, _SECTOR) * (access.kind == "load")
+            memory += rows_per_warp * max(span, _BURST) * _streams(self._body, slopes)
         second_level += again * max(0, 1 - _CACHE / (held or 1))
 
         needs = (
@@ -256,7 +256,12 @@ def _demand(
     cycles, most = float(_LIFE), 0.0
     for label in profile.blocks:
         block, loops = body.function.blocks[label], profile.loops_around(label)
-        work = sum(_weight(at) * copies(divergence.axes_to_repeat(at), label) for at in block)
+        work = sum(
+            _weight(at)
+            * copies(divergence.axes_to_repeat(at), label)
+            / (2 * _UNROLLING if loops and _is_bookkeeping(body, at) else 1)
+            for at in block
+        )
         instructions += work * profile.frequency(label)
 
         loads = [r for r in requests if r.access.block == label and r.access.kind == "load"]
@@ -284,6 +289,8 @@ def _demand(
             divergence.axes_of(test) if fork.kind == "restart" and label in profile.blocks else ()
         ):
             edges[axis] += 1
+    if layout.wide:  # a row is then a whole number of real threads long
+        edges[layout.order[0]] = max(0, edges[layout.order[0]] - 1)
     return Demand(requests, instructions, cycles, round(20 + most), tuple(edges))
 
 
@@ -303,11 +310,18 @@ def _trips(profile: Profile, label: str) -> int:
     return trips
 
 
+def _is_bookkeeping(body: Body, at: Instruction) -> bool:
+    """Whether it only counts a loop's rounds, which NVVM then does once for several."""
+    return at.opcode in ("add", "sub", "icmp", "br") and not body.axes_of(at.locals)
+
+
 def _weight(at: Instruction) -> float:
     """Issue slots. Loads and stores are counted apart, and NVVM simplifies much of an address."""
     double = 2 if at.type == "double" else 1
     if at.opcode in _FREE or at.opcode in ("load", "store") or at.callee == "@llvm.assume":
         return 0
+    if at.opcode == "br":
+        return 0.5 * (len(at.operands) > 1)
     if at.opcode in folding.DIVISIONS:
         return 4 if at.operands[1].integer is not None else 20
     if at.opcode in ("fdiv", "frem"):
@@ -317,4 +331,4 @@ def _weight(at: Instruction) -> float:
         return double * (1 if quick else 10 if "sqrt" in at.callee else 25)
     if at.opcode in ("fmul", "fadd", "fsub"):
         return 0.75 * double  # some are fused
-    return 0.5 if at.opcode in ("add", "sub", "mul", "getelementptr", "br") else 1
+    return 0.5 if at.opcode in ("add", "sub", "mul", "getelementptr") else 1

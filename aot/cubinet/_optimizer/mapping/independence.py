@@ -12,6 +12,7 @@ So wherever an array is written, all other accesses to it must look like the sam
 from collections import Counter
 from collections.abc import Sequence
 
+from ..._ir import cfg
 from . import polynomials
 from .body import Access, Body
 from .flattening import BLOCK_INDEX, THREAD
@@ -66,8 +67,28 @@ def _is_own(body: Body, write: Access, other: Access) -> bool:
             continue
         stride = Counter(name for name in term if name not in moving)
         for part, length in distance.items():
-            # A whole stride leads to a neighbour's element, unless it is along an outer axis.
+            # Whole strides lead to a neighbour's element, unless they go along an outer axis, or
+            # are at least as many as there are threads, as in `if i < n: a[i + n] = a[i]`.
             whole = stride <= Counter(part) and abs(length) >= abs(step)
-            if whole and extents.isdisjoint(Counter(part) - stride):
-                return False
+            if whole and extents.isdisjoint(factors := Counter(part) - stride):
+                bounds = (_bounds(body, each.block, term) for each in (write, other))
+                if set.intersection(*bounds).isdisjoint(factors):
+                    return False
     return True
+
+
+def _bounds(body: Body, label: str, term: polynomials.Term) -> set[str]:
+    """The parameters that the coordinate in a term is known to be below, in a block."""
+    nearest, found = cfg.dominators(body.function), set()
+    backward = cfg.predecessors(cfg.successors(body.function))
+    while label in nearest:
+        end = body.function.blocks[nearest[label]][-1]
+        test = body.definitions.get(end.operands[0].name)
+        if test and test.opcode == "icmp" and backward[label] == [nearest[label]]:
+            left, right = (body.forms[each] for each in test.operands)
+            below = test.flags == ("slt" if end.operands[1].name == label else "sge",)
+            if below and any(left == polynomials.atom(name) for name in term if name in THREAD):
+                names = (each.name for each in body.function.parameters)
+                found.update(name for name in names if right == polynomials.atom(name))
+        label = nearest[label]
+    return found

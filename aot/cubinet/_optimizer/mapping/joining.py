@@ -23,6 +23,8 @@ from .flattening import BLOCK, GRID, THREAD
 from .layout import Lane, Layout
 from .obstacles import REGISTER
 
+MOST_REGISTERS = 128  # of joined threads
+
 _START, _RESTART, _END = (f'%"real:{name}"' for name in ("start", "restart", "end"))
 _FIRST: Lane = (0, 0, 0)
 _BOUNDS = ('!"maxntid', '!"reqntid', '!"minctasm"', '!"maxclusterrank"')
@@ -40,7 +42,7 @@ def joined(body: Body, layout: Layout, divergence: Divergence) -> Module:
     function.parameters += [Value("i32", name) for name in GRID + BLOCK]
     function.blocks = writer.blocks(_no_unrolling(module))
     module.include(_DECLARATIONS)
-    _declare(module, old, function, math.prod(layout.block))
+    _declare(module, old, function, _bounds(body, layout))
     return module
 
 
@@ -59,7 +61,20 @@ def _no_unrolling(module: Module) -> str:
     return loop
 
 
-def _declare(module: Module, old: Function, new: Function, threads: int) -> None:
+def _bounds(body: Body, layout: Layout) -> dict[str, int]:
+    """The launch bounds of the real block.
+
+    Without a least number of blocks, ptxas would spill to fit joined threads in 32 registers.
+    """
+    threads = math.prod(layout.block)
+    if layout.joined:
+        registers = MOST_REGISTERS if body.loops or layout.factor > 8 else MOST_REGISTERS // 2
+        return {"maxntidx": threads, "minctasm": min(8, max(1, 65536 // (registers * threads)))}
+    annotations = (node.values[1:2] for node in body.module.nodes.values())
+    return {"maxntidx": threads} if ['!"maxntidx"'] in annotations else {}
+
+
+def _declare(module: Module, old: Function, new: Function, bounds: dict[str, int]) -> None:
     """Name the entry by its new type, bound its real block, and drop what it no longer calls."""
     before, after = (f"{each.type}* {each.name}" for each in (old, new))
     for each in module.variables:
@@ -74,9 +89,10 @@ def _declare(module: Module, old: Function, new: Function, threads: int) -> None
         else:
             module.nodes[name] = Node("!", tuple(("", value) for value in values))
             kept.append(("", name))
-    bound = f"!{module.free_node}"
-    module.nodes[bound] = Node("!", (("", after), ("", '!"maxntidx"'), ("", f"i32 {threads}")))
-    module.nodes["!nvvm.annotations"] = Node("!", (*kept, ("", bound)))
+    for key, number in bounds.items():
+        kept.append(("", name := f"!{module.free_node}"))
+        module.nodes[name] = Node("!", (("", after), ("", f'!"{key}"'), ("", f"i32 {number}")))
+    module.nodes["!nvvm.annotations"] = Node("!", tuple(kept))
     roots = [new.name, *(each.name for each in module.variables)]
     used = cfg.reachable({name: each.symbols for name, each in module.symbols.items()}, roots)
     module.symbols = {name: each for name, each in module.symbols.items() if name in used}

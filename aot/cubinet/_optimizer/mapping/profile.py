@@ -32,7 +32,7 @@ class Profile:
         self._slopes: dict[str, Slopes] = {name: {name: 1} for name in (*THREAD, *self.rounds)}
         self._sizes: dict[str, int] = {}  # of the atoms that are not `_LONG`
         self.accesses = [each for each in body.accesses if each.block in self.blocks]
-        short = dict.fromkeys(self._row_lengths(), rounds)
+        short = self._row_lengths(rounds)
         self._sizes, self._slopes = short, {name: {name: 1} for name in (*THREAD, *self.rounds)}
 
     def loops_around(self, label: str) -> list[cfg.Loop]:
@@ -95,17 +95,20 @@ class Profile:
         moving += (loop.header for loop in self.loops_around(self._homes[at.result]))
         return dict.fromkeys(moving, _SCATTERED)
 
-    def _row_lengths(self) -> list[str]:
-        """The innermost extents of those arrays in whose rows no thread has a neighbour."""
-        found = []
+    def _row_lengths(self, unknown: int) -> dict[str, int]:
+        """The innermost extents of those arrays in whose rows no thread has a neighbour.
+
+        Such a row is taken to be as long as the loop that walks along it.
+        """
+        found = {}
         for array in self.body.arguments:
-            if array.is_array and array.type["ndim"] > 1:
-                own = (self.slopes(a.address) for a in self.accesses if array.data in a.roots)
-                steps = (abs(slopes.get(name, 0)) for slopes in own for name in THREAD)
-                if not any(0 < step < _LONG for step in steps):
-                    found.append(
-                        array.parts("extent")[0 if array.type["layout"] == "F" else -1].name
-                    )
+            if not array.is_array or array.type["ndim"] < 2:
+                continue
+            own = [self.slopes(a.address) for a in self.accesses if array.data in a.roots]
+            near = {key for slopes in own for key, step in slopes.items() if 0 < abs(step) < _LONG}
+            if near.isdisjoint(THREAD):
+                extent = array.parts("extent")[0 if array.type["layout"] == "F" else -1]
+                found[extent.name] = max(map(self.rounds.__getitem__, near), default=unknown)
         return found
 
     def _rounds_of(self, loop: cfg.Loop) -> int | None:
