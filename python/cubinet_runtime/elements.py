@@ -86,6 +86,8 @@ def _recipe(cls: type) -> tuple[object, ...]:
 
 def _other(cls: type, bases: dict[tuple[str, str], type], exchange: object) -> tuple[object, ...]:
     libraries = {library for library, _ in bases}
+    if ("jax", "Tracer") in bases:
+        return "unwrap", 0, None, _refuse_tracer
     if libraries & {"jax", "jaxlib"} and hasattr(cls, "__dlpack__"):
         # What buffer_callback hands over says in its DLPack flags whether it is a result.
         return "xla_buffer" if hasattr(cls, "writeable") else "immutable", 0, None
@@ -158,6 +160,10 @@ def _keep_view(array: "Any") -> View:
 
 def _value(wrapper: "Any") -> object:
     return 0 if wrapper.value is None else wrapper.value  # ctypes spells a null pointer None
+
+
+def _refuse_tracer(_: object) -> None:
+    raise TypeError("JAX is tracing this array, so it has no memory. Call the result of jax_op().")
 
 
 def _refuse_mask(_: object) -> None:

@@ -71,6 +71,8 @@ def test_gradients_are_summed_over_broadcast_axes(f):
 
 
 def test_mistakes_name_the_argument(f):
+    with pytest.raises(TypeError, match="jax_op"):
+        jax.jit(lambda x: f.add(x, 1))(numbers(3))
     with pytest.raises(ValueError, match="'y' has shape"):
         jax.jit(f.add.jax_op())(numbers(3), numbers(4))
     with pytest.raises(TypeError, match="'y' is an array of int32"):
