@@ -85,8 +85,8 @@ def _adopt(root: Path, requirement: str, described: bool) -> tuple[list[str], li
     modules = [*settings.modules]
     empty = bool(modules) and all(module.is_empty for module in settings.modules.values())
     if not modules and not cmake.mentions_cubinet(root):
-        modules = [_module_name(settings, pyproject)]
         keys = _module_table(root)
+        modules = [_module_name(settings, pyproject, imported="replace_jit" not in keys)]
         text.add_table(f"tool.cubinet.modules.{quoted(modules[0])}", keys)
         empty = "sources" not in keys
     for file in files.values():
@@ -139,17 +139,20 @@ def _module_table(root: Path) -> dict[str, Any]:
     return {"replace_jit": True}
 
 
-def _module_name(settings: Settings, pyproject: dict[str, Any]) -> str:
-    """`_kernels` in the project's namesake or its one package, or the like where that is taken."""
+def _module_name(settings: Settings, pyproject: dict[str, Any], *, imported: bool) -> str:
+    """`_kernels` in the project's namesake or its one package, or the like where that is taken.
+
+    A module that is not to be `imported` stays outside, since some packages look through their own.
+    """
     project = _identifier(str(pyproject.get("project", {}).get("name") or settings.root.name))
     own = {*_python_files(settings.root)}
     markers = (path for root in settings.import_roots for path in root.glob("*/__init__.py"))
     packages = [path.parent for path in markers if path in own and path.parent.name.isidentifier()]
     packages = [path for path in packages if path.name.lower() == project] or packages
-    if len(packages) == 1:
+    if imported and len(packages) == 1:
         folder, prefix = packages[0], f"{packages[0].name}._"
     else:
-        folder, prefix = settings.root, f"{project}_"
+        folder, prefix = packages[0].parent if packages else settings.root, f"{project}_"
     name = f"{prefix}kernels"
     while any(folder.glob(f"{(last := name.rpartition('.')[2])}.*")) or (folder / last).exists():
         name = name.removesuffix("kernels") + "aot_kernels"

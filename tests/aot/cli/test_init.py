@@ -58,7 +58,7 @@ def test_it_only_adds_lines(init, mark, end):
     files = {"pyproject.toml": mark + HATCHLING.replace("\n", end), "my_lib/__init__.py": PLAIN}
     said, after = init(files)
     expected = HATCHLING.replace('\t"hatchling"', f'\t"{US}",\n\t"hatchling"') + (
-        '\n\n[tool.hatch.build.hooks.cubinet]\n\n[tool.cubinet.modules."my_lib._kernels"]\n'
+        '\n\n[tool.hatch.build.hooks.cubinet]\n\n[tool.cubinet.modules."my_lib_kernels"]\n'
         "replace_jit = true\n"
     )
     assert after == files | {"pyproject.toml": mark + expected.replace("\n", end)}
@@ -105,7 +105,7 @@ def test_it_finds_declared_kernels_and_a_free_name(init, kernels, table):
     empty = "env/pyvenv.cfg", "tests/__init__.py", "src/pkg/__init__.py", "src/pkg/_kernels.py"
     files = {"pyproject.toml": HATCHLING, "gpu/é a.py": kernels} | others | dict.fromkeys(empty, "")
     modules = tomllib.loads(init(files)[1]["pyproject.toml"])["tool"]["cubinet"]["modules"]
-    assert modules == {"pkg._aot_kernels": table}
+    assert modules == {"my_lib_kernels" if "replace_jit" in table else "pkg._aot_kernels": table}
 
 
 @pytest.mark.parametrize(
