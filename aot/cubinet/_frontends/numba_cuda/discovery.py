@@ -34,9 +34,9 @@ from . import (
     recorded_values,
     references,
     signatures,
+    stand_ins,
     type_descriptions,
     ufunc_loops,
-    ufuncs,
 )
 from .lowering import Request
 from .patches import fake_device
@@ -82,17 +82,17 @@ class _Candidate:
         return bool(self.dispatcher.targetoptions.get("device")) and not self.ufunc
 
     @property
-    def ufunc(self) -> ufuncs.Origin | None:
-        return ufuncs.origin_of(self.dispatcher)
+    def ufunc(self) -> stand_ins.Origin | None:
+        return stand_ins.origin_of(self.dispatcher)
 
     @property
     def declaration(self) -> Declaration:
-        own = ufuncs.exported(self.dispatcher) or Declaration()
+        own = stand_ins.exported(self.dispatcher) or Declaration()
         return own.then(self.settings.declaration) if self.settings else own
 
     @property
     def exported(self) -> bool:
-        return self.settings is not None or ufuncs.exported(self.dispatcher) is not None
+        return self.settings is not None or stand_ins.exported(self.dispatcher) is not None
 
     @property
     def unasked(self) -> bool:
@@ -109,7 +109,7 @@ def find(
 ) -> tuple[list[Found], list[Advice]]:
     """The kernels that can be lowered. What is wrong with the others goes to `failures`."""
     fake_device.install(importer.job.architectures)
-    ufuncs.install()
+    stand_ins.install()
     survey = functools.partial(_survey, module, importer)
     with alternatives.rehearsals(survey, importer.job.jobs, importer.locations) as rehearsals:
         try:
@@ -248,14 +248,14 @@ def _defined_in(source: ModuleType) -> Iterator[tuple[str, Any]]:
     """The dispatchers that importing `source` made, each under the name that it has there."""
     names: dict[int, list[str]] = {}
     for name, value in vars(source).items():
-        names.setdefault(id(ufuncs.stand_in(value)), []).append(name)
+        names.setdefault(id(stand_ins.of(value)), []).append(name)
     for dispatcher in created:
         if dispatcher.home is vars(source):
             own, bound = dispatcher.py_func.__name__, names.get(id(dispatcher))
             if bound:
                 yield own if own in bound else bound[0], dispatcher
             elif dispatcher.py_func.__qualname__ == own and (
-                isinstance(vars(source).get(own), Stub) or not ufuncs.origin_of(dispatcher)
+                isinstance(vars(source).get(own), Stub) or not stand_ins.origin_of(dispatcher)
             ):
                 yield own, dispatcher  # a later definition hides it
 

@@ -12,7 +12,7 @@ from ..._support.errors import BuildError, Failures
 from ..sandbox import diagnostics
 from ..sandbox.importer import Importer
 from ..sandbox.stubs import Stub, explain
-from . import ufuncs
+from . import stand_ins
 from .patches.dispatcher import created
 
 
@@ -85,12 +85,12 @@ def elsewhere(
     listed = {str(path) for module in modules for path in module.sources}
     others = [module for module in modules if module.name != importer.job.module.name]
     origins = [k.origin.split(":") for m in others for k in m.kernels.values() if k.origin]
-    imported = {id(ufuncs.stand_in(value)) for source in sources for value in vars(source).values()}
+    imported = {id(stand_ins.of(value)) for source in sources for value in vars(source).values()}
     for dispatcher in created:
         function, home = dispatcher.py_func, dispatcher.home or {}
         signed = dispatcher.declared and not dispatcher.targetoptions.get("device")
-        signed = signed or ufuncs.origin_of(dispatcher) is not None
-        if not (ufuncs.exported(dispatcher) or (signed and id(dispatcher) in imported)):
+        signed = signed or stand_ins.origin_of(dispatcher) is not None
+        if not (stand_ins.exported(dispatcher) or (signed and id(dispatcher) in imported)):
             continue
         file, own = home.get("__file__"), function.__qualname__.partition(".")[0]
         if not file or file in listed or not importer.locations.in_project(file):

@@ -16,7 +16,7 @@ from ..._model.settings import KernelSettings
 from ..._support.errors import BuildError
 from ..sandbox.importer import Importer
 from ..sandbox.stubs import Stub, explain
-from . import omissions, ufuncs
+from . import omissions, stand_ins
 from .patches.dispatcher import DeferredDispatcher, created
 
 
@@ -30,7 +30,7 @@ def load(settings: KernelSettings, importer: Importer) -> Any:
         before = [(k, c, c.current()) for k in created for c in _captures_of(k)]
         with importer.reporting(repr(settings.origin)):
             value = value(*args, **kwargs)
-    value = ufuncs.stand_in(value)
+    value = stand_ins.of(value)
     if isinstance(value, FunctionType) and not _returns_a_value(value):
         value = cuda.jit(value)  # its library applies the decorator at the first launch
     if isinstance(value, Stub):

@@ -20,9 +20,9 @@ from . import signatures, ufunc_kernels
 from .lowering import Request
 from .patches.dispatcher import globals_as_declared
 from .signatures import Signature
+from .stand_ins import Origin
 from .type_descriptions import describe, spell
 from .ufunc_kernels import BLOCK, RANK, Generated, item_of
-from .ufuncs import Origin
 
 _MOST_OPERANDS = 32
 _KEYS = ("signatures", "types", "optimize", "cpu", "stack")
