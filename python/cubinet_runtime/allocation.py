@@ -42,7 +42,7 @@ def for_launch(
     like: "Any",
     shape: tuple[int, ...],
     device: int,
-    stream: int,
+    stream: object,
 ) -> "Any":
     """An output that a call left out. The launch has read `device`, or -1, and `stream`."""
     entry = kernel._entry
@@ -173,7 +173,7 @@ def _ours(
 ) -> "Any":
     from . import driver
     from .contexts import OnDevice
-    from .host import creation, places, streams
+    from .host import creation, foreign, places, streams
     from .host.array import DeviceNDArray
     from .host.region import Region
 
@@ -185,11 +185,17 @@ def _ours(
     elif device < 0 and hasattr(like, "__dlpack_device__"):
         kind, number = like.__dlpack_device__()
         device = -1 if kind in _CPU_DEVICES else number
+    elif device < 0 and (found := foreign.on_device(like, wait=False)) is not None:
+        device, stream = found._device, stream or found._stream  # only the driver knows where it is
+        on_host = device == places.HOST
     layout, type_ = creation._form(shape, dtype, None, order)
     context = None if on_host or device >= 0 else places.current()
     if context is None and device < 0:
         return DeviceNDArray._allocate(None, layout, type_, stream, zeroed)
     with OnDevice(context.device if context else device) as context:
+        if type(stream) is int and stream and like is not None and not isinstance(like, Region):
+            stream = streams.Stream(stream, context, external=True)
+            vars(stream)["_lender"] = like  # the handle may last no longer than that array
         array = DeviceNDArray._allocate(context, layout, type_, stream)
         if zeroed and array.nbytes:
             driver.call(

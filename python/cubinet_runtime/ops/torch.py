@@ -107,6 +107,7 @@ class Operator:
             torch.is_grad_enabled,
             torch._C._is_torch_function_mode_enabled if tested else None,
             switches,
+            self.schema.defaults,
         )
         if tested:
             self.op._op = self.autograd.call = call

@@ -6,6 +6,7 @@ time of a small kernel.
 
 from collections.abc import Callable
 from functools import partial
+from operator import itemgetter
 from typing import Any
 
 import torch
@@ -26,12 +27,12 @@ class Autograd:
         self._define(self._forward_alone, self._refuse)
 
     def _define(self, forward: Callable[..., Any], backward: Callable[..., Any]) -> None:
-        """The function's first argument is what runs the operator; the operator's own follow."""
+        """The function takes all the operator's arguments, and then perhaps what runs it."""
         members = {"forward": staticmethod(forward), "backward": staticmethod(backward)}
         function: Any = type("Kernel", (torch.autograd.Function,), members)
         # Function.apply adds only the way into torch.func, and we are called from inside that.
         base: Any = super(torch.autograd.Function, function)
-        self._apply = base.apply
+        self.record = base.apply
 
     def differentiate(self, gradients: Gradients, reverse: Schema, backward: "Autograd") -> None:
         schema = self._schema
@@ -43,38 +44,39 @@ class Autograd:
         inputs = [at for at, each in enumerate(schema.parameters) if not each.output]
         own = [at for at, each in enumerate(reverse.parameters) if not each.output]
         places = {each.position: at for at, each in enumerate(schema.arguments)}
-        # The arguments of backward start as `_fixed`. Each list then says which come from where.
-        self._fixed: list[Any] = []
-        self._tensors: list[tuple[int, int]] = []  # from forward's arguments and then its results
-        self._numbers: list[tuple[int, int]] = []
-        self._incoming: list[tuple[int, int]] = []
-        for slot, argument in enumerate(reverse.arguments):
+        # Where each argument of backward comes from: a group, and a place among the values of that.
+        # Tensors are among forward's arguments and then its results, and numbers among the first.
+        found: list[tuple[str, Any]] = []
+        for argument in reverse.arguments:
             role, at = gradients.sources[own.index(argument.position)]
             source = schema.parameters[inputs[at]] if role == "input" else argument.parameter
-            self._fixed.append(None if source.kinds == {"none"} else source.default)
             if role == "gradient":
-                self._incoming.append((slot, at))
+                found.append(("gradient", at))
             elif role == "output":
-                self._tensors.append((slot, len(places) + at))
+                found.append(("tensor", len(places) + at))
             elif role == "input" and inputs[at] in places:
-                saved = self._tensors if "array" in source.kinds else self._numbers
-                saved.append((slot, places[inputs[at]]))
+                found.append(
+                    ("tensor" if "array" in source.kinds else "number", places[inputs[at]])
+                )
+            else:
+                found.append(("fixed", None if source.kinds == {"none"} else source.default))
+        groups = ["gradient", "tensor", "number", "fixed"]
+        incoming, tensors, numbers, fixed = ([v for g, v in found if g == each] for each in groups)
+        slots = sorted(range(len(found)), key=lambda slot: groups.index(found[slot][0]))
+        self._incoming, self._tensors, self._numbers = map(_picker, (incoming, tensors, numbers))
+        self._fixed = tuple(fixed)
+        self._in_order = _picker([slots.index(slot) for slot in range(len(found))])
         self._outgoing = [
             (at, places[inputs[target]])
             for at, target in enumerate(gradients.results)
             if target is not None
         ]
-        differentiable = {at for _, at in self._incoming}
-        self._constant = [at for at in range(len(schema.outputs)) if at not in differentiable]
-        self._has_one_gradient = len(differentiable) == 1
+        self._constant = _picker([at for at in range(len(schema.outputs)) if at not in incoming])
+        self._has_one_gradient = len(set(incoming)) == 1
         self._lacking = set(places.values()) - {target for _, target in self._outgoing}
         self._reverse = backward
         self.has_gradients = True
         self._define(self._forward, self._backward)
-
-    def record(self, *args: Any) -> Any:
-        """A call that has passed by the dispatcher."""
-        return self._apply(self.call, *self._schema.complete(args))
 
     def dispatched(self, keys: Any, *args: Any) -> Any:
         """The dispatcher's function for autograd's keys."""
@@ -89,9 +91,9 @@ class Autograd:
             )
         args = self._schema.complete(args)
         if not torch._C._are_functorch_transforms_active():
-            return self._apply(partial(self._below, keys), *args)
+            return self.record(*args, partial(self._below, keys))
         with torch._functorch.utils.enable_single_level_autograd_function():
-            return self._apply(partial(self._below_level, keys), *args)
+            return self.record(*args, partial(self._below_level, keys))
 
     def _below(self, keys: Any, *args: Any) -> Any:
         if keys.highestPriorityTypeId() in _BACKENDS:
@@ -104,8 +106,8 @@ class Autograd:
         with torch.enable_grad(), torch.autograd.forward_ad._set_fwd_grad_enabled(True):
             return self._below(keys, *args)
 
-    def _forward_alone(self, _: Any, run: Callable[..., Any], *args: Any) -> Any:
-        return run(*args)
+    def _forward_alone(self, _: Any, *args: Any) -> Any:
+        return args[-1](*args[:-1])
 
     def _refuse(self, *_: Any) -> None:
         raise RuntimeError(
@@ -113,43 +115,50 @@ class Autograd:
             "and that kernel has none of its own."
         )
 
-    def _forward(self, context: Any, run: Callable[..., Any], *args: Any) -> Any:
+    def _forward(self, context: Any, *args: Any) -> Any:
+        run = self.call
+        if type(args[-1]) is partial:
+            run, args = args[-1], args[:-1]
         results = run(*args)
         outputs = results if type(results) is tuple else (results,)
-        values = args + outputs
-        context.save_for_backward(*[values[at] for _, at in self._tensors])
-        context.fixed = fixed = self._fixed.copy()
-        for slot, at in self._numbers:
-            fixed[slot] = args[at]
-        if self._constant:
-            context.mark_non_differentiable(*[outputs[at] for at in self._constant])
+        context.save_for_backward(*self._tensors(args + outputs))
+        context.numbers = self._numbers(args)
+        if constant := self._constant(outputs):
+            context.mark_non_differentiable(*constant)
         if self._has_one_gradient:  # or each other output would get a tensor of zeros
             context.set_materialize_grads(False)
         return results
 
     def _backward(self, context: Any, *incoming: Any) -> tuple[Any, ...]:
         """Autograd casts each gradient to the dtype of its input."""
-        needed, args = context.needs_input_grad, context.fixed.copy()
+        needed = context.needs_input_grad
         outgoing = [None] * len(needed)
         for at in self._lacking:
-            if needed[1 + at]:
+            if needed[at]:
                 name = self._schema.arguments[at].parameter.name
                 raise RuntimeError(
                     f"argument '{name}' of {self.op.name()} needs a gradient, but the backward "
                     f"kernel has no output 'grad_{name}'. Pass its detach()."
                 )
-        for slot, at in self._incoming:
-            if (gradient := incoming[at]) is None:
+        given = []
+        for gradient in self._incoming(incoming):
+            if gradient is None:
                 return tuple(outgoing)
-            args[slot] = gradient.contiguous()  # that of a sum is broadcast
-        for (slot, _), tensor in zip(self._tensors, context.saved_tensors, strict=True):
-            args[slot] = tensor
-        results = self._reverse.call(*args)
+            given.append(gradient.contiguous())  # that of a sum is broadcast
+        values = (*given, *context.saved_tensors, *context.numbers, *self._fixed)
+        results = self._reverse.call(*self._in_order(values))
         results = results if type(results) is tuple else (results,)
         for at, target in self._outgoing:
-            if needed[1 + target]:
-                outgoing[1 + target] = results[at]
+            if needed[target]:
+                outgoing[target] = results[at]
         return tuple(outgoing)
+
+
+def _picker(places: list[int]) -> Callable[[tuple[Any, ...]], tuple[Any, ...]]:
+    """A function that takes those members of a tuple, with no Python frame."""
+    if len(places) > 1:
+        return itemgetter(*places)
+    return itemgetter(slice(places[0], places[0] + 1) if places else slice(0))
 
 
 def _has_tangent(args: tuple[Any, ...]) -> bool:

@@ -40,7 +40,7 @@ class Schema:
         ]
         self.mutates = any(each.parameter.written for each in self.arguments)
         self.letters = "".join(_LETTERS.get(each.type, "-") for each in self.arguments)
-        self._defaults = tuple(each.parameter.default for each in self.arguments)
+        self.defaults = tuple(a.parameter.default for a in self.arguments if a.default is not None)
         self._blank = [None if p.default is REQUIRED else p.default for p in self.parameters]
         self._converts = any(
             "[" in each.type or (each.default == "None" and each.parameter.default is not None)
@@ -67,12 +67,8 @@ class Schema:
 
     def complete(self, args: tuple[Any, ...]) -> tuple[Any, ...]:
         """The arguments as the kernel takes them. The dispatcher drops trailing defaults."""
-        if len(args) < len(self._defaults):
-            if self._defaults[len(args)] is REQUIRED:
-                raise TypeError(
-                    f"argument '{self.arguments[len(args)].parameter.name}' is missing."
-                )
-            args += self._defaults[len(args) :]
+        if missing := len(self.arguments) - len(args):
+            args += self.defaults[-missing:]
         return tuple(map(_converted, self.arguments, args)) if self._converts else args
 
     def spread(self, args: Sequence[Any]) -> list[Any]:

@@ -11,4 +11,4 @@ SOURCE = Path(__file__).with_name("functions.py").read_text()
 
 @pytest.fixture(scope="session")
 def functions(build_once, pytestconfig):
-    return cpu.load(build_once, SOURCE, "functions", "sm_90 cpu", pytestconfig.option.sanitize)
+    return cpu.load(build_once, SOURCE, "outputs", "sm_90 cpu", pytestconfig.option.sanitize)

@@ -55,6 +55,16 @@ def weigh(x, w, shift):
     return x * x * w + shift, x.sum(-1)
 
 
+def python_frames(function):
+    names = []
+    sys.setprofile(lambda frame, event, _: event == "call" and names.append(frame.f_code.co_name))
+    try:
+        function()
+    finally:
+        sys.setprofile(None)
+    return names[1:]
+
+
 def pair(ops, *leading, **options):
     return ops.random(*leading, 5, **options), ops.random(5, **options)
 
@@ -113,6 +123,16 @@ def test_gradcheck(torch, ops):
     x, w = pair(ops, 2, 2, dtype=torch.float64, requires_grad=True)
     for op in ops.weigh, ops.weigh.overloadpacket:
         assert torch.autograd.gradcheck(op, (x, w, 0.5), check_batched_grad=True, nondet_tol=1e-9)
+
+
+def test_defaults_reach_the_backward_kernel(torch, ops):
+    scale, x = ops.kernels.scale, ops.random(3, requires_grad=True)
+    op = scale.torch_op(f"{ops.space}::own", backward=scale, names={"x": "grad_out", "out": "dx"})
+    for call in op, op.overloadpacket:
+        for args, factor in ((), 2), ((3.0,), 3), ((4,), 4):
+            assert torch.autograd.grad(call(x, *args).sum(), x)[0].tolist() == [factor] * 3
+    with pytest.raises(RuntimeError, match="missing value for argument 'w'"):
+        ops.weigh(x)
 
 
 def test_a_gradient_has_the_dtype_of_its_input(torch, ops):
@@ -183,18 +203,11 @@ def test_what_watches_the_dispatcher_sees_the_operator(torch, ops):
 
 
 def test_the_short_cut_runs_no_python(torch, ops):
-    x, frames = ops.random(3), []
+    x = ops.random(3)
     for mode in torch.no_grad, torch.inference_mode:
         with mode():
             ops.scale(x)
-            sys.setprofile(
-                lambda frame, event, _: event == "call" and frames.append(frame.f_code.co_name)
-            )
-            try:
-                ops.scale(x)
-            finally:
-                sys.setprofile(None)
-    assert (frames == ["__call__"] * 2) == ops.short
+            assert (python_frames(lambda: ops.scale(x)) == ["__call__"]) == ops.short
 
 
 @pytest.mark.parametrize(
@@ -270,6 +283,8 @@ def test_compile_with_dynamic_shapes(torch, ops):
         sums = (y.sum() + total.square().sum() for y, total in results)
         torch.testing.assert_close(*(torch.autograd.grad(each, (x, w)) for each in sums))
     assert backend.frame_count == 1
+    frames = python_frames(lambda: compiled(ops.weigh, x, w))
+    assert ("dispatched" not in frames) or not ops.short
 
 
 def test_compile_keeps_writes_and_plain_launches(torch, ops):

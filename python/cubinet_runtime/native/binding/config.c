@@ -133,6 +133,7 @@ int read_stream(Kernel *kernel, PyObject *object, Config *config) {
     if (handle < 0 || handle == INT64_MAX)
         return refuse_config(kernel, "stream_range", "(O)", object);
     config->stream = stream_from_handle((uint64_t)handle);
+    config->stream_object = object;
     config->explicit_stream = handle != 0 || !is_number;
     return 0;
 }

@@ -17,6 +17,7 @@ enum {
     GRAD_MODE, /* whether it is on */
     HAS_MODE,  /* whether a mode of __torch_function__ is active */
     SWITCHES,  /* (dict, key, value): PyTorch's globals, each with its value while it is off */
+    DEFAULTS,  /* of the last inputs */
     MEMBERS
 };
 
@@ -65,6 +66,22 @@ static PyObject *pass_on(PyObject *function, PyObject *const *args, Py_ssize_t c
     return result;
 }
 
+/* The record wants every input, so the defaults are filled in. */
+static PyObject *record_call(PyObject *self, PyObject *const *args, Py_ssize_t count) {
+    PyObject *defaults = PyTuple_GetItem(self, DEFAULTS);
+    Py_ssize_t total = Py_SIZE(PyTuple_GetItem(self, LETTERS));
+    Py_ssize_t required = total - Py_SIZE(defaults);
+    if (count < required) Py_RETURN_NOTIMPLEMENTED;
+    PyObject *all = PyTuple_New(total);
+    if (!all) return NULL;
+    for (Py_ssize_t i = 0; i < total; i++)
+        PyTuple_SetItem(all, i,
+                        Py_NewRef(i < count ? args[i] : PyTuple_GetItem(defaults, i - required)));
+    PyObject *result = PyObject_Call(PyTuple_GetItem(self, RECORD), all, NULL);
+    Py_DECREF(all);
+    return result;
+}
+
 /* NotImplemented leaves the call to the dispatcher. */
 static PyObject *short_cut(PyObject *self, PyObject *const *args, Py_ssize_t count) {
     PyObject *letters = PyTuple_GetItem(self, LETTERS), *record = PyTuple_GetItem(self, RECORD);
@@ -82,7 +99,7 @@ static PyObject *short_cut(PyObject *self, PyObject *const *args, Py_ssize_t cou
     int busy = needs_gradient && record == Py_None ? 1 : has_dispatch_work(needs_gradient);
     if (!busy) busy = is_watched(self);
     if (busy) return busy < 0 ? NULL : Py_NewRef(Py_NotImplemented);
-    return needs_gradient ? pass_on(record, args, count, NULL) : try_launch(self, args, count);
+    return (needs_gradient ? record_call : try_launch)(self, args, count);
 }
 
 static PyObject *call(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *keys) {
@@ -101,9 +118,10 @@ PyObject *make_operator(PyObject *module, PyObject *members) {
     };
     PyObject *type = PyObject_GetAttrString(module, "KernelBase"), *each[MEMBERS];
     bool valid =
-        type && PyArg_ParseTuple(members, "O!O!SOOOOO!", type, &each[KERNEL], &PyTuple_Type,
+        type && PyArg_ParseTuple(members, "O!O!SOOOOO!O!", type, &each[KERNEL], &PyTuple_Type,
                                  &each[POSITIONS], &each[LETTERS], &each[DISPATCH], &each[RECORD],
-                                 &each[GRAD_MODE], &each[HAS_MODE], &PyTuple_Type, &each[SWITCHES]);
+                                 &each[GRAD_MODE], &each[HAS_MODE], &PyTuple_Type, &each[SWITCHES],
+                                 &PyTuple_Type, &each[DEFAULTS]);
     Py_XDECREF(type);
     return valid ? Py_BuildValue("(NN)", PyCFunction_NewEx(&methods[0], members, NULL),
                                  PyCFunction_NewEx(&methods[1], members, NULL))

@@ -68,12 +68,14 @@ static PyObject *allocate(Call *call, const Value *model, const Output *output, 
     }
     /* Where the model is, and the stream to use unless its library has a current one. */
     int device = model && !model->array.on_host ? model->array.device : ANY_DEVICE;
-    Stream stream = model && model->array.has_stream ? model->array.stream
-                    : launch->config.explicit_stream ? launch->config.stream
-                                                     : NULL;
+    const Config *config = &launch->config;
+    bool has_stream = model && model->array.has_stream;
+    bool named = config->explicit_stream && (!has_stream || model->array.stream == config->stream);
+    PyObject *stream = named ? Py_NewRef(config->stream_object) /* which the array keeps alive */
+                             : PyLong_FromVoidPtr(has_stream ? model->array.stream : NULL);
     return policy("allocation", "for_launch", "(OniONiN)", call->kernel,
                   launch->signature - launch->plan->signatures, output->argument, like,
-                  tuple_of(form->shape, form->ndim), device, PyLong_FromVoidPtr(stream));
+                  tuple_of(form->shape, form->ndim), device, stream);
 }
 
 int allocate_outputs(Call *call) {

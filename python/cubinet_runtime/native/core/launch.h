@@ -74,11 +74,12 @@ typedef struct {
 
 /* The launch that the caller asked for. */
 typedef struct {
-    uint64_t size[3];  /* blocks if `explicit_grid`, else threads to cover */
-    unsigned block[3]; /* zeros leave it to us */
-    unsigned shared;   /* bytes of dynamic shared memory */
-    int rank;          /* 0 takes the size from the kernel's `over`; give a size of ones then */
-    Stream stream;     /* only if `explicit_stream`; else that of the first array with one */
+    uint64_t size[3];    /* blocks if `explicit_grid`, else threads to cover */
+    unsigned block[3];   /* zeros leave it to us */
+    unsigned shared;     /* bytes of dynamic shared memory */
+    int rank;            /* 0 takes the size from the kernel's `over`; give a size of ones then */
+    Stream stream;       /* only if `explicit_stream`; else that of the first array with one */
+    void *stream_object; /* for the host alone: what it read `stream` from */
     bool explicit_grid, explicit_stream;
 } Config;
 

@@ -80,12 +80,18 @@ static COLD int try_libtorch(void) {
     return PyErr_Occurred() ? -1 : 0;
 }
 
-/* Whether the tensor is known to have none of the flags. If not, Python has the last word. */
+/* Whether the tensor is known to have no flag that matters. If not, Python has the last word. */
 static inline bool is_plain(PyObject *object, const Reader *reader, Element element) {
     if (!reader->direct || !libtorch.offset) return false;
     void *const *tensor = (void *const *)((char *)object + libtorch.offset);
-    return !libtorch.is_neg(tensor) && !libtorch.requires_grad(*tensor) &&
-           (element >> 8 != DL_COMPLEX || !libtorch.is_conj(tensor));
+    if (libtorch.is_neg(tensor) || (element >> 8 == DL_COMPLEX && libtorch.is_conj(tensor)))
+        return false;
+    if (!libtorch.requires_grad(*tensor)) return true;
+    /* Inside an autograd.Function most tensors require a gradient, and the mode is off. */
+    PyObject *mode = PyObject_CallNoArgs(reader->helpers[HELP_GRAD_MODE]);
+    if (!mode) PyErr_Clear();
+    Py_XDECREF(mode);
+    return mode == Py_False;
 }
 
 /* A tracer cannot see a launch, and would leave it out. Every tracer adds to the thread's set of
@@ -149,9 +155,9 @@ static int check_torch_flags(Call *call, Value *value, PyObject *object, const R
 #define LOW_ADDRESS (UINT64_C(1) << 32)
 
 static COLD int check_storage(Call *call, Value *value, PyObject *object) {
-    PyObject *storage = PyObject_CallMethod(object, "untyped_storage", NULL);
+    PyObject *storage = PyObject_CallMethodObjArgs(object, names.untyped_storage, NULL);
     if (hold(call, storage) < 0) return -1;
-    int truth = truth_of(PyObject_CallMethod(storage, "data_ptr", NULL));
+    int truth = truth_of(PyObject_CallMethodObjArgs(storage, names.data_ptr, NULL));
     return truth == 0 ? refuse(call, value, "no_data", "()") : truth;
 }
 

@@ -1,0 +1,133 @@
+"""Where new outputs go when there is a GPU: their library, their device and their stream."""
+
+import contextlib
+import sys
+from types import SimpleNamespace
+
+import numpy as np
+import pytest
+
+from support.driver import Driver
+from support.libraries import open_library
+
+X, W = np.ones((2, 3, 4), "f4"), np.ones(4, "f4")
+
+
+def teach_torch(library, tested):
+    """Give the imitation the ways to allocate. Returns a list that gets each way that is used."""
+    torch, used = sys.modules["torch"], []
+
+    def maker(way):
+        def make(shape, dtype, device):
+            used.append(way)
+            return library.array(np.zeros(shape, dtype), device)
+
+        return make
+
+    for way in "new_empty", "new_zeros":
+        method = lambda self, shape, dtype, make=maker(way): make(shape, dtype, self.device_id)  # noqa: E731, B008
+        setattr(torch.Tensor, way, method)
+    torch.Tensor.zero_ = lambda self: used.append("zero_") or self
+    quick = maker("short cut")
+    guards = SimpleNamespace(
+        _empty_strided_cpu=None, _empty_strided_cuda=lambda shape, _, dtype: quick(shape, dtype, 0)
+    )
+    torch._C = SimpleNamespace(_dynamo=SimpleNamespace(guards=guards), _cuda_getDevice=lambda: 0)
+    torch.nn, torch.float32 = SimpleNamespace(Parameter=None), "float32"
+    torch.__version__ = "2.13.0" if tested else "99.0.0"
+    return used
+
+
+@pytest.mark.parametrize(
+    ("tested", "number", "ways"),
+    [
+        (True, 0, ["short cut", "short cut", "zero_"]),
+        (True, 1, ["new_empty", "new_zeros"]),  # the short cut knows only the current device
+        (False, 0, ["new_empty", "new_zeros"]),
+    ],
+)
+def test_pytorch_allocates_on_its_tensors_device(functions, standin, imitate, tested, number, ways):
+    library = imitate("torch")
+    used = teach_torch(library, tested)
+    y, total = functions.weigh(library.array(X, number), library.array(W, number), 0)
+    assert used == ways
+    assert [(each.shape, each.device_id) for each in (y, total)] == [
+        ((2, 3, 4), number),
+        ((2, 3), number),
+    ]
+    (launch,) = standin.launches()
+    assert {y.address, total.address} <= set(launch.words)
+    assert (launch.grid, launch.block) == ((6, 1, 1), (32, 1, 1))
+
+
+def test_cupy_allocates_on_its_arrays_device(functions, standin, imitate):
+    library, current = imitate("cupy"), [0]
+    cupy = sys.modules["cupy"]
+
+    @contextlib.contextmanager
+    def device(number):
+        current.append(number)
+        yield
+        current.pop()
+
+    cupy.empty = cupy.zeros = lambda *form: library.array(np.zeros(*form), current[-1])
+    cupy.cuda.Device, cupy.cuda.runtime = device, SimpleNamespace(getDevice=lambda: current[-1])
+    for number in 0, 1:
+        y, _ = functions.weigh(library.array(X, number), W, 0)
+        assert (type(y), y.device_id, current) == (cupy.ndarray, number, [0])
+
+
+@pytest.mark.parametrize("name", ["interface", "exchange"])
+def test_other_libraries_get_our_arrays_on_their_device_and_stream(
+    functions, standin, imitate, name
+):
+    library = imitate(name)
+    stream = library.streams[1] = standin.stream(1)
+    y, total = functions.weigh(library.array(X, 1), library.array(W, 1), 0)
+    assert type(y) is functions.cuda.DeviceNDArray
+    assert [(each._device, each.stream.handle) for each in (y, total)] == [(1, stream)] * 2
+    (cleared,) = standin.calls("cuMemsetD8Async")
+    assert cleared.stream == standin.launches()[0].stream == stream
+
+
+def test_our_arrays_keep_their_stream_and_numpy_gets_numpy(functions, standin):
+    stream = functions.cuda.stream()
+    y, _ = functions.weigh(W, functions.cuda.to_device(W, stream), 0)
+    assert y.stream is stream
+    assert type(functions.weigh(X, W, 0)[0]) is np.ndarray
+    assert len(standin.launches()) == 2
+
+
+def test_with_no_array_the_output_keeps_the_launchs_stream_alive(functions, standin):
+    out = functions.full(3, 1.0, stream=functions.cuda.stream())
+    assert out.stream.handle == standin.launches()[0].stream
+    assert standin.calls("cuStreamDestroy_v2") == []
+
+
+def test_a_cpu_tensor_runs_on_cpu_beside_a_gpu(functions, standin, imitate, monkeypatch):
+    library = imitate("torch")
+    on_gpu, values = library.array(W), W.copy()
+    functions.axpy(1.0, on_gpu, on_gpu)
+    x = library.array(W)
+    x.device_type, x.address = 1, values.ctypes.data
+    functions.axpy(2.0, x, x)
+    assert (values.tolist(), len(standin.launches())) == ([3] * 4, 1)
+    monkeypatch.setenv("CUBINET_DEVICE", "cuda")
+    with pytest.raises(TypeError, match="'x' is a tensor on the CPU"):
+        functions.axpy(2.0, x, x)
+
+
+@pytest.mark.gpu
+@pytest.mark.isolated
+@pytest.mark.parametrize("name", ["torch", "cupy", "numba"])
+def test_real_libraries_allocate_on_a_new_stream(functions, built, name):
+    driver = Driver()
+    driver.select()
+    library = open_library(name, "gpu", driver)
+    with library.on_new_stream():
+        x, w = library.array(X), library.array(W)
+        for _ in range(3):  # later ones get memory that is not zeros
+            y, total = functions.weigh(x, w, 1)
+            assert type(y) is type(total) is type(x)
+            np.testing.assert_array_equal(library.host(y), X + 1, strict=True)
+            np.testing.assert_array_equal(library.host(total), X.sum(-1), strict=True)
