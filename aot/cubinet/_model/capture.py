@@ -50,9 +50,13 @@ class Capture:
         return name[:60].rstrip("_") or "kernel"
 
 
+def path_of(capture: Capture, folder: Path) -> Path:
+    return folder / f"{capture.stem}-{capture.sha256[:16]}.json"
+
+
 def write(capture: Capture, folder: Path) -> Path:
     """The file appears whole or not at all. What a killed writer leaves, `files_in` passes over."""
-    path = folder / f"{capture.stem}-{capture.sha256[:16]}.json"
+    path = path_of(capture, folder)
     try:
         if read(path)[1] == capture.sha256:
             return path
@@ -70,9 +74,9 @@ def write(capture: Capture, folder: Path) -> Path:
         draft.unlink(missing_ok=True)
 
 
-def files_in(folder: Path, suffix: str = ".json") -> list[Path]:
+def files_in(folder: Path) -> list[Path]:
     """At any depth, so that the folder of another run may be moved in whole."""
-    found = (path.relative_to(folder) for path in folder.rglob(f"*{suffix}"))
+    found = (path.relative_to(folder) for path in folder.rglob("*.json"))
     return sorted(folder / p for p in found if not any(part[0] == "." for part in p.parts))
 
 

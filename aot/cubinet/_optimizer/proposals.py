@@ -46,7 +46,7 @@ def proposals(
 ) -> Iterator[Proposal]:
     """In the order in which the launcher is to try them."""
     bounds = open_bounds(general, wishes) if wishes.seen else []
-    # What is stored may be stale, or may have been edited.
+    # A capture may come from a release that found other bounds.
     seen = ([size for size in case if _unvalued(size) in bounds] for case in wishes.seen)
     cases = [*wishes.cases, *sorted(filter(None, seen), key=len, reverse=True)]
     for number, case in enumerate(cases, 1):

@@ -11,10 +11,10 @@ from .._frontends.numba_cuda import include_dirs
 from .._ir import symbol_names
 from .._ir.parser import ParseError, parse
 from .._model import capture as stored
-from .._model import sightings
 from .._model.capture import Capture
 from .._model.program import Advice, Lowered, LoweredModule, Spec
 from .._model.settings import ModuleSettings
+from .._model.sightings import Case
 from .._support.cache import digest
 from .._support.errors import BuildError, context
 
@@ -41,7 +41,6 @@ def added_to(named: LoweredModule, module: ModuleSettings, root: Path) -> Iterat
 def _read(module: ModuleSettings, root: Path) -> tuple[list[Capture], LoweredModule]:
     """The captures, in an order that their files' names do not decide, and what was read."""
     captures, found = {}, LoweredModule([], [], {}, [])
-    seen = []
     for folder in module.captures:
         shown = folder.relative_to(root).as_posix() if folder.is_relative_to(root) else str(folder)
         if not folder.is_dir():
@@ -65,13 +64,6 @@ def _read(module: ModuleSettings, root: Path) -> tuple[list[Capture], LoweredMod
             captures[sha256] = capture
             inside = path.is_relative_to(root)
             found.sources[path.relative_to(root).as_posix() if inside else path.name] = sha256
-        for path in stored.files_in(folder, sightings.SUFFIX):
-            with context(f"{shown}/{path.relative_to(folder)}"):
-                seen.append(sightings.read(path))
-            found.dependencies.append(str(path))
-    for sha256, case in sorted(seen, key=repr):
-        if sha256 in captures and case not in (cases := captures[sha256].kernel.signatures[0].seen):
-            cases.append(case)
     return [captures[key] for key in sorted(captures)], found
 
 
@@ -79,12 +71,19 @@ def _specs(captures: list[Capture], named: list[Spec], scratch: Path) -> list[Sp
     """A kernel for each content. Its name shows that, so none is taken for another by name."""
     seen = {_identity(lowered, []) for spec in named for lowered in spec.signatures}
     kernels: dict[str, Spec] = {}
+    cases: dict[tuple[str, str], dict[str, Case]] = {}  # what all captures of a signature saw
+    for capture in captures:
+        lowered = capture.kernel.signatures[0]
+        cases.setdefault(_identity(lowered, capture.headers), {}).update(
+            (digest([sorted(size.items()) for size in case]), case) for case in lowered.seen
+        )
     for number, capture in enumerate(sorted(captures, key=_versions, reverse=True)):
         spec, lowered = capture.kernel, capture.kernel.signatures[0]
         content, types = identity = _identity(lowered, capture.headers)
         if identity in seen:  # recorded again, with newer tools or after it moved in its file
             continue
         seen.add(identity)
+        lowered = replace(lowered, seen=[case for _, case in sorted(cases[identity].items())])
         name = f"{capture.stem}_{content[:8]}"
         with context(spec.where(lowered.text)):
             lowered = _renamed(lowered, f"{name}_{types[:8]}")

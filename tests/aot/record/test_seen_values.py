@@ -9,7 +9,6 @@ import tomllib
 import pytest
 
 from cubinet._model import sightings
-from cubinet._support.errors import BuildError
 from support import native
 from support.compiling import compile_project
 
@@ -76,15 +75,13 @@ def test_record_writes_the_values_into_the_settings(project):
     assert built_values(project) == [([0], 1, 2), ([0], 1, 3)]
 
 
-def test_record_keeps_the_values_beside_a_capture(project):
+def test_captures_hold_the_values_and_a_build_joins_those_of_several_runs(project):
     cubinet(project, "record", "--capture", "kept")
-    first, second = (project / "kept").glob("*.seen")
-    assert built_values(project) == [([0], 1, 2), ([0], 1, 3)]
-    first.write_text(first.read_text().replace("[[[0], 1,", "[[[7], 1,"))
-    assert len(built_values(project)) == 1
-    second.write_text("{")
-    with pytest.raises(BuildError, match=rf"(?s){second.name}.*Delete this file"):
-        compile_project(project)
+    (first,) = (project / "kept").iterdir()
+    (project / "program.py").write_text(PROGRAM.replace("(3, 3, 2, 100)", "(3, 4)"))
+    cubinet(project, "record", "--capture", "kept")
+    assert first.exists() and len(list((project / "kept").iterdir())) == 2
+    assert sorted(built_values(project)) == [([0], 1, 2), ([0], 1, 3), ([0], 1, 4)]
 
 
 def test_a_table_has_few_combinations_and_prefers_steady_sizes():

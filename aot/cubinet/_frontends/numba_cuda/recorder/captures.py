@@ -23,8 +23,8 @@ class Capturer:
     root: Path
     folder: Path
     optimize: bool  # the module's setting
-    # By the dispatcher's id and the types: the file that was written last, and its digest.
-    _stored: dict[object, tuple[Path, str]] = field(default_factory=dict)
+    # By the dispatcher's id and the types: the latest capture, and its file if that was new.
+    _stored: dict[object, tuple[capture.Capture, Path | None]] = field(default_factory=dict)
 
     def store(self, kernel: Any, arguments: tuple[Any, ...], spec: Spec) -> None:
         use = log.use_of(kernel, arguments, Locations(self.root))
@@ -38,14 +38,25 @@ class Capturer:
                 lowered = replace(lowered, serves=served_by(lowered, kernel, arguments, live=True))
             except content.OpaqueError as error:
                 lowered, use.remark = replace(lowered, serves=None), f"{error}."
-            made = _portable(spec, lowered)
-            self._stored[id(kernel), arguments] = capture.write(made, self.folder), made.sha256
+            self._write((id(kernel), arguments), _portable(spec, lowered))
         log.write(use)
 
     def store_values(self, kernel: Any, arguments: tuple[Any, ...], case: sightings.Case) -> None:
-        if stored := self._stored.get((id(kernel), arguments)):
-            with suppress(OSError):  # the capture works without them
-                sightings.write(case, *stored)
+        """Put a capture that also holds this case in the place of the one written before."""
+        if (key := (id(kernel), arguments)) not in self._stored:
+            return
+        before, own = self._stored[key]
+        (lowered,) = before.kernel.signatures
+        lowered = replace(lowered, seen=sorted([*lowered.seen, case], key=repr))
+        with suppress(OSError):  # the capture works without it
+            self._write(key, replace(before, kernel=replace(before.kernel, signatures=[lowered])))
+            if own:
+                own.unlink(missing_ok=True)
+
+    def _write(self, key: object, made: capture.Capture) -> None:
+        is_new = not capture.path_of(made, self.folder).exists()
+        path = capture.write(made, self.folder)
+        self._stored[key] = made, path if is_new else None
 
 
 def _portable(spec: Spec, lowered: Lowered) -> capture.Capture:
