@@ -18,7 +18,11 @@ HERE = Path(__file__).parent
 CHART = HERE.parent / "docs" / "performance" / "kernels.svg"
 ROUNDS, LAUNCHES = 11, 4
 # Each group has PREFIXdevice.py, PREFIXtwins.cu and PREFIXcases.py in kernels_compared/.
-GROUPS = {"": "Everyday kernels", "threads_": "Kernels for remapping and joining"}
+GROUPS = {
+    "": "Everyday kernels",
+    "threads_": "Kernels for remapping and joining",
+    "loops_": "Kernels for known values, wide loops and atomics",
+}
 
 # Keeps the GPU busy while the launches queue up, so that no launcher's own cost is timed.
 STALL = 'extern "C" __global__ void stall() { for (int i = 0; i < 30; i++) __nanosleep(100000); }'
