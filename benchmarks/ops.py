@@ -41,7 +41,7 @@ def make_routes(kernels):
     leaves = x.clone().requires_grad_(), w.clone().requires_grad_()
     forward, y, rstd = kernels.rms_forward, torch.empty_like(x), x.new_empty(ROWS)
     op = forward.torch_op("benchmark::rms", backward=kernels.rms_backward)
-    packet, ours, shape = torch.ops.benchmark.rms, chained(op), (COLUMNS,)
+    ours, shape = chained(op), (COLUMNS,)
 
     def gradients(result):
         return torch.autograd.grad(result, leaves, dy)
@@ -57,7 +57,7 @@ def make_routes(kernels):
         "launch alone": (lambda: forward(x, w, EPS, y, rstd)[0], once),
         "call with outputs": (lambda: forward(x, w, EPS)[0], once),
         "torch_op": (lambda: op(x, w, EPS)[0], once),
-        "torch_op, as torch.ops.benchmark.rms": (lambda: packet(x, w, EPS)[0], once),
+        "torch_op, through the dispatcher": (lambda: op(x, w, eps=EPS)[0], once),
         "F.rms_norm": (lambda: rms_norm(x, shape, w, EPS), once),
         "torch_op, forward and backward": (lambda: gradients(op(*leaves, EPS)[0]), both),
         "F.rms_norm, forward and backward": (lambda: gradients(theirs(*leaves)), both),

@@ -81,36 +81,48 @@ class Operator:
         library = self._library = torch.library.Library(space, "FRAGMENT")
         library.define(f"{own}{self.schema}", tags=(torch.Tag.pt2_compliant_tag,))
         op = self.op = self.autograd.op = getattr(getattr(torch.ops, space), own).default
+        self.autograd.call = op
+        # What PyTorch notes when someone registers a function of their own for a device.
+        rivals = self.autograd.rivals = f"{space}/{own}/CPU", f"{space}/{own}/CUDA"
+        if self._is_kernel and _results_ignore_strides(self.schema):
+            self._add_short_cuts(rivals)  # first, since they change the operator's hash
         library.impl(own, self.run, "CompositeExplicitAutograd")
         library.impl(own, self.autograd.dispatched, "Autograd", with_keyset=True)
         torch.library.register_fake(name, self.fake, lib=library)
         torch.library.register_vmap(name, torch_vmap.Rule(op, self.schema, self.fake), lib=library)
         if casts:
             casts.register(library, own, op)
-        self.autograd.call = op
-        if self._is_kernel and _results_ignore_strides(self.schema):
-            self._add_short_cuts()
 
-    def _add_short_cuts(self) -> None:
-        """See native/binding/operators.c. An OpOverload calls whatever its `_op` is."""
+    def _add_short_cuts(self, rivals: tuple[str, ...]) -> None:
+        """See native/binding/operators.c. An operator and its packet call whatever `_op` is."""
         tested = elements.is_tested_torch()
         switches = (
             (vars(torch.autograd.profiler), "_is_profiler_enabled", False),
             (vars(torch.autograd.forward_ad), "_current_level", -1),
+            *((torch.library._impls, each) for each in rivals if tested),
         )
-        self._attempt, call = _native.make_operator(
-            self.operation,
-            tuple(each.position for each in self.schema.arguments),
-            self.schema.letters.encode(),
-            self.op._op if tested else None,
-            self.autograd.record if self.autograd.has_gradients else None,
-            torch.is_grad_enabled,
-            torch._C._is_torch_function_mode_enabled if tested else None,
-            switches,
-            self.schema.defaults,
-        )
+
+        def calls(dispatch: Any) -> tuple[Any, Any]:
+            return _native.make_operator(
+                self.operation,
+                tuple(each.position for each in self.schema.arguments),
+                self.schema.letters.encode(),
+                dispatch,
+                self.autograd.record if self.autograd.has_gradients else None,
+                torch.is_grad_enabled,
+                torch._C._is_torch_function_mode_enabled if tested else None,
+                switches,
+                self.schema.defaults,
+            )
+
+        self._attempt = calls(None)[0]
         if tested:
-            self.op._op = self.autograd.call = call
+            packet = self.op.overloadpacket
+            for each in self.op, packet:
+                each._op = calls(each._op)[1]
+                each._op.__module__ = each.__module__
+            self.autograd.call = self.op._op
+            torch.jit._builtins._register_builtin(packet._op, self.op.name())  # for TorchScript
 
     def run(self, *args: Any) -> Any:
         """Launch. Unlike a plain launch, an operator takes any strides, and copies if it must."""

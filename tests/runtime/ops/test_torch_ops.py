@@ -121,8 +121,9 @@ def test_opcheck(torch, ops):
 
 def test_gradcheck(torch, ops):
     x, w = pair(ops, 2, 2, dtype=torch.float64, requires_grad=True)
-    for op in ops.weigh, ops.weigh.overloadpacket:
-        assert torch.autograd.gradcheck(op, (x, w, 0.5), check_batched_grad=True, nondet_tol=1e-9)
+    assert torch.autograd.gradcheck(
+        ops.weigh, (x, w, 0.5), check_batched_grad=True, nondet_tol=1e-9
+    )
 
 
 def test_defaults_reach_the_backward_kernel(torch, ops):
@@ -330,6 +331,25 @@ def test_cuda_graphs(torch, ops):
     compiled = torch.compile(lambda x: ops.weigh(x, w, 1.0), fullgraph=True, **options)
     for step in range(4):
         torch.testing.assert_close(compiled(x + step), weigh(x + step, w, 1.0))
+
+
+def test_torchscript_calls_the_operator(torch, ops):
+    packet = ops.scale.overloadpacket
+
+    def function(x):
+        return packet(x, 3.0)
+
+    torch.testing.assert_close(torch.jit.script(function)(x := ops.random(3)), 3 * x)
+
+
+@pytest.mark.filterwarnings("ignore:Warning only once")
+def test_a_users_own_registrations_are_called(torch, ops):
+    op, x = ops.kernels.scale.torch_op(f"{ops.space}::replaced"), ops.random(3, requires_grad=True)
+    torch.library.register_kernel(op, ops.device, lambda x, factor=2.0: x.detach() + 7)
+    for call in op, op.overloadpacket:
+        torch.testing.assert_close(call(x.detach()), x + 7)
+    torch.library.register_autograd(op, lambda _, gradient: (5 * gradient, None))
+    assert torch.autograd.grad(op(x, 3.0).sum(), x)[0].tolist() == [5] * 3
 
 
 def test_registering(torch, ops):

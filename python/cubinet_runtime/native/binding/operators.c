@@ -16,7 +16,8 @@ enum {
     RECORD,    /* what records a call for autograd, or None */
     GRAD_MODE, /* whether it is on */
     HAS_MODE,  /* whether a mode of __torch_function__ is active */
-    SWITCHES,  /* (dict, key, value): PyTorch's globals, each with its value while it is off */
+    SWITCHES,  /* (dict, key, value): PyTorch's globals, each with its value while it is off. Or
+                  (set, key): a registration that must be absent. */
     DEFAULTS,  /* of the last inputs */
     MEMBERS
 };
@@ -46,9 +47,10 @@ static int is_watched(PyObject *self) {
     PyObject *switches = PyTuple_GetItem(self, SWITCHES);
     for (Py_ssize_t i = 0; i < Py_SIZE(switches); i++) {
         PyObject *each = PyTuple_GetItem(switches, i);
-        if (PyDict_GetItem(PyTuple_GetItem(each, 0), PyTuple_GetItem(each, 1)) !=
-            PyTuple_GetItem(each, 2))
-            return 1;
+        PyObject *place = PyTuple_GetItem(each, 0), *key = PyTuple_GetItem(each, 1);
+        int on = Py_SIZE(each) == 2 ? PySet_Contains(place, key)
+                                    : PyDict_GetItem(place, key) != PyTuple_GetItem(each, 2);
+        if (on) return on;
     }
     return is_on(PyTuple_GetItem(self, HAS_MODE));
 }
