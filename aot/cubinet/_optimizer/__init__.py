@@ -1,4 +1,4 @@
-"""The optimiser: from one program to its variants. docs/optimizer.md describes it.
+"""The optimiser: from one program to its variants. docs/concepts/optimizer.md describes it.
 
 conditions  chooses what a variant assumes, for the launcher to check
 proposals   lists the variants, each with its conditions

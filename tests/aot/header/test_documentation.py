@@ -1,4 +1,4 @@
-"""The C++ examples of docs/cmake-and-cpp.md, which need nvcc, run as they are printed."""
+"""The C++ examples of docs/guides/cmake-and-cpp.md, which need nvcc, run as they are printed."""
 
 import os
 import re
@@ -9,7 +9,7 @@ from pathlib import Path
 
 import pytest
 
-PAGE = Path(__file__).parents[3] / "docs" / "cmake-and-cpp.md"
+PAGE = Path(__file__).parents[3] / "docs" / "guides" / "cmake-and-cpp.md"
 
 
 def blocks(language):

@@ -265,7 +265,7 @@ def test_kernels_take_views_and_records(cuda, hosted):
 @where_kernels_run
 def test_the_manuals_example(cuda, hosted, monkeypatch):
     monkeypatch.setitem(sys.modules, "mylib._kernels", hosted)
-    page, scope = (ROOT / "docs/host-api.md").read_text(), {}
+    page, scope = (ROOT / "docs/guides/host-api.md").read_text(), {}
     exec(page.partition("```python\n")[2].partition("```")[0], scope)
     assert_array_equal(scope["y"], [1, 2, 3, 4])
 

@@ -1,4 +1,4 @@
-"""Variants whose real threads are not those that were asked for. docs/rewrites.md describes them.
+"""Variants whose real threads are not those asked for. See docs/concepts/rewrites.md.
 
 obstacles, independence  decide whether that is allowed
 flattening, accumulators make one plain function of the kernel, which `body` describes

@@ -1,4 +1,4 @@
-"""The cost model: cycles of one multiprocessor for 32 asked threads. docs/rewrites.md explains it.
+"""Costs, in cycles of one multiprocessor for 32 asked threads. See docs/concepts/rewrites.md.
 
 The time is a soft maximum of what five resources need: instruction issue, the first-level cache,
 the second-level cache, device memory, and enough warps in flight to hide its latency. The constants

@@ -1,4 +1,4 @@
-"""Compile what Numba gets wrong or refuses without need. docs/differences.md lists the effects.
+"""Compile what Numba gets wrong or refuses without need. See docs/reference/differences.md.
 
 dead_code        keeps stores
 copied_code      keeps each barrier single

@@ -1,4 +1,4 @@
-"""Correct Numba's arithmetic, conversions and intrinsics. docs/differences.md lists the results.
+"""Correct Numba's arithmetic, conversions and intrinsics. See docs/reference/differences.md.
 
 tables         how a correction takes the place of Numba's typing or lowering
 arithmetic     integers and reals
