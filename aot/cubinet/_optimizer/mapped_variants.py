@@ -92,7 +92,9 @@ class Mapper:
         for architecture, given in self.wishes.mappings:
             position = 0  # one that several architectures ask for must suit the order of each
             for mapping in rewriter.candidates() if given is None else given:
-                choice = rewriter.given(mapping, on_any_launch=given is None)
+                if not (choice := rewriter.given(mapping, on_any_launch=given is None)):
+                    self.notes.append(f"The mapping {mapping} does not suit it, and is not built.")
+                    continue
                 known = (n for n in range(position, len(asked)) if asked[n][0] == choice)
                 if (position := next(known, len(asked))) == len(asked):
                     asked.append((choice, []))

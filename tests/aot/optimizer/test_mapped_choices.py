@@ -85,6 +85,18 @@ def test_a_specialised_variant_is_joined_too_and_the_number_is_limited(module):
     assert "Variant special1_mapped1 runs" in " ".join(signature(module, "blended")["notes"])
 
 
+def test_joined_threads_fuse_the_product_that_one_thread_fuses(module):
+    variant = mapped(module, "weighted")[0]
+    assert 1 < variant["mapping"]["work"][1] <= 4
+    # The first two loads of a thread give 0.7 * u, which is fused, and 0.3 * u, which is not.
+    fast = next(v for v in signature(module, "weighted")["variants"] if v["name"] == "fast")
+    for text in (ptx(module, each) for each in (variant, fast)):
+        assert set(re.findall(r"(fma|mul)\..*0f(3F333333|3E99999A)", text)) == {
+            ("fma", "3F333333"),
+            ("mul", "3E99999A"),
+        }
+
+
 def test_what_would_gain_nothing_is_not_built(module):
     assert not mapped(module, "scrambles")
     assert "would clearly be faster" in signature(module, "scrambles")["notes"][-1]

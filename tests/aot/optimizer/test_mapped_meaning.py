@@ -16,6 +16,7 @@ SOURCE = Path(__file__).with_name("samples").joinpath("threads.py").read_text()
 # The type of each kernel's arrays, and for each axis of the launch, the one that it runs along.
 KERNELS = {
     "stencil": ("f4", (0, 1)),
+    "weighted": ("f4", (1, 0)),
     "product": ("f4", (1, 0)),
     "distances": ("f4", (0, 1)),
     "halves": ("f2", (0,)),
@@ -47,7 +48,10 @@ def test_odd_sizes_blocks_and_grids(target, mappings):
     module = target.build(SOURCE)
     for name in KERNELS:
         kernels = each_mapping(getattr(module, name))
-        assert [mapping for mapping, _ in kernels][: len(MAPPINGS)] == MAPPINGS
+        built = [mapping for mapping, _ in kernels]
+        # Sums of two products rule out width, and sharing a product among many threads.
+        expected_count = 2 if name in ("weighted", "strides_by_grid") else len(MAPPINGS)
+        assert [each for each in MAPPINGS if each in built] == MAPPINGS[:expected_count]
         for size, offset in (3, 0), (37, 0), (48, 0), (48, 1):
             for block, cover in ((7, 3), 1), ((16, 16), 1.3), ((5, 1), 0.6):
                 launch = name, size, block, cover, target.xp, offset

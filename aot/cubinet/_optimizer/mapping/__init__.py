@@ -3,6 +3,7 @@
 obstacles, independence  decide whether that is allowed
 flattening, accumulators make one plain function of the kernel, which `body` describes
 profile, costs, choice   estimate each `layout`, and choose
+rounding                 rules out those that could change a float's bits
 divergence, joining      write the real thread's code
 widening                 merges its neighbouring accesses
 """

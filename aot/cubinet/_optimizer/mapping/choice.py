@@ -9,7 +9,7 @@ from dataclasses import dataclass, replace
 
 from ..._ir import types
 from ..._model.manifest import Condition
-from . import accumulators, joining
+from . import accumulators, joining, rounding
 from .body import Body
 from .costs import SCENARIOS, WARP, Model, resident_warps
 from .layout import Layout
@@ -84,15 +84,18 @@ class Chooser:
         if _local_bytes(self.body) <= 16 * _LARGEST_LOCALS:
             wide = _layout(order, (8, 2, 2)[: len(axes)], (4, 2, 1)[: len(axes)], wide=True)
             narrow = _layout(order, (8, 2, 2)[: len(axes)], (2,) * len(axes))
-            chosen = [each for each in (wide, narrow) if self.fits(each)]
+            chosen = [each for each in (wide, narrow) if self._fits(each)]
         return [Choice(each) for each in chosen + [plain] * all(each.wide for each in chosen)]
 
-    def fits(self, layout: Layout) -> bool:
-        """Whether its code is of a bearable length, and as wide as the layout says."""
-        short = (
-            not layout.joined or joining.length(layout, self.model.divergence(layout)) < _LONGEST
-        )
-        return short and self.model.is_wider(layout) == layout.wide
+    def allows(self, layout: Layout) -> bool:
+        """Whether results keep their bits, and the code is of a bearable length."""
+        divergence = self.model.divergence(layout)
+        short = not layout.joined or joining.length(layout, divergence) < _LONGEST
+        return short and rounding.is_kept(self.body, layout, divergence)
+
+    def _fits(self, layout: Layout) -> bool:
+        """Whether it is allowed, and as wide as it says."""
+        return self.allows(layout) and self.model.is_wider(layout) == layout.wide
 
     def _layouts(self) -> Iterator[Layout]:
         axes = self.body.axes
@@ -107,7 +110,7 @@ class Chooser:
                     depth = (2,) * (len(axes) - 2)
                     blocks = [(x, threads // x // math.prod(depth), *depth) for x in (32, 16, 8)]
                 layouts = [_layout(order, block, work, wide=wide) for block in blocks]
-                if (work[0] > 1 or not wide) and self.fits(layouts[0]):
+                if (work[0] > 1 or not wide) and self._fits(layouts[0]):
                     registers = self.model.demand(layouts[0], SCENARIOS[0]).registers
                     if registers <= joining.MOST_REGISTERS or work == (1,):
                         yield from layouts
@@ -187,4 +190,6 @@ def _hindrance(body: Body) -> str:
         return "a loop keeps storing to one element. Sum in a variable, and store it after the loop"
     if any(access.kind == "atomic" for access in body.accesses):
         return "its atomics set its pace"
+    if rounding.carries_a_product(body):
+        return "a loop hands a product to the next round's sum, so unrolling decides its rounding"
     return ""

@@ -58,9 +58,11 @@ class Rewriter:
     def forced(self) -> list[Choice]:
         return self._chooser.forced()
 
-    def given(self, mapping: Mapping, *, on_any_launch: bool) -> Choice:
-        """Any mapping is legal, since the threads are independent."""
+    def given(self, mapping: Mapping, *, on_any_launch: bool) -> Choice | None:
+        """None if it would join too much code, or might change how floats are rounded."""
         layout = Layout.of(mapping)
+        if not self._chooser.allows(layout):
+            return None
         fills: Condition = {"kind": "fills", "value": 128 * layout.factor}
         return Choice(layout, () if on_any_launch else (fills,))
 

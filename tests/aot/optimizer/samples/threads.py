@@ -13,8 +13,16 @@ MATRICES = "(f4[:, ::1], f4[:, ::1], f4[:, ::1])"
 def stencil(u, v, out):
     i, j = cuda.grid(2)
     if 0 < i < u.shape[0] - 1 and 0 < j < u.shape[1] - 1:
-        around = float32(0.3) * u[i - 1, j] + float32(0.7) * u[i, j] + float32(0.3) * u[i + 1, j]
-        out[i, j] = v[0, j] * v[1, j] + around * u[i, j + 1]
+        out[i, j] = v[0, j] * (u[i - 1, j] + u[i, j] + u[i + 1, j]) + u[i, j + 1]
+
+
+@cuda.jit(MATRICES)
+def weighted(u, v, out):
+    """Its sums have two products each, and threads along i share one of them."""
+    j, i = cuda.grid(2)
+    if 0 < i < u.shape[0] and j < u.shape[1]:
+        around = float32(0.7) * u[i, j] + float32(0.3) * u[i - 1, j]
+        out[i, j] = v[0, j] * v[1, j] + around * u[i, j]
 
 
 @cuda.jit(MATRICES, launch_bounds=512, lineinfo=True)
