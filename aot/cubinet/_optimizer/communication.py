@@ -70,6 +70,6 @@ def reach_of(at: Instruction, defined: set[str]) -> Reach:
         return Reach.THIS_LAUNCH
     if at.callee.startswith("@llvm.nvvm."):
         return Reach.NOBODY if at.callee.startswith("@llvm.nvvm.read.ptx.sreg.") else Reach.ANYONE
-    known = at.callee in defined or at.callee == "@vprintf" or marker(at)
+    known = at.callee in defined or at.callee == "@vprintf" or bool(marker(at))
     known = known or is_arithmetic(at.callee)
     return Reach.NOBODY if known or at.callee.startswith(("@llvm.", "@__nv_")) else Reach.ANYONE

@@ -114,6 +114,19 @@ def test_atomics_that_may_agree_are_combined(index):
     assert "atomicrmw" not in text(combining.run(module, facts(), found.chosen))
 
 
+def test_an_atomic_after_a_loop_of_any_length_is_combined():
+    strides = """br label %before
+        before:
+        br label %head
+        head:
+        %left = phi i32 [%tid, %before], [%fewer, %head]
+        %fewer = sub i32 %left, 1
+        %done = icmp eq i32 %fewer, 0
+        br i1 %done, label %end, label %head
+        end:"""
+    assert atomics.find(atomic("0", before=strides), facts()).chosen
+
+
 LOCK = """br label %spin
 spin:
 %held = atomicrmw xchg i64* %x, i64 1 monotonic

@@ -52,15 +52,19 @@ def find(module: Module, facts: Facts, most: int = MOST) -> Findings:
     sketch = Sketch(module, facts.entry, (v.name for at in sites for v in at.operands))
     arrays = {argument.data for argument in facts.arguments if argument.is_array}
     found, used = Findings(), False
+    # A kernel with atomics on shared memory has already seen to the addresses that often agree.
+    gathers = any(_is_shared(sketch, at) for at in sites)
     for at in sites:
         if at.result not in sketch.homes or not _may_agree(sketch, at, arrays):
             continue
         if at.result in sketch.uses:
             used = True
             continue
-        found.chosen.append(at)
         in_loop = any(sketch.homes[at.result] in loop.blocks for loop in sketch.loops.values())
-        found.doubtful |= in_loop and bool(_sources(sketch, at, 0) & PER_THREAD)
+        doubtful = in_loop and bool(_sources(sketch, at, 0) & PER_THREAD)
+        if not (doubtful and gathers):
+            found.chosen.append(at)
+            found.doubtful |= doubtful
     if not found.chosen:
         return Findings(obstacle="the kernel uses the values that they return" if used else "")
     if _may_wait(module, sketch):
@@ -77,6 +81,12 @@ def _sources(sketch: Sketch, at: Instruction, position: int) -> set[str]:
     return sketch.sources([value.name] if value else [])
 
 
+def _is_shared(sketch: Sketch, at: Instruction) -> bool:
+    value = sketch.value(at.operands[0])
+    terms = sketch.polynomial(value) if value else {}
+    return any("addrspace(3)" in atom for term in terms for atom in term)
+
+
 def _may_agree(sketch: Sketch, at: Instruction, arrays: set[str]) -> bool:
     """Whether several threads of a warp may well have one address, and ptxas does not see to it."""
     if not (value := sketch.value(at.operands[0])) or _is_for_one_thread(sketch, at):
@@ -85,7 +95,7 @@ def _may_agree(sketch: Sketch, at: Instruction, arrays: set[str]) -> bool:
     same = not _sources(sketch, at, 0) & PER_THREAD
     if not any((name,) in address for name in arrays):
         # Shared memory is quick, but for floats, which it adds by compare-and-swap.
-        return same and at.opcode == "call" and any("addrspace(3)" in t[0] for t in address if t)
+        return same and at.opcode == "call" and _is_shared(sketch, at)
     if same and at.opcode == "atomicrmw" and MEMORY not in _sources(sketch, at, 0):
         return at.type == "i64" and bool(_sources(sketch, at, 1) & PER_THREAD)
     return not any(_spreads(sketch, atom) for term in address for atom in term)
@@ -109,7 +119,9 @@ def _is_for_one_thread(sketch: Sketch, at: Instruction) -> bool:
             continue
         equal = test.flags[-1] == ("eq" if end.operands[1].name == label else "ne")
         sources = sketch.sources([test.result])
-        if equal and sources & ALONG_X and MEMORY not in sources:
+        # All threads come by the end of a loop, whose test also reads the counter.
+        counts = any(sketch.definitions[n].opcode == "phi" for n in sources & sketch.homes.keys())
+        if equal and sources & ALONG_X and MEMORY not in sources and not counts:
             return True
     return False
 
