@@ -78,14 +78,14 @@ def settings_of(root: str) -> str | None:
 def matches(root: str, pattern: str) -> list[str]:
     """What a glob pattern matches, less the files of modules that were built in place."""
 
-    def is_generated(parts: list[str]) -> bool:
-        return any(
-            part in ("__init__.py", "_runtime") and is_built(os.path.join(root, *parts[:index]))
-            for index, part in enumerate(parts)
-        )
+    def is_generated(name: str) -> bool:
+        folder, last = os.path.split(name)
+        if last in ("__init__.py", "_runtime") and is_built(os.path.join(root, folder)):
+            return True
+        return folder != name and is_generated(folder)
 
     found = glob.glob(pattern, root_dir=root, recursive=True)
-    return sorted(name for name in found if not is_generated(name.split(os.sep)))
+    return sorted(name for name in found if not is_generated(name))
 
 
 def is_built(folder: str) -> bool:

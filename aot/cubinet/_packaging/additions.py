@@ -6,6 +6,8 @@ from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
 
+from cubinet_runtime.freshness import is_built
+
 from .._model import settings as settings_file
 from .._model.settings import Settings
 from .._support import console, interrupts
@@ -33,11 +35,12 @@ def reporting() -> Iterator[None]:
 
 
 def input_folders(settings: Settings) -> list[str]:
-    """Those at the top with captures or loose kernel files, which setuptools takes for packages."""
+    """Those at the top with captures, loose kernel files or a module: no packages of its own."""
     paths = (path for each in settings.modules.values() for path in (*each.captures, *each.sources))
     tops = {p.relative_to(settings.root).parts[0] for p in paths if settings.root in p.parents}
     tops -= {name.partition(".")[0] for name in settings.modules}
-    return sorted(top for top in tops if not (settings.root / top / "__init__.py").exists())
+    tops = {top for top in tops if not (settings.root / top / "__init__.py").exists()}
+    return sorted(tops | {name for name in settings.modules if is_built(str(settings.root / name))})
 
 
 def tag_for(settings: Settings, theirs: str, their_files: Files, built: Files) -> str:

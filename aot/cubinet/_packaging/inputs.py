@@ -66,6 +66,6 @@ def _editable(read: Iterable[str], root: Path) -> Iterator[Path]:
     for name in sorted({*read}):
         path, home = Path(name), installed_in(name)
         installed = home is not None and not root.is_relative_to(home)
-        derived = path.suffix == ".pyc" or any(part.endswith("-info") for part in path.parts[-2:-1])
+        derived = path.parent.name.endswith(("__pycache__", ".egg-info", ".dist-info"))
         if path.exists() and not (installed or derived or any(map(path.is_relative_to, tool))):
             yield path

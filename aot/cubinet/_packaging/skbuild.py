@@ -194,7 +194,7 @@ class Project:
                 raise BuildError(
                     f"an sdist cannot hold the captures in {folder}. Move them into the project."
                 )
-            ours.append(f"/{glob.escape(str(folder.relative_to(root)))}/**/*.json")
+            ours.append(f"/{glob.escape(folder.relative_to(root).as_posix())}/**/*.json")
         return {"sdist.include": [*ours, *self._theirs.sdist.include]} if ours else {}
 
     def _earned_tags(self, wheel: Path) -> str:
@@ -211,7 +211,7 @@ class Project:
         ignored = {
             source: target
             for source, target in ignored.items()
-            if not archives.is_generated(Path(target).as_posix(), self.settings.modules)
+            if not archives.is_generated(target, self.settings.modules)
         }
         if wheel is None:
             messages = [*omissions.of_files(ignored, (), "sdist")]

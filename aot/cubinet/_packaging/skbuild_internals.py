@@ -135,7 +135,7 @@ def files_ignored_by_git(shipped: Mapping[str, str], settings: Any) -> dict[str,
             build_dir=settings.build_dir,
             mode=mode,
         )
-        return {source: os.path.relpath(target, os.devnull) for source, target in found.items()}
+        return {source: Path(to).relative_to(os.devnull).as_posix() for source, to in found.items()}
 
     mode = settings.sdist.inclusion_mode
     return {} if mode == "explicit" else dict(files("manual").items() - files(mode).items())
