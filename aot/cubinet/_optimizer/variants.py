@@ -73,7 +73,8 @@ def variants_of(
     if device or foreign or prover.long:
         why = "is very long" if prover.long else "is a device function" if device else "links C++"
         ignored = [f"`specialize` has no effect, because it {why}."] if wishes.cases else []
-        return Outcome(types, variants, ignored)
+        unmapped = [f"Its threads run as asked, because it {why}."] * (wishes.on_gpu and not device)
+        return Outcome(types, variants, ignored + unmapped)
 
     facts = replace(facts, arguments=arguments_of(function, types, parameters))
     bounds = open_bounds(facts, wishes)
