@@ -1,0 +1,93 @@
+# The manual as a site. `build-tools/docs` builds it.
+site_name: cubinet
+site_description: Compile Numba CUDA kernels ahead of time and ship them in a wheel
+site_dir: build/site
+hooks: [build-tools/site_hooks.py]
+watch: [README.md]
+
+# Under --strict, each of these fails the build.
+validation:
+  omitted_files: warn
+  absolute_links: warn
+  unrecognized_links: warn
+  anchors: warn
+not_in_nav: /source/
+
+theme:
+  name: material
+  font: false # so that the pages ask no other host for anything
+  features: [content.code.copy, navigation.footer, navigation.sections, search.highlight]
+  palette:
+    - { media: "(prefers-color-scheme: light)", scheme: default, primary: teal }
+    - { media: "(prefers-color-scheme: dark)", scheme: slate, primary: teal }
+extra_css: [site.css]
+
+plugins:
+  - search:
+      separator: '[\s\-,:=\[\]()"`/.]+' # so that `replace_jit` finds `cuda.replace_jit()`
+
+markdown_extensions:
+  - tables
+  - pymdownx.highlight
+  - pymdownx.superfences
+  - toc:
+      permalink: true
+      # The same anchors as on GitHub.
+      slugify: !!python/object/apply:pymdownx.slugs.slugify { kwds: { case: lower } }
+
+nav:
+  - Home: index.md
+  - Start:
+      - start/first-wheel.md
+      - start/running.md
+  - Guides:
+      - Writing kernels:
+          - guides/declaring.md
+          - guides/launching.md
+          - guides/outputs.md
+          - guides/pytorch.md
+          - guides/jax.md
+          - guides/ufuncs.md
+          - guides/host-api.md
+          - guides/cmake-and-cpp.md
+      - Shipping a library:
+          - guides/backends.md
+          - guides/migration.md
+          - guides/recording.md
+          - guides/editable.md
+          - guides/publishing.md
+      - At an HPC site:
+          - guides/sites.md
+          - guides/hpc.md
+  - Concepts:
+      - concepts/overview.md
+      - concepts/architectures.md
+      - concepts/cpu.md
+      - concepts/optimizer.md
+      - concepts/rewrites.md
+      - concepts/serving.md
+      - concepts/imports.md
+      - concepts/cache.md
+  - Reference:
+      - reference/index.md
+      - reference/differences.md
+      - reference/limits.md
+      - reference/tested.md
+      - reference/glossary.md
+      - Performance:
+          - performance.md
+          - performance/launch.md
+          - performance/kernels.md
+          - performance/run.md
+          - performance/libraries.md
+          - performance/stumpy.md
+          - performance/adoption.md
+          - performance/pytorch.md
+          - performance/jax.md
+          - performance/ufuncs.md
+          - performance/cpu.md
+          - performance/build.md
+          - performance/conformance.md
+  - Contributing:
+      - contributing.md
+      - testing.md
