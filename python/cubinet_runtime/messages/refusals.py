@@ -154,6 +154,8 @@ class _Wording(string.Formatter):
 
 def refusal(kernel: Kernel, place: list[int], reason: str, details: Sequence[object]) -> Exception:
     cls, template = _REASONS[reason]
+    if reason == "automatic_grid" and details[0] == details[2] and "grid" in kernel._entry:
+        template = "its `grid` has {2} blocks in {1}, but a grid's limit is {3}."
     argument = f"argument '{name_of_place(kernel, place)}'" if place else ""
     text = _Wording().format(template, *details, argument=argument, kernel=kernel.__name__)
     error = (LimitError if reason in _DRIVER_STATUSES else cls)(f"{kernel.__name__}(): {text}")

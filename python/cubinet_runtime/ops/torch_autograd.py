@@ -4,7 +4,7 @@ It does the work of `torch.library.register_autograd` in far fewer Python frames
 time of a small kernel.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import partial
 from operator import itemgetter
 from typing import Any
@@ -83,7 +83,7 @@ class Autograd:
     def dispatched(self, keys: Any, *args: Any) -> Any:
         """The dispatcher's function for autograd's keys."""
         keys &= torch._C._after_autograd_keyset
-        needs_gradient = torch.is_grad_enabled() and torch._C._any_requires_grad(*args)
+        needs_gradient = torch.is_grad_enabled() and _requires_gradient(args)
         if not needs_gradient and not _has_tangent(args):
             return self._below(keys, *args)
         if self._schema.mutates:
@@ -161,6 +161,17 @@ def _picker(places: list[int]) -> Callable[[tuple[Any, ...]], tuple[Any, ...]]:
     if len(places) > 1:
         return itemgetter(*places)
     return itemgetter(slice(places[0], places[0] + 1) if places else slice(0))
+
+
+def _requires_gradient(values: Sequence[Any]) -> bool:
+    for each in values:
+        if (
+            _requires_gradient(each)
+            if isinstance(each, list)
+            else getattr(each, "requires_grad", 0)
+        ):
+            return True
+    return False
 
 
 def _has_tangent(args: tuple[Any, ...]) -> bool:

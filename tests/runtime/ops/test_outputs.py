@@ -106,6 +106,11 @@ def test_layouts_records_and_outputs_with_no_axes(functions):
     assert (count.shape, count) == ((), 15)
 
 
+def test_a_grid_past_its_limit_is_refused(functions):
+    with pytest.raises(ValueError, match="has 70000 blocks in y, but a grid's limit is 65535"):
+        functions.forms(numbers(70000, 1))
+
+
 def test_an_empty_launch_still_gives_zeros(functions):
     assert functions.forms(numbers(0, 5))[2] == 0
 
