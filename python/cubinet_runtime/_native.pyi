@@ -1,4 +1,4 @@
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from types import EllipsisType
 from typing import Any, Self, SupportsIndex
 
@@ -38,6 +38,9 @@ class KernelBase:
         sharedmem: SupportsIndex = 0,
     ) -> Launch:
         """Configure a launch with at least `ntasks` threads, in blocks sized by occupancy."""
+
+    def _watch(self, watcher: Callable[..., object], /) -> None:
+        """Call it before each launch starts, with what native/binding/watching.c describes."""
 
     def _launches(self, signature: int, variant: int, /) -> int: ...
     def _layouts(self, args: tuple[Any, ...], inputs: int, /) -> bytes:

@@ -61,6 +61,10 @@ def choose_for(
         general, _ = choose(signature["variants"][-1]["images"], capability, driver, no_jit)
         if general and "isa" not in general[0]:
             return [], rejected + [(image, "the general variant has a cubin") for image in usable]
+    if usable and "tuned" in signature:
+        general, _ = choose(signature["variants"][-1]["images"], capability, driver, no_jit)
+        if general and usable[0]["architecture"] != (own := general[0]["architecture"]):
+            return [], rejected + [(image, f"it was not chosen for {own}") for image in usable]
     if capability in _JOINED and cuda_release(driver) >= _JOINED[capability]:
         neighbour = capability[0], capability[1] - 1
         shared, _ = choose([image for image, _ in rejected], neighbour, driver, no_jit=True)

@@ -3,25 +3,10 @@
 from collections.abc import Sequence
 from typing import Any
 
-from . import _native, driver, images, routing
+from . import _native, driver, images, routing, wording
 from .contexts import Context, OnDevice
-from .interfaces import Kernel, name_of_place
-from .manifest import Condition, Variant
-
-_CONDITIONS = {
-    "disjoint": "{} overlaps no other argument",
-    "small": "{} is small enough for 32-bit indices",
-    "aligned": "{} is aligned to {bytes} bytes",
-    "contiguous": "{} is C-contiguous",
-    "equals": "{} is {value}",
-    "multiple": "{} is a multiple of {value}",
-    "at_least": "{} is at least {value}",
-    "busy": "the launch has at least {value} threads for each multiprocessor",
-    "small_grid": "the grid is small enough for 32-bit indices",
-    "mapped": "its own blocks can cover the threads that were asked for",
-    "fills": "the launch has at least {value} threads for each multiprocessor, and no short axis",
-    "warp_shape": "the block that was asked for is no better than its own",
-}
+from .interfaces import Kernel
+from .manifest import Variant
 
 
 def load_all(kernels: Sequence[Kernel], device: int | None) -> None:
@@ -44,7 +29,7 @@ def describe(kernel: Kernel, device: int | None) -> list[dict[str, Any]]:
 
 def _signature(kernel: Kernel, index: int, context: Context | None) -> dict[str, Any]:
     signature = kernel._entry["signatures"][index]
-    variants = []
+    names, variants = [argument["name"] for argument in kernel._entry["arguments"]], []
     for position, variant in enumerate(signature["variants"]):
         if context is None:
             choice, usage = _on_cpu(kernel, variant)
@@ -57,7 +42,9 @@ def _signature(kernel: Kernel, index: int, context: Context | None) -> dict[str,
         variants.append(
             {
                 "name": variant["name"],
-                "conditions": [_condition(kernel, each) for each in variant["conditions"]],
+                "summary": f"It {wording.variant_in_words(variant)}.",
+                "conditions": [wording.condition_in_words(c, names) for c in variant["conditions"]],
+                "tuned": variant.get("tuned", False),
                 **usage,
                 **({"mapping": variant["mapping"]} if "mapping" in variant else {}),
                 "launches": kernel._launches(index, position),
@@ -68,15 +55,10 @@ def _signature(kernel: Kernel, index: int, context: Context | None) -> dict[str,
         **choice,
         **usage,
         "cooperative": signature["cooperative"],
+        "notes": list(signature.get("notes", ())),
+        "tuned_on": list(signature.get("tuned", {}).get(usage["image"], ())),
         "variants": variants,
     }
-
-
-def _condition(kernel: Kernel, condition: Condition) -> str:
-    subject = name_of_place(kernel, condition["place"]) if "place" in condition else ""
-    if "axis" in condition:
-        subject += f".shape[{condition['axis']}]"
-    return _CONDITIONS.get(condition["kind"], condition["kind"]).format(subject, **condition)
 
 
 def _on_gpu(function: driver.Function, context: Context) -> tuple[dict[str, Any], dict[str, Any]]:

@@ -45,6 +45,8 @@ class Kernel(_native.KernelBase):
         self._entry = entry
         self._libraries: dict[tuple[str, str], Library] = {}  # by entry and architecture
         self._functions: dict[tuple[str, int], Function | None] = {}  # by entry and context
+        if watcher := sys.modules.get("_cubinet_watcher"):  # under `cubinet tune`
+            watcher.watch(self)
 
     @property
     def signatures(self) -> tuple[str, ...]:

@@ -155,6 +155,7 @@ class Variant(TypedDict):
     images: list[Image]  # with none for a device, it gives way to the next variant there
     mapping: NotRequired[Mapping]  # without one, it is launched as asked
     parameters: NotRequired[list[Parameter]]  # with a mapping: those after the signature's
+    tuned: NotRequired[bool]  # `cubinet tune` has chosen its mapping, and not the cost model
 
 
 class Raise(TypedDict):
@@ -194,6 +195,9 @@ class Signature(TypedDict):
     # The sizes that decide the length of its innermost loops, as `equals` conditions with no value.
     loop_bounds: NotRequired[list[Condition]]
     notes: NotRequired[list[str]]  # sentences: what the optimiser did, and why it did no more
+    # Architecture -> the GPUs whose timings chose its variants. With this key, a variant runs only
+    # from the architecture that the general one would run from.
+    tuned: NotRequired[dict[str, list[str]]]
     serves: NotRequired[Serves]  # absent if the kernel's content cannot be compared
 
 

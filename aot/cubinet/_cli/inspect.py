@@ -12,7 +12,7 @@ from typing import Any
 
 from rich import filesize
 
-from cubinet_runtime import images
+from cubinet_runtime import images, wording
 
 from .._inspect import summary, wheel_reader
 from .._model import architectures
@@ -128,11 +128,14 @@ def _heading(kind: str, entry: dict[str, Any]) -> Iterator[str]:
 
 
 def _signature(kernel: dict[str, Any], signature: dict[str, Any]) -> Iterator[str]:
+    names = [argument["name"] for argument in kernel["arguments"]]
     for variant in signature["variants"]:
         named = f", variant {variant['name']}" * (len(signature["variants"]) > 1)
         yield f"  {signature['text']}{named}{', cooperative' * signature['cooperative']}"
-        if variant["conditions"]:
-            yield f"    When {_conditions(kernel, variant['conditions'])}"
+        if len(signature["variants"]) > 1:
+            yield f"    {variant['summary']}{' Tuning chose it.' * variant.get('tuned', False)}"
+        for number, clause in enumerate(wording.conditions_in_words(variant["conditions"], names)):
+            yield f"    {' and' if number else 'When'} {clause}"
         if (choice := variant.get("choice")) is None:
             yield from _table(variant["images"])
         elif choice["image"]:
@@ -140,23 +143,15 @@ def _signature(kernel: dict[str, Any], signature: dict[str, Any]) -> Iterator[st
             yield from _table(
                 [i for i in variant["images"] if i["architecture"] == choice["image"]]
             )
-        else:
+        elif variant is signature["variants"][-1]:
             yield f"    Cannot run: {choice['reason']}"
+        else:
+            yield f"    Gives way to the next variant: {choice['reason']}"
         if choice and not str(choice["image"]).startswith("sm"):
             yield from (f"      not {name}: {why}" for name, why in choice["rejected"].items())
-
-
-def _conditions(kernel: dict[str, Any], conditions: list[dict[str, Any]]) -> str:
-    places: dict[str, list[str]] = {}
-    for condition in conditions:
-        kind = condition["kind"] + (f" to {condition['bytes']}" if "bytes" in condition else "")
-        kind += f" {condition['value']}" if "value" in condition else ""
-        names = places.setdefault(kind.replace("_", " "), [])
-        if "place" in condition:
-            argument, *members = condition["place"]
-            names.append(kernel["arguments"][argument]["name"] + "".join(f"[{m}]" for m in members))
-            names[-1] += f".shape[{condition['axis']}]" if "axis" in condition else ""
-    return "; ".join(f"{kind}: {', '.join(at)}" if at else kind for kind, at in places.items())
+    if notes := signature.get("notes"):
+        yield f"  Notes on {signature['text']}"
+        yield from (f"    {note}" for note in notes)
 
 
 def _table(listed: list[dict[str, Any]]) -> Iterator[str]:

@@ -4,7 +4,7 @@ import copy
 from dataclasses import dataclass
 from typing import Any
 
-from cubinet_runtime import images
+from cubinet_runtime import images, wording
 
 from .wheel_reader import Wheel
 
@@ -40,6 +40,7 @@ def _module(manifest: Any, machine: Machine | None) -> Any:
     for kernel in manifest["kernels"].values():
         for signature in kernel["signatures"]:
             for variant in signature["variants"]:
+                variant["summary"] = f"It {wording.variant_in_words(variant)}."
                 loadable = [image for image in variant["images"] if _is_for_gpu(image)]
                 oldest = [images.oldest_cuda_for(each, variant, signature) for each in loadable]
                 for image, cuda in zip(loadable, oldest, strict=True):

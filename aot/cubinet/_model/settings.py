@@ -37,6 +37,7 @@ class ModuleSettings:
     captures: tuple[Path, ...] = ()  # folders, which need not exist until the build
     # Kernel -> name that it captures -> that value, or its digest, as `cubinet record` saw it.
     recorded_values: dict[str, dict[str, str]] = field(default_factory=dict)
+    tuning: Path | None = None  # a file, which need not exist until the build
 
     @property
     def needs_frontend(self) -> bool:
@@ -141,6 +142,7 @@ def _module(root: Path, name: str, table: Mapping[str, Any]) -> ModuleSettings:
         "captures",
         "recorded_values",
         "replace_jit",
+        "tuning",
     )
     for key, value in table.items():
         if key not in known and isinstance(value, Mapping) and {"sources", "captures"} & {*value}:
@@ -162,7 +164,16 @@ def _module(root: Path, name: str, table: Mapping[str, Any]) -> ModuleSettings:
         ),
         recorded_values=_recorded_values(mapping(table, "recorded_values")),
         replace_jit=bool(flag(table, "replace_jit")),
+        tuning=_file(root, table, "tuning"),
     )
+
+
+def _file(root: Path, table: Mapping[str, Any], key: str) -> Path | None:
+    if (text := table.get(key)) is None:
+        return None
+    if not (isinstance(text, str) and text.strip() and "\0" not in text):
+        raise BuildError(f'{key!r} must name one file, as in "{key}.json", not {text!r}.')
+    return folder_of(root, text.strip())
 
 
 def _recorded_values(table: Mapping[str, Any]) -> dict[str, dict[str, str]]:

@@ -4,6 +4,7 @@ import itertools
 import os
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import NotRequired
 
 from .._support.errors import BuildError
 from .architectures import Architecture
@@ -14,6 +15,13 @@ from .sightings import MOST, Case
 
 # For tests. With "1", every rewrite that is legal is made, and runs on launches of any size.
 FORCE_VARIABLE = "_CUBINET_FORCE_REWRITES"
+LEAST_FILL = 128  # real threads for each multiprocessor; no smaller launch is ever remapped
+
+
+class Wanted(Mapping):
+    """A mapping that tuning has chosen."""
+
+    fill: NotRequired[int]  # the least asked threads for each multiprocessor
 
 
 def is_forced() -> bool:
@@ -31,7 +39,7 @@ class Wishes:
     on_gpu: bool = True  # the build has an architecture that a GPU can launch
     # For each of these architectures, the mappings to build in place of the model's choice, in the
     # order in which to try them. None asks for all candidates, with no conditions on the launch.
-    mappings: tuple[tuple[str, tuple[Mapping, ...] | None], ...] = ()
+    mappings: tuple[tuple[str, tuple[Wanted, ...] | None], ...] = ()
 
 
 def wishes_of(spec: Spec, lowered: Lowered, architectures: Sequence[Architecture]) -> Wishes:

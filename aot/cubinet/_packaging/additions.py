@@ -98,6 +98,7 @@ def _inputs(settings: Settings) -> Iterator[tuple[str, Path]]:
     for module in settings.modules.values():
         paths |= scan.with_neighbours(module.sources)
         paths |= {path for folder in module.captures for path in folder.rglob("*.json")}
+        paths |= {module.tuning} if module.tuning and module.tuning.is_file() else set()
     for path in sorted(paths):
         if path.is_relative_to(settings.root):
             yield path.relative_to(settings.root).as_posix(), path

@@ -185,7 +185,7 @@ class Project:
         return {"sdist.exclude": [*ours, *self._theirs.sdist.exclude]}
 
     def _sdist_includes(self) -> dict[str, list[str]]:
-        """Captures, which a build needs even if git ignores them."""
+        """Captures and tuning files, which a build needs even if git ignores them."""
         root, ours = self.settings.root, []
         for folder in (
             each for module in self.settings.modules.values() for each in module.captures
@@ -195,6 +195,10 @@ class Project:
                     f"an sdist cannot hold the captures in {folder}. Move them into the project."
                 )
             ours.append(f"/{glob.escape(folder.relative_to(root).as_posix())}/**/*.json")
+        for file in filter(None, (module.tuning for module in self.settings.modules.values())):
+            if not file.is_relative_to(root):
+                raise BuildError(f"an sdist cannot hold {file}. Move it into the project.")
+            ours.append(f"/{glob.escape(file.relative_to(root).as_posix())}")
         return {"sdist.include": [*ours, *self._theirs.sdist.include]} if ours else {}
 
     def _earned_tags(self, wheel: Path) -> str:

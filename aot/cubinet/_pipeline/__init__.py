@@ -3,6 +3,7 @@
 compilation   the order of the stages, for a project's module
 signature     the same for one signature of a live kernel, with no project
 captures      lowered kernels that `cubinet record --capture` has stored
+tuning        the choices that `cubinet tune` has stored
 build         what the stages share: targets, architectures, the cache and the workers
 optimization, images, manifests, advice
               the stages after the front end

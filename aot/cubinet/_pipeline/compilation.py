@@ -1,7 +1,8 @@
 """From a module's settings to its manifest and images."""
 
 import functools
-from contextlib import closing
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
 from dataclasses import dataclass
 
 from cubinet_runtime.tables import pieces
@@ -12,7 +13,7 @@ from .._model.program import Advice, LoweredModule
 from .._model.settings import ModuleSettings, Settings
 from .._support.errors import BuildError, Failures, PartialError
 from .._targets import Compiled
-from . import advice, captures, images, manifests, optimization, start_frontend, vetting
+from . import advice, captures, images, manifests, optimization, start_frontend, tuning, vetting
 from .build import Build, Progress
 from .progress import progress_bar, report
 
@@ -49,6 +50,24 @@ def compile_module(
     frontend: Frontend | None = None,
 ) -> Module:
     """Run all stages. `frontend` is one that the caller has started already, to save time."""
+    stage = lowering(settings, module, jobs=jobs, progress=progress, frontend=frontend)
+    with stage as (lowered, build, failures):
+        tuned: tuning.Tuning = {}
+        if not settings.check:  # checked code has no variants
+            tuned, lowered = tuning.load(module, settings.root, lowered, build.architectures)
+        return compile_lowered(module, lowered, build, failures, tuned)
+
+
+@contextmanager
+def lowering(
+    settings: Settings,
+    module: ModuleSettings,
+    *,
+    jobs: int | None = None,
+    progress: Progress | None = None,
+    frontend: Frontend | None = None,
+) -> Iterator[tuple[LoweredModule, Build, Failures]]:
+    """The module's kernels, named and captured. The failures are those of the others."""
     with closing(frontend or start_frontend(module)) as frontend:
         if settings.check and module.captures:
             raise BuildError(
@@ -71,15 +90,19 @@ def compile_module(
                 raise
             lowered, failures = error.rest, error.failures
     with captures.added_to(lowered, module, settings.root) as whole:
-        return compile_lowered(module, whole, build, failures)
+        yield whole, build, failures
 
 
 def compile_lowered(
-    module: ModuleSettings, lowered: LoweredModule, build: Build, failures: Failures | None = None
+    module: ModuleSettings,
+    lowered: LoweredModule,
+    build: Build,
+    failures: Failures | None = None,
+    tuned: tuning.Tuning | None = None,
 ) -> Module:
     """Run the stages after the front end. They import neither its compiler nor the project."""
     failures = failures or Failures()
-    signatures = optimization.optimize(lowered.specs, build, failures)
+    signatures = optimization.optimize(lowered.specs, build, failures, tuned)
     results = vetting.vetted(images.compile_images(signatures, build, failures))
     failures.check()
     manifest = manifests.manifest_of(module, lowered.sources, signatures, results, build)

@@ -114,6 +114,8 @@ def _signature(signature: Optimized, by_entry: dict[str, list[Image]]) -> Signat
         written["loop_bounds"] = signature.loop_bounds
     if signature.notes:
         written["notes"] = signature.notes
+    if tuned := {name: list(v.gpus) for name, v in sorted(signature.tuned.items()) if v.gpus}:
+        written["tuned"] = tuned
     if lowered.serves:
         written["serves"] = lowered.serves
     return written
@@ -129,6 +131,8 @@ def _variant(variant: Specialization, lowered: Lowered, images: list[Image]) -> 
     if variant.mapping:
         written["conditions"] = [*variant.conditions, {"kind": "mapped"}]
         written["mapping"] = variant.mapping
+        if variant.architectures is not None:
+            written["tuned"] = True
         written["parameters"] = offsets.of_asked_launch(lowered.parameters)
     return written
 

@@ -1,4 +1,4 @@
-"""Add kernels, signatures and captures to pyproject.toml, and change nothing else in it."""
+"""Add kernels, signatures, captures and tuning to pyproject.toml, and change nothing else in it."""
 
 import codecs
 import copy
@@ -43,6 +43,15 @@ def add_captures(root: Path, folder: Path, module: str) -> bool:
             return False
         table = _modules(pyproject).setdefault(module, {})
         table["captures"] = [*_listed(table, "captures"), os.path.relpath(folder, settings.root)]
+        return True
+
+
+def add_tuning(root: Path, file: Path, module: str) -> bool:
+    """Whether the module lacked the key."""
+    with _editing(root) as (pyproject, settings):
+        if "tuning" in (table := _modules(pyproject).setdefault(module, {})):
+            return False
+        table["tuning"] = os.path.relpath(file, settings.root)
         return True
 
 
@@ -154,8 +163,9 @@ def _edit(contents: bytes, before: dict[str, Any], after: dict[str, Any]) -> byt
 
 def _edit_module(text: str, module: str, old: dict[str, Any], new: dict[str, Any]) -> str:
     keys = ["tool", "cubinet", "modules", module]
-    if new.get("captures") != old.get("captures"):
-        text = _edit_table(text, keys, {"captures": new["captures"]})
+    for key in ("captures", "tuning"):
+        if new.get(key) != old.get(key):
+            text = _edit_table(text, keys, {key: new[key]})
     for group in ("kernels", "recorded_values"):
         for name, entry in new.get(group, {}).items():
             if repr(entry) != repr(old.get(group, {}).get(name)):

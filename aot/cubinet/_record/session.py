@@ -3,11 +3,8 @@
 import json
 import os
 import re
-import signal
-import subprocess
 import tempfile
 from collections.abc import Sequence
-from contextlib import suppress
 from pathlib import Path
 
 from .._model import capture, settings, sightings
@@ -101,28 +98,7 @@ def _watch(command: Sequence[str], root: Path, variables: dict[str, str]) -> tup
             CAPTURES_VARIABLE: "",
             "CUBINET_REPLACE_JIT": "0",  # or an installed wheel would hide its kernels
         }
-        return _run(command, environment | variables), _read(log.read())
-
-
-def _run(command: Sequence[str], environment: dict[str, str]) -> int:
-    try:
-        process = subprocess.Popen(command, env=environment)
-    except OSError as error:
-        raise BuildError(f"cannot run {command[0]!r}: {error.strerror}.") from None
-
-    def forward(number: int, frame: object) -> None:
-        if number != signal.SIGINT or not _in_foreground():  # or the terminal has told it too
-            process.send_signal(number)
-
-    for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
-        signal.signal(number, forward)
-    return process.wait()
-
-
-def _in_foreground() -> bool:
-    with suppress(OSError), open("/dev/tty", "rb") as terminal:
-        return os.tcgetpgrp(terminal.fileno()) == os.getpgrp()
-    return False
+        return run_command.wait_for(command, environment | variables), _read(log.read())
 
 
 def _read(log: bytes) -> list[Use]:

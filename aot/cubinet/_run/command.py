@@ -3,7 +3,9 @@
 import json
 import os
 import signal
+import subprocess
 from collections.abc import Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import NoReturn
 
@@ -17,11 +19,14 @@ VARIABLE = "_CUBINET_RUN"  # startup/sitecustomize.py reads it
 _STARTUP = Path(__file__).parent / "startup"
 
 
-def environment(observers: Sequence[str] = (), *, check: bool = False) -> dict[str, str]:
+def environment(
+    observers: Sequence[str] = (), *, check: bool = False, watcher: str = ""
+) -> dict[str, str]:
     """This process's environment, changed for the command.
 
     `observers` names modules. Each process calls their `install()` once it has imported
     `numba.cuda`, even if that is the simulator, and they can then call `observers.add`.
+    `watcher` names a module whose `watch(kernel)` gets every kernel of every wheel, too.
     """
     outer = json.loads(os.environ.get(VARIABLE, "{}"))  # of a `cubinet run` around this one
     settings = {
@@ -31,6 +36,7 @@ def environment(observers: Sequence[str] = (), *, check: bool = False) -> dict[s
             str(Path(cubinet_runtime.__file__).parents[1]),
         ],
         "observers": list(dict.fromkeys([*outer.get("observers", ()), *observers])),
+        "watcher": watcher or outer.get("watcher", ""),
     }
     search_path = filter(None, [str(_STARTUP), os.environ.get("PYTHONPATH")])
     changes = {"PYTHONPATH": os.pathsep.join(search_path), VARIABLE: json.dumps(settings)}
@@ -58,3 +64,25 @@ def become(command: Sequence[str], *, check: bool = False) -> NoReturn:
         failure = BuildError(f"cannot run {command[0]!r}: {cause}.")
         failure.status = 127 if isinstance(error, FileNotFoundError | ValueError) else 126
         raise failure from None
+
+
+def wait_for(command: Sequence[str], environment: dict[str, str]) -> int:
+    """Run the command as a child, which gets this process's signals. Returns its status."""
+    try:
+        process = subprocess.Popen(command, env=environment)
+    except OSError as error:
+        raise BuildError(f"cannot run {command[0]!r}: {error.strerror}.") from None
+
+    def forward(number: int, frame: object) -> None:
+        if number != signal.SIGINT or not _in_foreground():  # or the terminal has told it too
+            process.send_signal(number)
+
+    for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
+        signal.signal(number, forward)
+    return process.wait()
+
+
+def _in_foreground() -> bool:
+    with suppress(OSError), open("/dev/tty", "rb") as terminal:
+        return os.tcgetpgrp(terminal.fileno()) == os.getpgrp()
+    return False

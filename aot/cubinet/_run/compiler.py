@@ -92,7 +92,9 @@ class Compiler:
         advice.show(packed.advice)
         home = dispatcher.py_func.__module__ or "__main__"
         kernel = self._load(packed, home)
-        if len(signatures) == 1 and "loop_bounds" in kernel._entry["signatures"][0]:
+        if observers.wants_kernels():  # they must keep the kernel that they were told of
+            observers.tell_kernel(dispatcher, signatures, pickle.loads(packed.spec), kernel)
+        elif len(signatures) == 1 and "loop_bounds" in kernel._entry["signatures"][0]:
             # Those who check or watch a kernel gain nothing from a second compilation.
             pays = is_forced() or not (self._check or observers.present())
             again = functools.partial(self._specialised, packed.spec, key, home) if pays else None

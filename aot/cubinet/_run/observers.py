@@ -1,6 +1,6 @@
 """Those who are told of each kernel that `cubinet run` compiles in this process."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
@@ -11,8 +11,11 @@ if TYPE_CHECKING:
 Observer = Callable[[Any, tuple[Any, ...], "Spec"], None]
 # Takes the same two, and the small values that bounded the kernel's loops in a launch.
 ValueObserver = Callable[[Any, tuple[Any, ...], "Case"], None]
+# Takes the dispatcher, the types of each signature, a spec with them all, and the finished kernel.
+KernelObserver = Callable[[Any, Sequence[tuple[Any, ...]], "Spec", Any], None]
 
 _observers: list[Observer] = []
+_kernel_observers: list[KernelObserver] = []
 _value_observers: list[ValueObserver] = []
 
 
@@ -28,6 +31,22 @@ def add(observer: Observer) -> None:
 def add_for_values(observer: ValueObserver) -> None:
     """Call `observer` for each new case, up to `sightings.MOST` for a signature."""
     _value_observers.append(observer)
+
+
+def add_for_kernels(observer: KernelObserver) -> None:
+    """Call `observer` with each kernel of the run time that a dispatcher is about to get."""
+    _kernel_observers.append(observer)
+
+
+def tell_kernel(
+    dispatcher: Any, types: Sequence[tuple[Any, ...]], spec: "Spec", kernel: Any
+) -> None:
+    for observer in _kernel_observers:
+        observer(dispatcher, types, spec, kernel)
+
+
+def wants_kernels() -> bool:
+    return bool(_kernel_observers)
 
 
 def wants_values() -> bool:

@@ -2,10 +2,12 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import cast
 
 from ..._ir import ssa
 from ..._ir.module import Module
 from ..._model.manifest import Condition, Mapping
+from ..._model.wishes import LEAST_FILL, Wanted
 from ..arguments import Argument
 from . import accumulators, flattening, independence, joining, widening
 from .body import Body
@@ -63,7 +65,8 @@ class Rewriter:
         layout = Layout.of(mapping)
         if not self._chooser.allows(layout):
             return None
-        fills: Condition = {"kind": "fills", "value": 128 * layout.factor}
+        least = cast(Wanted, mapping).get("fill", LEAST_FILL * layout.factor)
+        fills: Condition = {"kind": "fills", "value": least}
         return Choice(layout, () if on_any_launch else (fills,))
 
     def why_not(self) -> str:

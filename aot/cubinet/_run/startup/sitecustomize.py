@@ -32,6 +32,9 @@ def _wait_for_numba(text: str) -> None:
 
     imports = _import("cubinet_runtime.jit.imports", settings["packages"])
     imports.when_imported("numba.cuda", lambda: step("start"), lambda: step("prepare"))
+    if name := settings.get("watcher"):  # the run time's kernel.py looks for this module
+        watcher = sys.modules["_cubinet_watcher"] = type(sys)("_cubinet_watcher")
+        vars(watcher)["watch"] = lambda kernel: _import(name, settings["packages"]).watch(kernel)
 
 
 def _run_the_hidden_sitecustomize() -> None:

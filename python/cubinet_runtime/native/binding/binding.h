@@ -23,7 +23,8 @@ struct Kernel {
     const char *roles;    /* of each argument: 'o' for an output, 'a' for another array, or '-' */
     int has_inner_output; /* an input follows an output */
     int has_cpu_code;
-    bool on_gpu; /* a variant has been loaded on one */
+    PyObject *watcher; /* NULL except under `cubinet tune` */
+    bool on_gpu;       /* a variant has been loaded on one */
 };
 
 extern const Host python_host;
@@ -54,6 +55,9 @@ int set_positional_aside(Call *call, Py_ssize_t given);
 int place_positional(Call *call);
 int allocate_outputs(Call *call);
 PyObject *outputs_of(const Call *call);
+
+/* watching.c */
+COLD int tell_watcher(Call *call);
 
 /* routes.c. NULL, perhaps with an exception set, if the values have no key. */
 PyObject *key_of_values(const Value *values, int count);

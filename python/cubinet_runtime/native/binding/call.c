@@ -71,11 +71,16 @@ static const Target *choose_target(Call *call) {
     return on_cpu ? &cpu_target : driver_ready || open_driver() == 0 ? &cuda_target : NULL;
 }
 
+static inline int choose(Call *call) {
+    if (check(call, choose_variant(&call->launch)) < 0) return -1;
+    return UNLIKELY(call->kernel->watcher) ? tell_watcher(call) : 0;
+}
+
 /* On a GPU, Python adds to the core's steps: it watches for exceptions, and keeps exports. */
 static int start_on_gpu(Call *call) {
     Launch *launch = &call->launch;
     PyObject *watch = NULL;
-    if (check(call, choose_variant(launch)) < 0) return -1;
+    if (choose(call) < 0) return -1;
     if (UNLIKELY(launch->signature->debug) &&
         !(watch = policy("messages.debugging", "Watch", "(ON)", launch->function->object,
                          PyLong_FromVoidPtr(launch->stream))))
@@ -89,7 +94,7 @@ static int start(Call *call) {
     Launch *launch = &call->launch;
     if (call->trace_checked && bump_versions(call) < 0) return -1;
     if (launch->target == &cpu_target)
-        return check(call, choose_variant(launch)) < 0 ? -1 : check(call, start_variant(launch));
+        return choose(call) < 0 ? -1 : check(call, start_variant(launch));
     PyObject *transfer = NULL;
     if (launch->any_on_host && !(transfer = stage_host_arrays(call))) return -1;
     int result = start_on_gpu(call);

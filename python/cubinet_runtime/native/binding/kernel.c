@@ -25,6 +25,7 @@ static PyObject *kernel_new(PyTypeObject *type, PyObject *args, PyObject *Py_UNU
 }
 
 static void kernel_dealloc(PyObject *self) {
+    Py_XDECREF(((Kernel *)self)->watcher);
     free_plan((Kernel *)self);
     free_instance(self);
 }
@@ -39,11 +40,19 @@ static PyObject *kernel_launches(PyObject *self, PyObject *args) {
     return PyLong_FromUnsignedLongLong(plan->signatures[signature].variants[variant].launches);
 }
 
+static PyObject *kernel_watch(PyObject *self, PyObject *watcher) {
+    PyObject *former = ((Kernel *)self)->watcher;
+    ((Kernel *)self)->watcher = Py_NewRef(watcher);
+    Py_XDECREF(former);
+    Py_RETURN_NONE;
+}
+
 static PyMethodDef kernel_methods[] = {
     {"forall", (PyCFunction)(void (*)(void))configure_forall, METH_FASTCALL | METH_KEYWORDS,
      "forall($self, /, ntasks, tpb=0, stream=0, sharedmem=0)\n--\n\n"
      "Configure a launch with at least `ntasks` threads, in blocks sized by occupancy."},
     {"_layouts", (PyCFunction)(void (*)(void))layouts_of, METH_FASTCALL, NULL},
+    {"_watch", kernel_watch, METH_O, NULL},
     {"_launches", kernel_launches, METH_VARARGS, NULL},
     {NULL, NULL, 0, NULL},
 };

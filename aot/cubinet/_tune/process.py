@@ -1,0 +1,199 @@
+"""The part that runs in each process of the command. It hears of every kernel and every launch.
+
+A kernel is the project's if its content is. It may come from a wheel, or from a dispatcher by way
+of `cubinet run`. The first launch of each kind is timed before it starts, and the rest are counted.
+"""
+
+import atexit
+import functools
+import os
+import threading
+import weakref
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from .._model.manifest import Serves
+from .._model.wishes import LEAST_FILL
+from .._run import launcher, observers
+from .._support.errors import BuildError
+from .catalogue import VARIABLE, Catalogue, Item
+from .launches import Launch, Untimed
+from .log import Log, Report
+
+if TYPE_CHECKING:
+    from .._model.program import Spec
+    from .contenders import Contenders
+
+_KINDS_OF_A_SIZE = 3  # timed for one signature, among launches within a factor of two in threads
+_FOLDER = Path(os.environ.get(VARIABLE, ""))
+_UNKNOWN = (
+    "no module of the project has it. Add it with `cubinet record`, or if it has changed, build "
+    "and install the project again"
+)
+
+_serves: "weakref.WeakKeyDictionary[Any, list[Serves | None]]" = weakref.WeakKeyDictionary()
+
+
+def install() -> None:
+    """Once `numba.cuda` is imported: learn the content of each kernel that a dispatcher gets."""
+    from cubinet_runtime.jit import content, hook
+
+    if hook.simulating():
+        return _tuner().refuse("Every kernel", "the command has turned on Numba's simulator")
+    from .._frontends.numba_cuda.cache_key import served_by
+
+    def made(dispatcher: Any, types: Sequence[tuple[Any, ...]], spec: "Spec", kernel: Any) -> None:
+        _serves[kernel] = [None] * len(types)
+        with suppress(content.OpaqueError):
+            pairs = zip(spec.signatures, types, strict=True)
+            _serves[kernel] = [served_by(one, dispatcher, own, live=True) for one, own in pairs]
+
+    observers.add_for_kernels(made)
+
+
+def watch(kernel: Any) -> None:
+    """Every copy of the run time calls this with each kernel that it makes."""
+    if kernel.__module__ != "_cubinet_trial":
+        kernel._watch(_launching)
+
+
+def _launching(kernel: Any, *details: Any) -> None:
+    _tuner().launching(kernel, Launch(*details))
+
+
+@dataclass
+class _Tally:
+    number: int  # in the log
+    report: Report
+    count: int = 0
+    written: int = 0  # the count that the log has
+
+
+class _Tuner:
+    def __init__(self, folder: Path) -> None:
+        self._catalogue, self._log = Catalogue(folder), Log(folder)
+        self._lock = threading.RLock()
+        self._items: weakref.WeakKeyDictionary[Any, dict[int, list[Item]]]
+        self._items = weakref.WeakKeyDictionary()
+        self._kinds: dict[object, _Tally | None] = {}  # None where it cannot be timed
+        self._sizes: dict[object, list[_Tally | None]] = {}
+        self._contenders: dict[object, Contenders] = {}
+        self._numbers: dict[object, int] = {}
+
+    def launching(self, kernel: Any, launch: Launch) -> None:
+        """Whatever goes wrong here is reported at the end, and the command goes on."""
+        label = kernel.__name__ + kernel._entry["signatures"][launch.signature]["text"]
+        with self._lock:
+            try:
+                self._count(self._items_for(kernel, launch.signature), launch, label)
+            except Exception as error:
+                self.refuse(label, _reason(error))
+
+    def refuse(self, label: str, reason: str) -> None:
+        if (label, reason) not in self._numbers:
+            self._log.write(self._number((label, reason)), Report(label, reason))
+
+    def finish(self) -> None:
+        for tally in filter(None, list(self._kinds.values())):
+            self._write(tally)
+
+    def _number(self, key: object) -> int:
+        return self._numbers.setdefault(key, len(self._numbers))
+
+    def _items_for(self, kernel: Any, index: int) -> list[Item]:
+        known = self._items.setdefault(kernel, {})
+        if index not in known:
+            signature = kernel._entry["signatures"][index]
+            serves = _serves[kernel][index] if kernel in _serves else signature.get("serves")
+            if kernel in _serves and not serves:
+                raise Untimed("its content cannot be compared. Launch it from the built module")
+            name = kernel._module.bundle.index, kernel._entry["name"], signature["text"]
+            catalogue = self._catalogue
+            known[index] = catalogue.by_content(serves) if serves else catalogue.by_name(*name)
+        if "ufunc" in kernel._entry:
+            raise Untimed("it is a ufunc, which plans its own launches")
+        if not known[index]:
+            raise Untimed(_UNKNOWN)
+        return known[index]
+
+    def _count(self, items: list[Item], launch: Launch, label: str) -> None:
+        subject = items[0].code, label, launch.context and launch.context.device
+        kind = subject, launch.kind
+        if kind not in self._kinds:
+            launcher.load()
+            from . import devices
+
+            if devices.is_captured(launch):
+                raise Untimed("it was launched into a graph. Launch it once outside the capture")
+            alike = self._sizes.setdefault((subject, launch.threads.bit_length()), [])
+            if len(alike) < _KINDS_OF_A_SIZE:
+                self._kinds[kind] = None  # it stays so if timing fails
+                alike.append(None)
+                alike[-1] = _Tally(self._number(kind), self._timed(items, launch))
+            self._kinds[kind] = alike[-1]
+        if tally := self._kinds[kind]:
+            tally.count += 1
+            if tally.count > 1.2 * tally.written:  # the process may end without `finish`
+                self._write(tally)
+
+    def _write(self, tally: _Tally) -> None:
+        if tally.count > tally.written and tally.report.timing:
+            timing, tally.written = replace(tally.report.timing, count=tally.count), tally.count
+            self._log.write(tally.number, replace(tally.report, timing=timing))
+
+    def _timed(self, items: list[Item], launch: Launch) -> Report:
+        from . import contest, devices
+        from .copies import Copies
+
+        for item in items:
+            with devices.device_of(launch) as device:
+                fills = launch.threads >= LEAST_FILL * device.multiprocessors
+                contenders = self._contenders_of(item, device.architecture, fills)
+                too_small = "its launches are too small to fill the GPU"
+                if not contenders.has_choice:
+                    raise Untimed("it has only one variant" if fills else too_small)
+                copies = Copies(launch, contenders.default.types, device, contenders.sums)
+                if not contenders.accept(launch, copies):
+                    continue
+                field = contenders.field_for(launch, copies, device)
+                if len(field.runs) == 1:
+                    raise Untimed(
+                        "only its general variant suits the arguments" if fills else too_small
+                    )
+                timing = contest.timing_of(launch, field, copies, device, self._catalogue.folder)
+                return Report(item.label, "", item.code, device.architecture, device.name, timing)
+        raise Untimed("none of its signatures in the project takes these arguments")
+
+    def _contenders_of(self, item: Item, architecture: str, mapped: bool) -> "Contenders":
+        from .contenders import Contenders
+
+        key = item.code, architecture, mapped
+        if key not in self._contenders:
+            trial = self._catalogue.trial(item, architecture, mapped=mapped)
+            if trial.refusal:
+                raise Untimed(trial.refusal)
+            self._contenders[key] = Contenders(trial)
+        return self._contenders[key]
+
+
+def _reason(error: Exception) -> str:
+    if isinstance(error, Untimed | BuildError):
+        return str(error).rstrip(".")
+    return f"timing it failed with {type(error).__name__}: {str(error).rstrip('.')}"
+
+
+@functools.cache
+def _tuner() -> _Tuner:
+    return _Tuner(_FOLDER)
+
+
+@atexit.register
+def _finish() -> None:
+    if _tuner.cache_info().currsize:
+        _tuner().finish()
+
+
+os.register_at_fork(after_in_child=_tuner.cache_clear)
