@@ -66,8 +66,8 @@ def matmul(n=2048, title="matrix product"):
     return Case(title, *plane(n), (a, b, zeros(n, n)), (n, n, n), a.astype("f8") @ b, 2 * n**3)
 
 
-def matmul_tiled():
-    return matmul(title="tiled matrix product")
+def matmul_tiled(n=2048):
+    return matmul(n, title="tiled matrix product")
 
 
 def pairwise(n=1024):

@@ -39,13 +39,23 @@ def architecture() -> str:
     return "sm_" + subprocess.check_output(query, text=True).split()[0].replace(".", "")
 
 
-def install(work: Path, name: str, source: str, arch: str | None = None) -> None:
-    """Make the kernels in `source` importable as the module `name`, by default for the GPU."""
+def write_project(work: Path, name: str, source: str) -> Path:
+    project = work / name
+    project.mkdir(exist_ok=True)
+    (project / "pyproject.toml").write_text(PROJECT.format(name=name))
+    (project / "device.py").write_text(source)
+    return project
+
+
+def install(work: Path, name: str, source: str | None = None, arch: str | None = None) -> None:
+    """Make the kernels in `source` importable as the module `name`, by default for the GPU.
+
+    With no `source`, the project is written already.
+    """
     project, site = work / name, work / "site"
     if not (site / name).exists():
-        project.mkdir(exist_ok=True)
-        (project / "pyproject.toml").write_text(PROJECT.format(name=name))
-        (project / "device.py").write_text(source)
+        if source is not None:
+            write_project(work, name, source)
         arch = arch or architecture()
         build = ["build", str(project), "--out", str(project / "dist"), "--arch", arch]
         subprocess.run([sys.executable, "-m", "cubinet", *build], check=True, stdout=sys.stderr)

@@ -97,8 +97,8 @@ def test_on_a_gpu_copies_are_timed_on_the_stream_and_wrong_results_lose(project,
     (timing,), (rule,) = entry.timings, entry.choice.rules
     assert (timing.count, timing.fill) == (2, 1024 * 1024 // 4)
     assert None in timing.microseconds.values()
-    best = max(count for count in facts["joined"] if count <= 4)
-    assert timing.microseconds[rule.mapping] == 10 + 1000 / best
+    assert rule.mapping != timing.default
+    assert tuning.mapping_in(rule.mapping)["work"] == [1, 1, 1]
 
     (signature,) = compile_project(project).manifest["kernels"]["accumulate"]["signatures"]
     mapped = [each for each in signature["variants"] if "mapping" in each]

@@ -1,4 +1,4 @@
-"""Plays a GPU, on which more joining is faster, but joining over four gives wrong results.
+"""Plays a GPU, on which remapping pays, joining costs, and joining over four gives wrong results.
 
 It prints what the driver saw.
 """
@@ -21,17 +21,18 @@ from sample import accumulate, cuda  # noqa: E402
 
 stream = cuda.stream()
 a, out = (cuda.to_device(np.zeros((side, side), "f4"), stream=stream) for _ in range(2))
-joined = []
+joined, blocks = [], []
 
 
 def play(launch):
     joined.append(side * side // math.prod(launch.grid + launch.block))
+    blocks.append(launch.block)
     ctypes.c_float.from_address(launch.words[13]).value += 2 if joined[-1] > 4 else 1
 
 
 def microseconds(device, run, measure=devices._Gpu.microseconds):
     assert measure(device, run) >= 0
-    return 10 + 1000 / joined[-1] if device.stream == int(stream.handle) else math.nan
+    return 900 if blocks[-1] == (16, 16, 1) else 100 * joined[-1]
 
 
 devices._Gpu.microseconds = microseconds
@@ -49,7 +50,6 @@ facts = {
     "on the original": [each.words[13] == addresses[1] for each in launches],
     "offsets": len({each.words[13] % 4096 for each in launches}),
     "leaked": [driver.live()[kind] - held[kind] for kind in ("memory", "event")],
-    "joined": sorted({*joined}),
 }
 with driver.capture(int(stream.handle)) as _:
     accumulate[(32, 64), (16, 16), stream](a, out)

@@ -1,0 +1,124 @@
+"""Time each kernel of one of programs.py: cubinet run -- python kernel_times.py NAME OUT.
+
+It watches the library's own launches, and times the largest of each kernel as `cubinet tune` would:
+on copies, with every variant checked against the general one.
+"""
+
+import functools
+import json
+import os
+import sys
+import tempfile
+import warnings
+from dataclasses import replace
+from pathlib import Path
+from types import SimpleNamespace
+
+import checked
+import numpy as np
+from numba import cuda
+from numba.cuda import dispatcher as numba_dispatcher
+from programs import PROGRAMS
+
+from cubinet._model import sightings, tuning_choices
+from cubinet._run import observers
+from cubinet._tune import catalogue, contest, devices
+from cubinet._tune.contenders import Contenders
+from cubinet._tune.copies import Copies
+from cubinet._tune.launches import Array, Launch, Untimed
+
+ON_CPU = os.environ.get("CUBINET_DEVICE") == "cpu"
+STALL = 'extern "C" __global__ void stall() { for (int i = 0; i < 50; i++) __nanosleep(100000); }'
+
+
+class Stalled:
+    """A GPU that is kept busy for longer than the JIT takes to launch a kernel."""
+
+    def __init__(self, device):
+        import cupy
+
+        self._device, self.identity = device, device.identity
+        self._stream = cupy.cuda.ExternalStream(device.stream)
+        self._stall = cupy.RawKernel(STALL, "stall")
+
+    def microseconds(self, run):
+        with self._stream:
+            self._stall((1,), (1,), ())
+        return self._device.microseconds(run)
+
+
+def for_numba(array, item):
+    if item["kind"] == "record":
+        raise Untimed("this benchmark hands no records to the JIT")
+    interface = {"version": 3, "typestr": np.dtype(item["name"]).str, "data": (array.address, False)}
+    interface |= {"shape": array.shape, "strides": array.strides}
+    return cuda.from_cuda_array_interface(interface, sync=False)
+
+
+def by_the_jit(dispatcher, types, launch, copies):
+    kernel = numba_dispatcher._Kernel(dispatcher.py_func, types, **dispatcher.targetoptions)
+    stream = launch.stream and cuda.external_stream(launch.stream)
+    shape = launch.grid, launch.block, cuda.cudadrv.driver._to_core_stream(stream), launch.shared
+    return functools.partial(kernel.launch, copies.arguments_as(for_numba), *shape)
+
+
+def with_seen_values(spec, kernel, launch):
+    """As `cubinet run` and `cubinet record` would specialise it."""
+    shaped = [SimpleNamespace(shape=Array(*a).shape) if type(a) is list else a for a in launch.arguments]
+    bounds = kernel._entry["signatures"][launch.signature].get("loop_bounds", [])
+    case = sightings.case_in(bounds, shaped)
+    return replace(spec, signatures=[replace(spec.signatures[launch.signature], seen=[case] if case else [])])
+
+
+def measure(folder, dispatcher, types, spec, launch):
+    with devices.device_of(launch) as device:
+        known = catalogue.Catalogue.create(folder, {"library": [spec]}, {}, [device.architecture])
+        trial = known.trial(known.items[0], device.architecture, mapped=True)
+        if trial.refusal:
+            raise Untimed(trial.refusal)
+        contenders = Contenders(trial)
+        copies = Copies(launch, contenders.default.types, device, contenders.sums)
+        field = contenders.field_for(launch, copies, device)
+        timing = contest.timing_of(launch, field, copies, device, folder)
+        tuned = tuning_choices.winner(tuning_choices.decide([timing]), timing)
+        # A second race, since the winner of the first has also been lucky.
+        runs = {name: field.runs[name] for name in (field.default, tuned)}
+        baseline = "general" if ON_CPU else "JIT"
+        runs[baseline] = field.runs[baseline] if ON_CPU else by_the_jit(dispatcher, types, launch, copies)
+        times, _ = contest.race(runs, copies, device if ON_CPU else Stalled(device), folder)
+    shape = " / ".join("x".join(map(str, sizes)) for sizes in (launch.grid, launch.block))
+    row = {"baseline": times[baseline], "cubinet": times[field.default], "tuned": times[tuned]}
+    variant = field.default if tuned == field.default else f"{field.default} -> {tuned}"
+    return row | {"launch": shape, "variant": variant}
+
+
+def main():
+    name, out = sys.argv[1:]
+    warnings.filterwarnings("ignore", "Grid size")
+    checked.prepare(name, on_cpu=ON_CPU)
+    rows, sizes = {}, {}
+
+    def launching(dispatcher, types, spec, kernel, *details):
+        launch = Launch(*details)
+        key = spec.signatures[launch.signature].program.fingerprint  # it may be made many times
+        if launch.threads >= 2 * sizes.get(key, 0):
+            sizes[key], rows[key] = launch.threads, {"kernel": spec.name}
+            own = with_seen_values(spec, kernel, launch)
+            try:
+                rows[key] |= measure(folder, dispatcher, types[launch.signature], own, launch)
+            except Untimed as error:
+                rows[key]["problem"] = str(error)
+
+    def made(dispatcher, types, spec, kernel):
+        kernel._watch(functools.partial(launching, dispatcher, types, spec))
+
+    observers.add_for_kernels(made)
+    np.random.seed(0)
+    with tempfile.TemporaryDirectory() as scratch:
+        folder = Path(scratch)
+        PROGRAMS[name](small=ON_CPU, large=not ON_CPU)[0]()
+    Path(out).write_text(json.dumps(list(rows.values())))
+
+
+if __name__ == "__main__":
+    main()
