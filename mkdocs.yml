@@ -49,6 +49,7 @@ nav:
           - guides/jax.md
           - guides/ufuncs.md
           - guides/host-api.md
+          - guides/tuning.md
           - guides/cmake-and-cpp.md
       - Shipping a library:
           - guides/backends.md
@@ -78,6 +79,7 @@ nav:
           - performance.md
           - performance/launch.md
           - performance/kernels.md
+          - performance/tuning.md
           - performance/run.md
           - performance/libraries.md
           - performance/stumpy.md

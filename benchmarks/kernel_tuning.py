@@ -47,8 +47,13 @@ def install_tuned(work, prefix, source):
     name = f"{prefix}tuned_kernels"
     if not (work / "site" / name).exists():
         project = building.write_project(work, name, source)
-        search = os.pathsep.join([str(kernel_speed.HERE.resolve()), os.environ.get("PYTHONPATH", "")])
-        environment = os.environ | {"PYTHONPATH": search, "CUBINET_ARCHITECTURES": building.architecture()}
+        search = os.pathsep.join(
+            [str(kernel_speed.HERE.resolve()), os.environ.get("PYTHONPATH", "")]
+        )
+        environment = os.environ | {
+            "PYTHONPATH": search,
+            "CUBINET_ARCHITECTURES": building.architecture(),
+        }
         training = [sys.executable, "-c", TRAINING, work / "site", prefix]
         tune = [sys.executable, "-m", "cubinet", "tune", "--", *training]
         subprocess.run(tune, cwd=project, env=environment, check=True, stdout=sys.stderr)
@@ -87,8 +92,14 @@ def report(work, prefix):
     """Print one group's table, and return a line for each launch that a rewrite has slowed."""
     source = (kernel_speed.HERE / "kernels_compared" / f"{prefix}device.py").read_text()
     building.install(work, f"{prefix}speed_kernels", source)
-    ours, tuned = importlib.import_module(f"{prefix}speed_kernels"), install_tuned(work, prefix, source)
-    twins, stall = kernel_speed.load_twins(work, prefix), cupy.RawKernel(kernel_speed.STALL, "stall")
+    ours, tuned = (
+        importlib.import_module(f"{prefix}speed_kernels"),
+        install_tuned(work, prefix, source),
+    )
+    twins, stall = (
+        kernel_speed.load_twins(work, prefix),
+        cupy.RawKernel(kernel_speed.STALL, "stall"),
+    )
     print(f"\n{kernel_speed.GROUPS[prefix]}")
     print(f"{'':33}{'nvcc':>9}{'off':>9}{'cubinet':>9}{'tuned':>9}", end="")
     print(f"{'cubinet / off':>15}{'tuned / off':>13}{'tuned / nvcc':>14}  variants")

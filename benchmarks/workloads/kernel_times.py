@@ -50,7 +50,11 @@ class Stalled:
 def for_numba(array, item):
     if item["kind"] == "record":
         raise Untimed("this benchmark hands no records to the JIT")
-    interface = {"version": 3, "typestr": np.dtype(item["name"]).str, "data": (array.address, False)}
+    interface = {
+        "version": 3,
+        "typestr": np.dtype(item["name"]).str,
+        "data": (array.address, False),
+    }
     interface |= {"shape": array.shape, "strides": array.strides}
     return cuda.from_cuda_array_interface(interface, sync=False)
 
@@ -64,10 +68,14 @@ def by_the_jit(dispatcher, types, launch, copies):
 
 def with_seen_values(spec, kernel, launch):
     """As `cubinet run` and `cubinet record` would specialise it."""
-    shaped = [SimpleNamespace(shape=Array(*a).shape) if type(a) is list else a for a in launch.arguments]
+    shaped = [
+        SimpleNamespace(shape=Array(*a).shape) if type(a) is list else a for a in launch.arguments
+    ]
     bounds = kernel._entry["signatures"][launch.signature].get("loop_bounds", [])
     case = sightings.case_in(bounds, shaped)
-    return replace(spec, signatures=[replace(spec.signatures[launch.signature], seen=[case] if case else [])])
+    return replace(
+        spec, signatures=[replace(spec.signatures[launch.signature], seen=[case] if case else [])]
+    )
 
 
 def measure(folder, dispatcher, types, spec, launch):
@@ -84,7 +92,9 @@ def measure(folder, dispatcher, types, spec, launch):
         # A second race, since the winner of the first has also been lucky.
         runs = {name: field.runs[name] for name in (field.default, tuned)}
         baseline = "general" if ON_CPU else "JIT"
-        runs[baseline] = field.runs[baseline] if ON_CPU else by_the_jit(dispatcher, types, launch, copies)
+        runs[baseline] = (
+            field.runs[baseline] if ON_CPU else by_the_jit(dispatcher, types, launch, copies)
+        )
         times, _ = contest.race(runs, copies, device if ON_CPU else Stalled(device), folder)
     shape = " / ".join("x".join(map(str, sizes)) for sizes in (launch.grid, launch.block))
     row = {"baseline": times[baseline], "cubinet": times[field.default], "tuned": times[tuned]}

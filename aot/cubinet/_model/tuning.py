@@ -52,8 +52,9 @@ class Rule:
 
 @dataclass(frozen=True)
 class Choice:
-    rules: list[Rule] | None = None  # in place of the cost model's mappings; None keeps those
+    rules: list[Rule] = field(default_factory=list)  # they are tried first, in this order
     without: list[str] = field(default_factory=list)  # variants without a mapping to leave out
+    model: bool = True  # the cost model's mappings take what the rules do not
 
 
 @dataclass(frozen=True)
@@ -152,7 +153,7 @@ def read(path: Path) -> list[Entry]:
 
 
 def _check(entry: Entry) -> None:
-    rules = entry.choice.rules or []
+    rules = entry.choice.rules
     if not re.fullmatch("cpu|sm_[0-9]{2,3}", entry.architecture):
         raise ValueError(f"{entry.architecture[:80]!r} is not the architecture of a GPU")
     if len(rules) > MOST_RULES or "general" in entry.choice.without:

@@ -26,7 +26,7 @@ def decide(timings: Sequence[Timing]) -> Choice:
         if better is None:
             break
         best = better
-    return replace(best, rules=best.rules and [_widened(rule, timings) for rule in best.rules])
+    return replace(best, rules=[_widened(rule, timings) for rule in best.rules])
 
 
 def speed_up(choice: Choice, timings: Sequence[Timing]) -> float | None:
@@ -37,11 +37,11 @@ def speed_up(choice: Choice, timings: Sequence[Timing]) -> float | None:
 
 def winner(choice: Choice, timing: Timing) -> str:
     """The contender that runs this launch in a build with this choice."""
-    if choice.rules is None and timing.default not in timing.unmapped:
-        return timing.default
-    for rule in choice.rules or ():
+    for rule in choice.rules:
         if rule.mapping in timing.microseconds and (timing.fill >= rule.fill or not timing.fill):
             return rule.mapping
+    if choice.model and timing.default not in timing.unmapped:
+        return timing.default
     return next(name for name in timing.unmapped if name not in choice.without)
 
 
@@ -55,8 +55,8 @@ def _cost(choice: Choice, timings: Sequence[Timing]) -> float:
 
 
 def _burden(choice: Choice, timings: Sequence[Timing]) -> float:
-    """Of two choices that are about as fast, the one with fewer variants is the lighter."""
-    return _cost(choice, timings) * (1 + _MARGIN) ** len(choice.rules or ())
+    """Of two choices that are about as fast, the one that changes less is the lighter."""
+    return _cost(choice, timings) * (1 + _MARGIN) ** (len(choice.rules) + (not choice.model))
 
 
 def _gains(old: Choice, new: Choice, timings: Sequence[Timing]) -> bool:
@@ -85,7 +85,9 @@ def _rivals(choice: Choice, timings: Sequence[Timing]) -> Iterator[Choice]:
     for count in range(MOST_RULES + 1):
         for chosen in itertools.permutations(rules, count):
             if len({rule.mapping for rule in chosen}) == count:
-                yield replace(choice, rules=list(chosen))
+                yield replace(choice, rules=list(chosen), model=False)
+                if wrong.isdisjoint(timing.default for timing in timings):
+                    yield replace(choice, rules=list(chosen), model=True)
 
 
 def _widened(rule: Rule, timings: Sequence[Timing]) -> Rule:

@@ -40,6 +40,7 @@ class Wishes:
     # For each of these architectures, the mappings to build in place of the model's choice, in the
     # order in which to try them. None asks for all candidates, with no conditions on the launch.
     mappings: tuple[tuple[str, tuple[Wanted, ...] | None], ...] = ()
+    keeping: tuple[str, ...] = ()  # those of them on which the model's choice still follows
 
 
 def wishes_of(spec: Spec, lowered: Lowered, architectures: Sequence[Architecture]) -> Wishes:

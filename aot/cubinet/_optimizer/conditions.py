@@ -43,6 +43,15 @@ def fast_facts(
     return fast if strided or aligned or (loops and (disjoint or fixed)) or proves_more else None
 
 
+def why_only_general(module: Module, general: Facts) -> str:
+    """A sentence, for when `fast_facts` has given none."""
+    if _sees_all_memory(module, general):
+        return "It has no `fast` variant, because the general one is as simple as that would be."
+    return (
+        "It has no `fast` variant, because not all the memory that it uses is in array arguments."
+    )
+
+
 def special_facts(
     module: Module, general: Facts, prove: Prove, known: Sequence[Condition]
 ) -> Facts:

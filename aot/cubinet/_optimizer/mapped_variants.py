@@ -111,7 +111,7 @@ class Mapper:
         made, entry = rewriter.build(choice), f"{self.program.entry}_{name}"
         self.notes.append(f"Variant {name} {made.description}.")
         code = symbol_names.moved(made.module, self.program.entry, entry)
-        decided = tuple(architecture for architecture, _ in self.wishes.mappings)
+        decided = tuple(a for a, _ in self.wishes.mappings if a not in self.wishes.keeping)
         return Specialization(
             name,
             strictest([*base.facts.conditions, *made.conditions]),

@@ -12,6 +12,7 @@ from .._model.wishes import Wishes
 from . import passes
 from .arguments import arguments_of
 from .assumptions import assumptions
+from .conditions import why_only_general
 from .facts import Facts
 from .mapped_variants import Base, Mapper, plain_base
 from .passes import Pass, variables
@@ -53,7 +54,7 @@ def variants_of(
             types, parameters, aggregates.simplified(linking.link(defined)), entry
         )
         program = replace(program, modules=tuple(map(str, defined)))
-        return Outcome(types, [Specialization("general", [], program)])
+        return Outcome(types, [Specialization("general", [], program)], _why_off(program))
 
     module = run(passes.BEFORE_PROOFS, linking.link(parts), Facts(entry))
     foreign = any(not link.builtin for link in program.links)
@@ -89,6 +90,11 @@ def variants_of(
         variants.insert(-1, Specialization(proposal.name, list(proposal.facts.conditions), own))
         notes += proposal.notes
 
+    if len(variants) == 1:
+        notes.append(why_only_general(module, facts))
+    if not (wishes.on_gpu or wishes.forced or wishes.mappings):
+        notes.append("Its threads run as asked, because the build has no architecture of a GPU.")
+
     mapper = Mapper(program, types, parameters, names, wishes)
     if mapper.admits(general, entry):
         if all(base.name != "fast" for base in bases):
@@ -97,6 +103,14 @@ def variants_of(
             mapper.insert(variants, base)
     variants = refined(variants, facts.arguments, wishes, notes)
     return Outcome(types, variants, notes + mapper.notes, mapper.candidates, bounds)
+
+
+def _why_off(program: Program) -> list[str]:
+    options = program.options
+    cause = (
+        "`debug=True`" if options.debug else "`optimize = false`" if options.opt else "`opt=False`"
+    )
+    return [] if program.sites else [f"It is not optimised, because of {cause}."]
 
 
 def run(chain: Iterable[Pass], module: Module, facts: Facts) -> Module:

@@ -81,10 +81,11 @@ def wished(wishes: Wishes, verdicts: Verdicts) -> Wishes:
     for architecture, verdict in sorted(verdicts.items()):
         if verdict.choice is None:
             mappings.append((architecture, None))
-        elif (rules := verdict.choice.rules) is not None:
+        elif (rules := verdict.choice.rules) or not verdict.choice.model:
             wanted: list[Wanted] = [{**stored.mapping_in(r.mapping), "fill": r.fill} for r in rules]
             mappings.append((architecture, tuple(wanted)))
-    return replace(wishes, mappings=tuple(mappings)) if mappings else wishes
+    keeping = (name for name, _ in mappings if (own := verdicts[name].choice) and own.model)
+    return replace(wishes, mappings=tuple(mappings), keeping=tuple(keeping))
 
 
 def thinned(variant: Specialization, verdicts: Verdicts) -> Specialization:
@@ -107,10 +108,9 @@ def in_words(choice: Choice, timings: Sequence[stored.Timing]) -> str:
     if choice == Choice():
         return "nothing was clearly faster than the cost model's choice"
     parts = [
-        f"one variant {mapping_in_words(stored.mapping_in(rule.mapping))}"
-        for rule in choice.rules or ()
+        f"one variant {mapping_in_words(stored.mapping_in(rule.mapping))}" for rule in choice.rules
     ]
-    parts += ["its threads run as asked"] * (choice.rules == [])
+    parts += ["the cost model's mappings are left out"] * (not choice.model)
     parts += [f"variant {name} is left out" for name in choice.without]
     if (gain := tuning_choices.speed_up(choice, timings)) is not None:
         parts.append(f"that was {gain:.2f} times as fast as the cost model's choice")

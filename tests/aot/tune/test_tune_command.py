@@ -101,10 +101,24 @@ def test_on_a_gpu_copies_are_timed_on_the_stream_and_wrong_results_lose(project,
     assert tuning.mapping_in(rule.mapping)["work"] == [1, 1, 1]
 
     (signature,) = compile_project(project).manifest["kernels"]["accumulate"]["signatures"]
-    mapped = [each for each in signature["variants"] if "mapping" in each]
-    assert [(tuning.spell(each["mapping"]), each["tuned"]) for each in mapped] == [
-        (rule.mapping, True)
-    ]
+    mapped = [each for each in signature["variants"] if each.get("tuned")]
+    assert [tuning.spell(each["mapping"]) for each in mapped] == [rule.mapping]
+    assert mapped[0] is signature["variants"][0]
+
+
+@pytest.mark.isolated
+def test_info_says_what_each_variant_does_and_why_there_are_no_others(site, monkeypatch):
+    monkeypatch.setenv("CUBINET_DEVICE", "cpu")
+    monkeypatch.syspath_prepend(site)
+    import sample
+
+    (loud,), (accumulate,) = sample.loud.info(), sample.accumulate.info()
+    assert any("because it prints" in note for note in loud["notes"])
+    first = accumulate["variants"][0]
+    assert first["summary"].startswith("It runs blocks of ")
+    assert "with their warps along y" in first["summary"]
+    assert "out overlaps no other argument" in first["conditions"]
+    assert (first["tuned"], accumulate["tuned_on"]) == (False, [])
 
 
 def test_a_failing_or_idle_command_changes_nothing(project):

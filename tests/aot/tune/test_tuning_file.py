@@ -8,6 +8,7 @@ from unittest import mock
 
 import pytest
 
+from cubinet import _cli
 from cubinet._model import bundle, settings, tuning, tuning_choices
 from cubinet._model.tuning import Choice, Entry, Rule, Timing
 from cubinet._packaging import additions
@@ -50,7 +51,9 @@ def test_a_gain_must_exceed_the_margin_the_noise_and_the_clock():
 def test_sizes_get_their_own_mappings_and_one_size_is_weighed_by_use():
     small, large = timing(2000, 100, turned=10, joined=20), timing(turned=1000, joined=500)
     assert winners(small, large) == [TURNED, JOINED]
-    assert 2000 < tuning_choices.decide([small, large]).rules[0].fill < 10**6
+    choice = tuning_choices.decide([small, large])
+    assert (len(choice.rules), choice.model) == (1, True)
+    assert 2000 < choice.rules[0].fill < 10**6
     first, second = timing(turned=100, joined=50), timing(turned=100, joined=130)
     assert winners(first, replace(second, count=9)) == [TURNED] * 2
     assert winners(replace(first, count=9), second) == [JOINED] * 2
@@ -58,8 +61,8 @@ def test_sizes_get_their_own_mappings_and_one_size_is_weighed_by_use():
 
 def test_a_slow_variant_is_left_out_and_a_wrong_one_never_wins():
     short = timing(10, default="fast_wide", fast_wide=90, fast=60)
-    assert tuning_choices.decide([short]) == Choice(None, ["fast_wide"])
-    assert tuning_choices.decide([timing(fast=50, turned=100)]) == Choice([])
+    assert tuning_choices.decide([short]) == Choice([], ["fast_wide"])
+    assert tuning_choices.decide([timing(fast=50, turned=100)]) == Choice(model=False)
     assert winners(timing(turned=None)) == ["general"]
     elsewhere = timing(5000, turned=10, joined=None)
     assert JOINED not in winners(timing(turned=100, joined=10), elsewhere)
@@ -151,8 +154,8 @@ def test_a_build_follows_the_file_for_that_gpu_alone_and_ignores_what_is_stale(p
     with pytest.raises(BuildError, match=r"'tuning' names 'a b/t\.json', and there is no such"):
         compile_project(project)
     path = project / "a b" / "t.json"
-    chosen = entry_for(project, "accumulate", Choice([Rule(JOINED, 5000)]))
-    thinned = entry_for(project, "total", Choice(None, ["fast_combined"]))
+    chosen = entry_for(project, "accumulate", Choice([Rule(JOINED, 5000)], model=False))
+    thinned = entry_for(project, "total", Choice([], ["fast_combined"]))
     tuning.write([chosen, thinned, replace(chosen, kernel="gone", code="0")], path)
     module = compile_project(project)
     assert [n for n in running(module, "accumulate", (8, 6)) if n != "fast"] == [JOINED, "general"]
@@ -182,12 +185,32 @@ def test_a_build_follows_the_file_for_that_gpu_alone_and_ignores_what_is_stale(p
     assert "fast_combined" not in running(changed, "total", (8, 6))  # which has only moved
 
 
+def test_inspect_says_what_tuning_and_the_optimiser_did(project, capsys):
+    chosen = entry_for(project, "accumulate", Choice([Rule(JOINED, 5000)], model=False))
+    tuning.write([chosen], project / "a b" / "t.json")
+    wheel = mock.Mock(path=SAMPLE, modules={"sample": compile_project(project).manifest})
+    with mock.patch("cubinet._inspect.wheel_reader.read", return_value=wheel):
+        _cli.main(["inspect", "any.whl", "--gpu", "sm_86"])
+    text = capsys.readouterr().out
+    for words in (
+        "2 along x by 4 along y, and merges their loads and stores into wide ones. Tuning chose it",
+        "each of a and out is small enough for 32-bit indices",
+        "the launch has at least 5000 threads for each multiprocessor",
+        "Gives way to the next variant",
+        "not sm_80: it was not chosen for sm_86",
+        "It combines a warp's atomics on one address.",
+        "Its threads run as asked, because it prints",
+    ):
+        assert words in text
+
+
 def test_gpus_that_share_an_image_and_disagree_are_weighed_together(project):
     first = entry_for(project, "accumulate", Choice(), "A10", [timing(turned=100, joined=101)])
     other = {"choice": Choice([Rule(JOINED, 9000)]), "timings": [timing(turned=100, joined=50)]}
     second = replace(first, architecture="sm_89", gpu="L4", **other)
     tuning.write([first, second], project / "a b" / "t.json")
     module = compile_project(project)
-    assert running(module, "accumulate", (8, 9))[0] == JOINED
+    first, second, *_ = running(module, "accumulate", (8, 9))
+    assert (first, second) == (JOINED, "mapped2")  # the model's still serve the other launches
     (signature,) = module.manifest["kernels"]["accumulate"]["signatures"]
     assert signature["tuned"] == {"sm_86": ["A10", "L4"]}

@@ -4,6 +4,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import cast
 
+from cubinet_runtime.wording import mapping_in_words
+
 from ..._ir import ssa
 from ..._ir.module import Module
 from ..._model.manifest import Condition, Mapping
@@ -90,15 +92,4 @@ class Rewriter:
         if layout.wide:
             conditions = widening.widen(Body(module, function.name, body.arguments))
         conditions += choice.conditions
-        return Mapped(layout.mapping, conditions, module, self._told(layout))
-
-    def _told(self, layout: Layout) -> str:
-        axes = [axis for axis in layout.order if axis in self._body.axes]
-        block = " x ".join(str(layout.block[axis]) for axis in sorted(axes))
-        parts = [f"runs blocks of {block} with their warps along {'xyz'[layout.order[0]]}"]
-        if layout.joined:
-            counts = (f"{layout.work[axis]} along {'xyz'[axis]}" for axis in sorted(layout.joined))
-            parts.append(f"joins threads in one, {' by '.join(counts)}")
-        if layout.wide:
-            parts.append("merges their loads and stores into wide ones")
-        return ", and ".join(filter(None, [", ".join(parts[:-1]), parts[-1]]))
+        return Mapped(layout.mapping, conditions, module, mapping_in_words(layout.mapping))
