@@ -143,6 +143,7 @@ INDEPENDENT = [
     "a[2 * i] = a[2 * i + 1]",
     "for k in range(1, c.shape[1]): c[i, k] += c[i, k - 1]",
     "c[0, i] += c[1, i]",
+    "for k in range(3): a[i] += b[k]",
     "cuda.atomic.max(d, a[i], b[i])",
     "a[b[i]] += 1",
     "if i < len(b): a[i + len(b)] = a[i]",

@@ -86,6 +86,7 @@ def _promote(body: Body, loop: cfg.Loop, group: list[Access], first: str) -> Non
         (copy,) = cloning.clone({before: header[count:]}, held.strip('%"'), starts).values()
         function.blocks[before][-1:] = copy
         function.blocks[load] = [*loading, editing.jump(way_in)]
+        editing.change_source(function.blocks[way_in], before, [before, load])
 
     def in_register(at: Instruction) -> list[Instruction]:
         if at.opcode not in ("load", "store") or at.operands[-1] != pointer:
