@@ -70,11 +70,11 @@ class Prover:
         module.function(self._entry).entry[:0] = assumptions
         parsed = to_llvm(module)
         if self.long:
-            _cheap_passes().run(parsed, pass_builder())
+            _cheap_passes().run(parsed, _pass_builder())
             return self._read(parse(str(parsed)))
         proofs = None
         for _ in range(_MAX_ROUNDS):
-            builder = pass_builder()
+            builder = _pass_builder()
             builder.getModulePassManager().run(parsed, builder)
             before, proofs = proofs, self._read(parse(str(parsed)))
             # Only a loop whose direction is still open has its test for overflow left.
@@ -175,7 +175,7 @@ def _cheap_passes() -> llvm.ModulePassManager:
     return manager
 
 
-def pass_builder() -> llvm.PassBuilder:
+def _pass_builder() -> llvm.PassBuilder:
     options = llvm.create_pipeline_tuning_options(speed_level=2)
     options.loop_unrolling = options.loop_interleaving = False
     options.loop_vectorization = options.slp_vectorization = False

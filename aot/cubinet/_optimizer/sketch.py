@@ -22,7 +22,6 @@ from .._ir.parser import parse
 from .._ir.workarounds import for_llvm, hide_intrinsics, to_llvm
 from .communication import is_arithmetic
 from .edits import HELPERS, copy
-from .prover import pass_builder
 
 Polynomial = dict[tuple[str, ...], int]  # the sorted atoms of each term -> its factor
 
@@ -242,7 +241,10 @@ def _in_registers(module: Module, entry: str, watched: list[str]) -> Function:
     for _ in range(3):  # an iterator holds the address of its counter, and `zip` holds iterators
         manager.add_sroa_pass()
         manager.add_instruction_combine_pass()
-    manager.run(parsed, pass_builder())
+    # Not the prover's, which sets an option of LLVM for the whole process.
+    llvm.initialize_native_target()
+    machine = llvm.Target.from_default_triple().create_target_machine()
+    manager.run(parsed, llvm.create_pass_builder(machine, llvm.create_pipeline_tuning_options()))
     return parse(str(parsed)).function(entry)
 
 
