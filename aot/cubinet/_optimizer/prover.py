@@ -5,7 +5,8 @@ that value as arguments. The copy is inlined, optimised and thrown away. A claim
 become the constant `true` in every probe that is left, or if `intervals` can show that it is.
 """
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from dataclasses import replace
 from functools import cache
 
@@ -75,7 +76,8 @@ class Prover:
         proofs = None
         for _ in range(_MAX_ROUNDS):
             builder = _pass_builder()
-            builder.getModulePassManager().run(parsed, builder)
+            with _bounds_kept():
+                builder.getModulePassManager().run(parsed, builder)
             before, proofs = proofs, self._read(parse(str(parsed)))
             # Only a loop whose direction is still open has its test for overflow left.
             calls = proofs.remainder.instructions("call")
@@ -156,11 +158,20 @@ def _cut_blocks(function: Function) -> None:
     function.blocks = blocks
 
 
+@contextmanager
+def _bounds_kept() -> Iterator[None]:
+    """LLVM would make `i != n` of `i < n`. The option is global, and would change `cpu` code."""
+    llvm.set_option("cubinet", "-disable-lftr=true")
+    try:
+        yield
+    finally:
+        llvm.set_option("cubinet", "-disable-lftr=false")
+
+
 @cache
 def _target_machine() -> llvm.TargetMachine:
     """Any will do: it guides cost models, not proofs."""
     llvm.initialize_native_target()
-    llvm.set_option("cubinet", "-disable-lftr")  # it makes `i != n` of `i < n`, and loses the bound
     return llvm.Target.from_default_triple().create_target_machine()
 
 

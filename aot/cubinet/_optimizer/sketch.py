@@ -241,7 +241,6 @@ def _in_registers(module: Module, entry: str, watched: list[str]) -> Function:
     for _ in range(3):  # an iterator holds the address of its counter, and `zip` holds iterators
         manager.add_sroa_pass()
         manager.add_instruction_combine_pass()
-    # Not the prover's, which sets an option of LLVM for the whole process.
     llvm.initialize_native_target()
     machine = llvm.Target.from_default_triple().create_target_machine()
     manager.run(parsed, llvm.create_pass_builder(machine, llvm.create_pipeline_tuning_options()))

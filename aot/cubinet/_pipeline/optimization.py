@@ -42,7 +42,7 @@ def optimize(
         keys.append(
             digest("variants", s.program.fingerprint, s.types, s.parameters, s.optimize, *asked)
         )
-    # Always in workers, since the prover sets an option of LLVM that would change `cpu` code.
+    # Always in workers: while it runs, the prover sets an option of LLVM for its whole process.
     results = build.run("Optimising", tasks, keys, tasks_per_worker=100)
     optimized = []
     for (spec, lowered), own, result in zip(signatures, verdicts, results, strict=True):
