@@ -2,20 +2,21 @@
 
 Each function imports its library and sets the job up. It returns `work`, which may be called again
 and again, and gives the numbers to compare. With it goes the error that they may have, relative to
-the largest of them: the JIT's own results vary with the order of atomic additions.
+the largest of them: the JIT's own results vary with the order of atomic additions. A `small`
+job is for checked.py.
 """
 
 import numpy as np
 
 
-def fbpic():
+def fbpic(small=False):
     """A laser pulse drives a wake in a plasma."""
     from fbpic.lpa_utils.laser import add_laser_pulse
     from fbpic.lpa_utils.laser.laser_profiles import GaussianLaser
     from fbpic.main import Simulation
     from scipy.constants import c, e, m_e
 
-    cells, length, radius = 512, 40e-6, 20e-6
+    cells, length, radius = 64 if small else 512, 40e-6, 20e-6
     simulation = Simulation(
         cells, length, 48, radius, 2, length / cells / c, use_cuda=True, verbose_level=0
     )
@@ -24,18 +25,18 @@ def fbpic():
     add_laser_pulse(simulation, GaussianLaser(a0=1.5, waist=5e-6, tau=16e-15, z0=15e-6))
 
     def work():
-        simulation.step(50, show_progress=False)
+        simulation.step(3 if small else 50, show_progress=False)
         return simulation.fld.interp[0].Ez.real.copy()
 
     return work, 1e-8
 
 
-def gamdpy():
+def gamdpy(small=False):
     """A Lennard-Jones crystal of 2,048 atoms, at constant energy."""
     import gamdpy as gp
 
     crystal = gp.Configuration(D=3)
-    crystal.make_lattice(gp.unit_cells.FCC, cells=[8, 8, 8], rho=1.05)
+    crystal.make_lattice(gp.unit_cells.FCC, cells=[5 if small else 8] * 3, rho=1.05)
     crystal["m"] = 1.0
     crystal["v"] = 0.3 * np.random.standard_normal((crystal.N, 3)).astype(np.float32)
     pair = gp.apply_shifted_potential_cutoff(gp.LJ_12_6_sigma_epsilon)
@@ -47,7 +48,9 @@ def gamdpy():
         if not simulations:  # its constructor compiles
             integrator = gp.integrators.NVE(dt=0.002)
             simulations.append(
-                gp.Simulation(crystal, potential, integrator, actions, 1, 256, "memory")
+                gp.Simulation(
+                    crystal, potential, integrator, actions, 1, 32 if small else 256, "memory"
+                )
             )
         simulations[0].run(verbose=False)
         return np.concatenate([crystal["U"], crystal["v"].ravel()])
@@ -55,14 +58,14 @@ def gamdpy():
     return work, 1e-3
 
 
-def datashader():
+def datashader(small=False):
     """Three aggregates of a warped mesh of a million cells."""
     import cupy
     import datashader as ds
     import xarray as xr
 
     ds.reductions.cp = cupy  # it finds CuPy by itself only where cuDF is installed too
-    u, v = cupy.meshgrid(cupy.linspace(0, 1, 1000), cupy.linspace(0, 1, 1000))
+    u, v = cupy.meshgrid(*[cupy.linspace(0, 1, 100 if small else 1000)] * 2)
     places = {"x": (("j", "i"), u + 0.1 * cupy.sin(6 * v)), "y": (("j", "i"), v + 0.2 * u * u)}
     mesh = xr.DataArray(cupy.cos(20 * u * v), dims=("j", "i"), coords=places, name="z")
     canvas = ds.Canvas(600, 600, x_range=(0, 1), y_range=(0, 1))
@@ -75,26 +78,29 @@ def datashader():
     return work, 1e-12
 
 
-def frbb():
+def frbb(small=False):
     """Fit a boosted classifier to 20,000 samples, and apply it."""
     from frbb import FastRealBoostBins
 
-    samples = np.random.standard_normal((20_000, 32)).astype(np.float32)
-    labels = np.sign(samples[:, :8] ** 3 @ np.arange(1, 9) + np.random.standard_normal(20_000))
+    count = 1000 if small else 20_000
+    samples = np.random.standard_normal((count, 32)).astype(np.float32)
+    labels = np.sign(samples[:, :8] ** 3 @ np.arange(1, 9) + np.random.standard_normal(count))
 
     def work():
-        classifier = FastRealBoostBins(T=24, B=16).fit(samples, labels.astype(np.int8))
+        classifier = FastRealBoostBins(T=3 if small else 24, B=16).fit(
+            samples, labels.astype(np.int8)
+        )
         assert classifier.fit_mode == "numba_cuda"
         return classifier.decision_function(samples)
 
     return work, 1e-3
 
 
-def stumpy():
+def stumpy(small=False):
     """The matrix profile of a random walk, and its join with another."""
     import stumpy
 
-    walks = np.random.standard_normal((2, 2048)).cumsum(axis=1)
+    walks = np.random.standard_normal((2, 256 if small else 2048)).cumsum(axis=1)
 
     def work():
         own = stumpy.gpu_stump(walks[0], 64)

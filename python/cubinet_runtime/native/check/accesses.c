@@ -13,24 +13,12 @@ typedef enum {
 
 static const char *const actions[PLANES] = {"write", "write", "read", "read", "atomic", "atomic"};
 
-/* Whether an access is in the running thread's past. Shared memory starts anew in each block. */
 static inline bool is_past(const Region *region, Stamp stamp) {
-    Stamp apart = stamp ^ checker.stamp;
-    if (stamp < checker.grid_floor || !(apart & checker.thread_mask)) return true;
-    if (apart & checker.block_mask ? region->shared : stamp < checker.block_floor) return true;
-    return checker.subtle && is_known(stamp);
-}
-
-static inline bool is_of_block(Stamp stamp) {
-    return stamp && !((stamp ^ checker.stamp) & checker.block_mask);
+    return is_plainly_past(region, stamp) || (checker.subtle && is_known(stamp));
 }
 
 static inline bool is_live(const Region *region, Stamp stamp) {
     return stamp >= checker.grid_floor && (!region->shared || is_of_block(stamp));
-}
-
-static inline bool is_farther(Stamp one, Stamp other, Stamp from) {
-    return ((one ^ from) & checker.thread_mask) >= ((other ^ from) & checker.thread_mask);
 }
 
 /* Note a read or an atomic in its two planes. */
@@ -43,20 +31,7 @@ static inline void note(const Region *region, int plane, size_t cell, Stamp own)
 }
 
 static inline bool holds(uintptr_t address, const void *value, uint64_t size) {
-    if (value && size == 4) return !memcmp((const void *)address, value, 4);
-    if (value && size == 8) return !memcmp((const void *)address, value, 8);
     return value && !memcmp((const void *)address, value, size);
-}
-
-/* The stamp of a write that follows all earlier accesses to its cell. */
-static inline Stamp stamp_of_write(const Region *region, size_t cell, uint64_t site,
-                                   const void *value) {
-    Stamp own = checker.stamp | site, read = region->planes[READ][cell];
-    if (read < checker.block_floor || !is_of_block(read)) return own;
-    if (!holds(region->start + (cell << region->shift), value, 1u << region->shift))
-        return own | OVERWROTE;
-    Stamp last = region->planes[WRITE][cell];
-    return last >= checker.block_floor && is_of_block(last) ? own | (last & OVERWROTE) : own;
 }
 
 static inline Stamp stamp_in(const Region *region, int plane, size_t cell) {
@@ -105,13 +80,14 @@ static void store_cell(Region *region, size_t cell, uint64_t site, const void *v
     uintptr_t address = address_of_cell(region, cell);
     Stamp last = region->planes[WRITE][cell], twin = stamp_in(region, WRITE + 1, cell);
     bool last_past = is_past(region, last), twin_past = is_past(region, twin);
-    bool repeats = !(last_past && twin_past) && holds(address, value, 1u << region->shift);
+    bool same = holds(address, value, 1u << region->shift);
+    bool repeats = same && !(last_past && twin_past);
     if (!repeats) require_both(region, WRITE, cell, WRITE, site);
     /* Those who have read the value that is stored again lose nothing. */
     if (!repeats || last & OVERWROTE) require_both(region, READ, cell, WRITE, site);
     require_both(region, ATOMIC, cell, WRITE, site);
     if (!repeats) {
-        region->planes[WRITE][cell] = stamp_of_write(region, cell, site, value);
+        region->planes[WRITE][cell] = stamp_of_write(last, region->planes[READ][cell], site, same);
         if (twin) region->planes[WRITE + 1][cell] = 0;
         return;
     }
@@ -121,6 +97,7 @@ static void store_cell(Region *region, size_t cell, uint64_t site, const void *v
         region->planes[WRITE + 1][cell] = last;
     region->planes[WRITE][cell] = checker.stamp | site | (last & OVERWROTE);
     checker.thread->repeats[checker.thread->repeat_count++ % REPEATS] = address;
+    checker.in_order = false;
 }
 
 static void update_cell(Region *region, size_t cell, uint64_t site, bool supersedes) {
@@ -239,20 +216,11 @@ static inline bool is_inside(const Region *region, uintptr_t address, uint64_t s
     return offset < region->size && offset + size <= region->size && !(address & (alignment - 1));
 }
 
-static inline bool is_written(const unsigned char *written, uint64_t size) {
-    uint32_t word, ones = 0x01010101;
-    if (size != 4 && size != 8) return !is_unwritten(LOADS, written, size);
-    memcpy(&word, written, 4);
-    ones &= word;
-    memcpy(&word, written + size - 4, 4);
-    return (ones & word) == 0x01010101;
-}
-
 static __attribute__((noinline)) void read_shadowed(uintptr_t address, uint64_t size,
                                                     uint64_t alignment, uint64_t site,
                                                     const Region *region) {
     uint64_t offset = address - region->start;
-    if (!region->written || is_written(region->written + offset, size)) {
+    if (!region->written || !is_unwritten(LOADS, region->written + offset, size)) {
         if (region->read_only) return;
         size_t cell = offset >> region->shift;
         if (LIKELY(is_usual(region, offset, size))) {
@@ -284,7 +252,7 @@ void cubinet_cpu_check_write(uintptr_t address, uint64_t size, uint64_t alignmen
         if (LIKELY(is_past(region, *last) &&
                    (read < checker.grid_floor ||
                     (is_past(region, read) && is_past(region, region->planes[READ + 1][cell]))))) {
-            *last = stamp_of_write(region, cell, site, value);
+            *last = stamp_of_write(*last, read, site, holds(address, value, size));
             if (region->written) memset(region->written + offset, 1, size);
             return;
         }

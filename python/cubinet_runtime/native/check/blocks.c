@@ -70,29 +70,31 @@ void enter_thread(uint32_t rank) {
     Block *block = checker.block;
     Thread *thread = checker.thread = &block->threads[block->slot->thread_count ? rank : 0];
     const Warp *warp = &block->warps[rank / WARP_SIZE];
-    checker.rank = rank;
     checker.stamp = thread->time << checker.time_shift | block->position << checker.block_shift |
                     (Stamp)rank << RANK_SHIFT;
     checker.subtle =
         thread->clocks[KNOWN] || warp->time > block->time || warp->partial_time > block->time;
 }
 
-/* The start of each thread. Those that never wait come in order, and share one Thread. */
-void cubinet_cpu_check_begin(const Sites *sites) {
-    checker.sites = sites;
+static __attribute__((noinline)) void begin_thread(const Sites *sites) {
     Thread *thread = checker.thread;
-    const Block *block = checker.block;
+    Block *block = checker.block;
+    checker.sites = sites;
     if (thread->repeat_count) memset(thread->repeats, 0, sizeof thread->repeats);
     thread->repeat_count = 0;
     if (block->slot->thread_count) return;
-    if (LIKELY(!block->has_clocks && checker.rank != UINT32_MAX)) {
-        checker.rank++;
+    if (block->has_clocks) forget_clocks(thread);
+    thread->time = block->time;
+    enter_thread(checker.stamp ? own_rank() + 1 : 0);
+    checker.in_order = !block->has_clocks;
+}
+
+/* The start of each thread. Those that never wait come in order, and share one Thread. */
+void cubinet_cpu_check_begin(const Sites *sites) {
+    if (LIKELY(checker.in_order))
         checker.stamp += 1 << RANK_SHIFT;
-    } else {
-        forget_clocks(thread);
-        thread->time = block->time;
-        enter_thread(checker.rank + 1);
-    }
+    else
+        begin_thread(sites);
 }
 
 /* Before a barrier or a warp operation. */
@@ -111,9 +113,9 @@ static Event waiting(const Block *block, uint32_t rank) {
 }
 
 void check_after_step(const cpu_thread *thread) {
-    if (thread->wait >= WAIT_SYNCWARP && !(thread->mask >> checker.rank % WARP_SIZE & 1))
-        stop((Finding){
-            "own_mask", {waiting(checker.block, checker.rank)}, .numbers = {thread->mask}});
+    if (thread->wait >= WAIT_SYNCWARP && !(thread->mask >> own_rank() % WARP_SIZE & 1))
+        stop(
+            (Finding){"own_mask", {waiting(checker.block, own_rank())}, .numbers = {thread->mask}});
 }
 
 static void sync_warp(uint32_t number, uint32_t mask) {
@@ -219,7 +221,8 @@ cpu_progress check_advance(cpu_slot *slot) {
     checker.shared = block->shared;
     checker.block_floor = block->time << checker.time_shift;
     checker.thread = block->threads;
-    checker.rank = UINT32_MAX;
+    checker.stamp = 0;
+    checker.in_order = false;
     if (_setjmp(checker.escape)) return slot->progress = BLOCK_STUCK;
     cpu_progress progress = cpu_slot_advance(slot);
     if (progress == BLOCK_STUCK) explain_stuck(block);

@@ -13,20 +13,25 @@
 
 /* The time below which the running thread knows a lane's accesses through syncwarp. */
 static uint64_t time_of_lane(uint32_t lane) {
-    const Warp *warp = &checker.block->warps[checker.rank / WARP_SIZE];
-    uint64_t time = warp->lanes ? warp->lanes[checker.rank % WARP_SIZE][lane] : 0;
+    const Warp *warp = &checker.block->warps[own_rank() / WARP_SIZE];
+    uint64_t time = warp->lanes ? warp->lanes[own_rank() % WARP_SIZE][lane] : 0;
     return time > warp->time ? time : warp->time;
 }
 
 bool is_known(Stamp stamp) {
     uint64_t time = stamp >> checker.time_shift, block = block_of(stamp);
     uint32_t rank = rank_of(stamp);
-    if (block == checker.block->position && rank / WARP_SIZE == checker.rank / WARP_SIZE &&
+    if (block == checker.block->position && rank / WARP_SIZE == own_rank() / WARP_SIZE &&
         time < time_of_lane(rank % WARP_SIZE))
         return true;
     const Clock *known = checker.thread->clocks[KNOWN];
     return known && (time < time_in(known, KEY(WHOLE_BLOCK, block)) ||
                      time < time_in(known, KEY(rank, block)));
+}
+
+static void use_clocks(void) {
+    checker.block->has_clocks = true;
+    checker.in_order = false;
 }
 
 void forget_clocks(Thread *thread) {
@@ -54,7 +59,7 @@ void pool_clocks(Thread *threads, uint32_t count, uint32_t lanes, bool acquires)
 void cubinet_cpu_check_fence(int64_t scope) {
     Block *block = checker.block;
     Thread *thread = checker.thread;
-    block->has_clocks = true;
+    use_clocks();
     for (int each = 0; each <= scope; each++) {
         join_clock(&thread->clocks[KNOWN], thread->clocks[SEEN + each]);
         drop_clock(&thread->clocks[SEEN + each]);
@@ -64,8 +69,8 @@ void cubinet_cpu_check_fence(int64_t scope) {
     Span own[WARP_SIZE + 1];
     size_t count = 0;
     for (uint32_t lane = 0; lane < WARP_SIZE; lane++) {
-        uint32_t rank = checker.rank - checker.rank % WARP_SIZE + lane;
-        uint64_t time = rank == checker.rank ? thread->time : time_of_lane(lane);
+        uint32_t rank = own_rank() - own_rank() % WARP_SIZE + lane;
+        uint64_t time = rank == own_rank() ? thread->time : time_of_lane(lane);
         uint64_t key = KEY(rank, block->position);
         if (time > block->time) own[count++] = (Span){key, key, time};
     }
@@ -79,7 +84,7 @@ void cubinet_cpu_check_fence(int64_t scope) {
         drop_clock(&fenced[IN_GRID]);
         join_clock(&fenced[IN_GRID], fenced[IN_BLOCK]);
     }
-    enter_thread(checker.rank);
+    enter_thread(own_rank());
 }
 
 bool pass_clocks(uintptr_t address, bool shared, bool fetches) {
@@ -89,7 +94,8 @@ bool pass_clocks(uintptr_t address, bool shared, bool fetches) {
     for (int scope = shared ? IN_BLOCK : IN_GRID; scope >= 0; scope--) {
         Clock **left = release_at(tables[scope], address, clocks[FENCED + scope] != NULL);
         if (!left) continue;
-        found = checker.block->has_clocks = true;
+        found = true;
+        use_clocks();
         if (fetches) join_clock(&clocks[SEEN + scope], *left);
         join_clock(left, clocks[FENCED + scope]);
     }
@@ -102,7 +108,7 @@ void cubinet_cpu_check_poll(uintptr_t address) {
     for (int scope = 0; scope < 2; scope++) {
         Clock **left = release_at(tables[scope], address, false);
         if (!left) continue;
-        checker.block->has_clocks = true;
+        use_clocks();
         join_clock(&checker.thread->clocks[SEEN + scope], *left);
     }
 }

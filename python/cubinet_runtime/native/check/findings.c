@@ -2,7 +2,7 @@
 #include "state.h"
 
 Event own_access(const char *action, uint64_t site) {
-    return (Event){action, (uint32_t)site, checker.rank, checker.block->position};
+    return (Event){action, (uint32_t)site, own_rank(), checker.block->position};
 }
 
 void locate(Finding *finding, uintptr_t address) {

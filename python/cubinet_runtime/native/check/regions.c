@@ -24,8 +24,13 @@ static bool provide(Region *region, int plane, size_t cells, size_t kept) {
 }
 
 static void changed(Region *region) {
-    bool plain = !region->planes[WRITE + 1] && !region->planes[ATOMIC];
+    bool plain = !region->read_only && !region->planes[WRITE + 1] && !region->planes[ATOMIC];
     region->usual = plain ? 1u << region->shift : 0;
+    for (unsigned shift = 2; shift < 4; shift++) {
+        uint64_t words = region->start % (1u << shift) ? 0 : region->size >> shift;
+        region->usual_words[shift - 2] = region->usual == 1u << shift ? words : 0;
+        region->free_words[shift - 2] = region->read_only && !region->written ? words : 0;
+    }
     if (region == &checker.shared) checker.block->shared = *region;
 }
 
@@ -45,6 +50,7 @@ bool open_regions(void) {
         stores = more;
         store_count = checker.region_count;
     }
+    for (size_t i = 0; i < checker.region_count; i++) changed(&checker.regions[i]);
     for (Store *store = stores;; store++) {
         Region *largest = NULL;
         for (size_t i = 0; i < checker.region_count; i++) {

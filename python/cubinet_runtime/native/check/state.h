@@ -7,6 +7,7 @@
  *   fences.c    what threads learn of each other through fences and atomics
  *   clocks.c    the sets in which they keep that
  *   accesses.c  compares an access with the earlier ones to the same memory
+ *   words.c     does so sooner, for the commonest
  *   regions.c   the shadow memory in which those are noted
  *   findings.c  ends a launch
  *
@@ -107,6 +108,8 @@ typedef struct {
     uintptr_t start;
     uint64_t size;
     uint64_t usual; /* an access of this size may take the short way; 0 if none may */
+    uint64_t usual_words[2], free_words[2]; /* for words.c: how many of 4 and of 8 bytes it may
+                                             * handle, and how many need no check */
     unsigned shift; /* a cell has 2 ** shift bytes, and is split when an access is smaller */
     bool read_only, shared;
     Stamp *planes[PLANES];  /* of `store`, those that are in use */
@@ -150,7 +153,7 @@ typedef struct {
     Stamp thread_mask, block_mask;
     Stamp grid_floor, block_floor; /* lower stamps are from before the last barrier of each */
     bool subtle;                   /* the thread knows more than those two say */
-    uint32_t rank;
+    bool in_order;                 /* the next thread differs from this one only in its rank */
     Thread *thread;
     Block *block;
     const Sites *sites;
@@ -184,6 +187,32 @@ static inline uint32_t rank_of(Stamp stamp) {
 static inline uint64_t block_of(Stamp stamp) {
     return (stamp & checker.block_mask) >> checker.block_shift;
 }
+
+static inline bool is_of_block(Stamp stamp) {
+    return stamp && !((stamp ^ checker.stamp) & checker.block_mask);
+}
+
+/* Whether barriers alone put an access in the running thread's past, or it is its own. Shared
+ * memory starts anew in each block. */
+static inline bool is_plainly_past(const Region *region, Stamp stamp) {
+    Stamp apart = stamp ^ checker.stamp;
+    if (stamp < checker.grid_floor || !(apart & checker.thread_mask)) return true;
+    return apart & checker.block_mask ? region->shared : stamp < checker.block_floor;
+}
+
+static inline bool is_farther(Stamp one, Stamp other, Stamp from) {
+    return ((one ^ from) & checker.thread_mask) >= ((other ^ from) & checker.thread_mask);
+}
+
+/* For a write that follows a cell's `last` write and its `read`, and may store the `same` value. */
+static inline Stamp stamp_of_write(Stamp last, Stamp read, uint64_t site, bool same) {
+    Stamp own = checker.stamp | site;
+    if (read < checker.block_floor || !is_of_block(read)) return own;
+    if (!same) return own | OVERWROTE;
+    return last >= checker.block_floor && is_of_block(last) ? own | (last & OVERWROTE) : own;
+}
+
+static inline uint32_t own_rank(void) { return rank_of(checker.stamp); }
 
 static inline bool is_meant(uint64_t site, unsigned flag) {
     return checker.sites->flags[site] & flag;
@@ -224,5 +253,10 @@ _Noreturn void stop(Finding finding);
 _Noreturn void stop_for_memory(void);
 
 #pragma GCC visibility pop
+
+/* accesses.c, for checked code too */
+void cubinet_cpu_check_read(uintptr_t address, uint64_t size, uint64_t alignment, uint64_t site);
+void cubinet_cpu_check_write(uintptr_t address, uint64_t size, uint64_t alignment, uint64_t site,
+                             const char *value);
 
 #endif

@@ -2,6 +2,7 @@
 
 sites     number each statement together with the calls that lead to it
 calls     turn the front end's marks into calls of the checker
+helpers   are what those calls go to
 shuffles  follow the values that come from absent lanes
 """
 

@@ -6,7 +6,7 @@
 becomes
 
     %site = add i64 %caller, 3
-    call void @cubinet_cpu_check_read(ptr %p, i64 4, i64 4, i64 %site)
+    call void @cubinet.read4(ptr %p, i64 %site)
     %x = load float, ptr %p, align 4
 """
 
@@ -19,31 +19,16 @@ from ...._ir.parser import code, parse
 from ...._model import checks
 from ...._model.checks import Use
 from ..source import KERNEL
+from . import helpers
+from .helpers import CHECK
 from .sites import MARKS, Sites, marked
 
-CHECK = "@cubinet_cpu_check_"
 _CALLER = '%":caller"'
 _COPIES = 1  # of `Kind` in accesses.c
 _LOCAL_HEADER = 32  # bytes of a `Local` in state.h
 _ALIGNMENT = 16  # for arrays, so that a finding does not depend on where they happen to lie
+_WORDS = {"i32": 4, "float": 4, "i64": 8, "double": 8}
 _WAITS = re.compile(r"@(nvvm\.(barrier0|bar\.warp|shfl|vote|match)|cudaCGSynchronize)")
-
-_DECLARATIONS = f"""
-declare void {CHECK}begin(ptr)
-declare void {CHECK}read(ptr, i64, i64, i64)
-declare void {CHECK}write(ptr, i64, i64, i64, ptr)
-declare void {CHECK}access(ptr, i64, i64, i64, i64)
-declare void {CHECK}poll(ptr)
-declare void {CHECK}fence(i64)
-declare void {CHECK}wait(i64)
-declare void {CHECK}local(ptr, i64, ptr, i64)
-declare ptr {CHECK}enter()
-declare void {CHECK}leave(ptr)
-declare void {CHECK}shared(ptr, i64)
-declare void {CHECK}raise(i64, i64)
-declare void {CHECK}axis(i64, i64) cold
-declare void {CHECK}outside(ptr, i64, i64, i64) cold noreturn
-"""
 
 
 def insert(module: Module, sites: Sites) -> Module:
@@ -58,44 +43,18 @@ def insert(module: Module, sites: Sites) -> Module:
             module.symbols[variable.name] = variable._replace(align=max(variable.align, _ALIGNMENT))
     table = sites.table()
     added = [
-        _DECLARATIONS,
+        helpers.DECLARATIONS,
+        *map(helpers.read, (4, 8)),
         f"@cubinet.sites = private constant [{len(table)} x i8] c{tokens.quoted(table)}, align 4",
-        *(_bounds_check(name) for name in marks if name.startswith(f"@{checks.INDEX}")),
+        *(helpers.index(name) for name in marks if name.startswith(f"@{checks.INDEX}")),
     ]
     module.include(parse("\n".join(added)))
     return module
 
 
-def _bounds_check(name: str) -> str:
-    """The definition of one of `checks.INDEX`, which takes an address and a site first."""
-    kinds = name.rpartition(".")[2]
-    tests, fits = [], "true"
-    for i, kind in enumerate(kinds):
-        if kind != "x":
-            tests += [
-                f"%negative{i} = icmp slt i64 %index{i}, {0 if kind == 's' else -(2**63)}",
-                f"%wrapped{i} = add i64 %index{i}, %extent{i}",
-                f"%position{i} = select i1 %negative{i}, i64 %wrapped{i}, i64 %index{i}",
-                f"%inside{i} = icmp ult i64 %position{i}, %extent{i}",
-                f"%fits{i} = and i1 {fits}, %inside{i}",
-            ]
-            fits = f"%fits{i}"
-    axes = [f"i64 %index{i}, i64 %extent{i}" for i in range(len(kinds))]
-    sliced, unsigned = (sum(1 << i for i, kind in enumerate(kinds) if kind == k) for k in "xu")
-    lines = [
-        f"define internal void {name}(ptr %data, i64 %site, {', '.join(axes)}) {{",
-        "start:",
-        *tests,
-        f"br i1 {fits}, label %inside, label %outside",
-        "inside:",
-        "ret void",
-        "outside:",
-        *(f"call void {CHECK}axis({axis})" for axis in axes),
-        f"call void {CHECK}outside(ptr %data, i64 {sliced}, i64 {unsigned}, i64 %site)",
-        "unreachable",
-        "}",
-    ]
-    return "\n".join(lines)
+def _word_size(at: Instruction, kind: str) -> int | None:
+    """The bytes of an access that native/check/words.c takes."""
+    return None if 0 < at.align < 4 else _WORDS.get(kind)
 
 
 class _Rewriter:
@@ -192,21 +151,11 @@ class _Rewriter:
                 f"call void {CHECK}access({self._extent(at, address, kind, frame)}, i64 {use:d})"
             )
         elif at.opcode == "load" or at.callee.startswith("@ptx.load."):
-            extent = self._extent(at, operands[0], at.type, frame)
-            if at.type.startswith("["):  # a record
-                self._emit(f"call void {CHECK}access({extent}, i64 {_COPIES})")
-            else:
-                self._emit(f"call void {CHECK}read({extent})")
+            self._load(at, frame)
             if use == Use.POLLS:
                 self._emit(f"call void {CHECK}poll({self._address(operands[0])})")
         elif at.opcode == "store" or at.callee.startswith("@ptx.store."):
-            value, address = operands if at.opcode == "store" else operands[::-1]
-            if value.type not in self._scratch:
-                self._scratch[value.type] = self._variable(f"{{{value.type}}}")
-            scratch = self._scratch[value.type]
-            extent = self._extent(at, address, value.type, frame)
-            self._emit(f"store {value}, ptr {scratch}")
-            self._emit(f"call void {CHECK}write({extent}, ptr {scratch})")
+            self._store(at, frame)
         elif at.callee.startswith(("@llvm.memcpy", "@llvm.memmove", "@llvm.memset")):
             size, source = operands[2].name, Value("ptr", "null")
             if operands[2].type != "i64":
@@ -216,6 +165,38 @@ class _Rewriter:
                 source = self._address(operands[1])
                 self._emit(f"call void {CHECK}access({source}, {rest}, i64 {_COPIES})")
             self._emit(f"call void {CHECK}write({self._address(operands[0])}, {rest}, {source})")
+
+    def _load(self, at: Instruction, frame: int) -> None:
+        address = at.operands[0]
+        if size := _word_size(at, at.type):
+            self._emit(
+                f"call void {helpers.READ}{size}({self._address(address)}, {self._site(frame)})"
+            )
+            return
+        extent = self._extent(at, address, at.type, frame)
+        if at.type.startswith("["):  # a record
+            self._emit(f"call void {CHECK}access({extent}, i64 {_COPIES})")
+        else:
+            self._emit(f"call void {CHECK}read({extent})")
+
+    def _store(self, at: Instruction, frame: int) -> None:
+        value, address = at.operands if at.opcode == "store" else at.operands[::-1]
+        if size := _word_size(at, value.type):
+            place = f"{self._address(address)}, {self._site(frame)}"
+            bits, wide = next(self._names), next(self._names)
+            self._emit(
+                f"{bits} = bitcast {value} to i{8 * size}",
+                f"{wide} = {'zext' if size == 4 else 'bitcast'} i{8 * size} {bits} to i64",
+                f"call void {CHECK}write{size}({place}, i64 {wide})",
+            )
+            return
+        if value.type not in self._scratch:
+            self._scratch[value.type] = self._variable(f"{{{value.type}}}")
+        scratch = self._scratch[value.type]
+        extent = self._extent(at, address, value.type, frame)
+        self._emit(
+            f"store {value}, ptr {scratch}", f"call void {CHECK}write({extent}, ptr {scratch})"
+        )
 
     def _extent(self, at: Instruction, address: Value, kind: str, frame: int) -> str:
         """The arguments that every access starts with."""

@@ -18,7 +18,7 @@ from ...._ir.symbol_names import SHARED
 from ...._model import checks
 from ..machine import Machine
 from ..source import KERNEL
-from .calls import CHECK
+from .helpers import CHECK, READ
 
 _SHUFFLE = "@nvvm.shfl.sync.i32"
 _GENERIC, _SHARED = "@cubinet.check.generic", f"ptr addrspace({SHARED})"
@@ -54,7 +54,7 @@ def follow(module: Module, machine: Machine) -> Module:
     module.include(parse(f"declare ptr {_GENERIC}({_SHARED}) nounwind willreturn memory(none)"))
     for function in module.functions:
         function.attributes = (
-            ("noinline",) if function.name.startswith(_INDEX) else ("alwaysinline",)
+            ("noinline",) if function.name.startswith((_INDEX, READ)) else ("alwaysinline",)
         )
     module = linking.pruned(machine.run(module, *_PASSES).rewritten(_show_shared, "call"), KERNEL)
     _Origins(module.function(KERNEL)).add()
@@ -166,7 +166,7 @@ def _settling(at: Instruction) -> list[tuple[Value, str]]:
 def _site_in(following: list[Instruction]) -> Value:
     """That of the check which comes with a use, or -1."""
     for at in following:
-        if at.callee.startswith(_INDEX):
+        if at.callee.startswith((_INDEX, f"{CHECK}write4", f"{CHECK}write8")):
             return at.operands[1]
         if at.callee == f"{CHECK}write":
             return at.operands[3]

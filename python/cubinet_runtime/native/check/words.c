@@ -1,0 +1,78 @@
+/* Loads and stores of 4 and 8 bytes, which are most of a checked launch's time.
+ *
+ * These settle the usual cases as accesses.c would, with no call and no saved register, and leave
+ * all others to it. */
+#include "state.h"
+
+#define INLINE static inline __attribute__((always_inline))
+
+static const uint64_t ONES = 0x0101010101010101;
+
+/* A misaligned address gives a huge number, so one comparison tests that and both bounds. */
+INLINE uint64_t cell_at(const Region *region, uintptr_t address, unsigned shift) {
+    uint64_t offset = address - region->start;
+    return offset >> shift | offset << (64 - shift);
+}
+
+INLINE void read_word(uintptr_t address, uint64_t site, unsigned shift) {
+    const Region *region = checker.recent[site % RECENT];
+    uint64_t cell = cell_at(region, address, shift), size = 1u << shift;
+    if (LIKELY(cell < region->usual_words[shift - 2])) {
+        Stamp last = region->planes[WRITE][cell], *first = &region->planes[READ][cell];
+        bool sound = is_plainly_past(region, last) && (!region->shared || is_of_block(last));
+        if (region->written) sound &= !memcmp(region->written + (cell << shift), &ONES, size);
+        if (LIKELY(sound) && is_plainly_past(region, *first)) {
+            *first = checker.stamp | site;
+            return;
+        }
+        if (LIKELY(sound && !checker.subtle)) {
+            Stamp *second = &region->planes[READ + 1][cell];
+            if (is_farther(checker.stamp, *second, *first) || is_plainly_past(region, *second))
+                *second = checker.stamp | site;
+            return;
+        }
+    }
+    cubinet_cpu_check_read(address, size, size, site);
+}
+
+static __attribute__((noinline)) void write_slowly(uintptr_t address, uint64_t site, uint64_t value,
+                                                   uint64_t size) {
+    cubinet_cpu_check_write(address, size, size, site, (const char *)&value); /* little-endian */
+}
+
+INLINE void write_word(uintptr_t address, uint64_t site, uint64_t value, unsigned shift) {
+    const Region *region = checker.recent[site % RECENT];
+    uint64_t cell = cell_at(region, address, shift), size = 1u << shift;
+    if (LIKELY(cell < region->usual_words[shift - 2])) {
+        Stamp *last = &region->planes[WRITE][cell], read = region->planes[READ][cell];
+        if (LIKELY(is_plainly_past(region, *last) &&
+                   (read < checker.grid_floor ||
+                    (is_plainly_past(region, read) &&
+                     is_plainly_past(region, region->planes[READ + 1][cell]))))) {
+            uint64_t old = 0;
+            memcpy(&old, (const void *)address, size);
+            *last = stamp_of_write(*last, read, site, old == value);
+            if (region->written) memcpy(region->written + (cell << shift), &ONES, size);
+            return;
+        }
+    }
+    write_slowly(address, site, value, size);
+}
+
+/* Checked code tests `free_words` itself before a read: see _targets/cpu/checks/helpers.py. */
+_Static_assert(offsetof(Region, start) == 0 && offsetof(Region, free_words) == 40 && RECENT == 512,
+               "as helpers.py has them");
+
+Region **cubinet_cpu_check_recent(void) { return checker.recent; }
+
+void cubinet_cpu_check_read4(uintptr_t address, uint64_t site) { read_word(address, site, 2); }
+
+void cubinet_cpu_check_read8(uintptr_t address, uint64_t site) { read_word(address, site, 3); }
+
+void cubinet_cpu_check_write4(uintptr_t address, uint64_t site, uint64_t value) {
+    write_word(address, site, value, 2);
+}
+
+void cubinet_cpu_check_write8(uintptr_t address, uint64_t site, uint64_t value) {
+    write_word(address, site, value, 3);
+}
