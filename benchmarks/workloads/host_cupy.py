@@ -67,6 +67,7 @@ def install():
     memory.OutOfMemoryError = MemoryError
     vars(cuda).update(
         device=SimpleNamespace(get_cublas_handle=lambda: 0),
+        runtime=SimpleNamespace(getDeviceProperties=lambda device: {"uuid": bytes(16)}),
         cublas=SimpleNamespace(dgemm=_dgemm),
         thrust=SimpleNamespace(argsort=_argsort),
         cufft=SimpleNamespace(Plan1d=_plan, CUFFT_Z2Z=0, CUFFT_FORWARD=-1, CUFFT_INVERSE=1),

@@ -24,14 +24,15 @@ HIDDEN = -1  # code of the front end's own, which counts as the statement that h
 
 
 class Use(IntEnum):
-    """From UPDATES on they are atomic, and native/check/accesses.c has the same numbers."""
+    """From UPDATES on they are atomic. native/check/accesses.c has those, by the same numbers."""
 
     PLAIN = 0
     POLLS = 1  # a load that passes the caches, by which a thread may wait for an atomic
-    UPDATES = 3
-    FETCHES = 4
-    DRAWS = 5
-    EXCHANGES = 6
+    MOVES = 3  # a store of another element of the same array, which may be the very same one
+    UPDATES = 4
+    FETCHES = 5
+    DRAWS = 6
+    EXCHANGES = 7
 
 
 class Frame(TypedDict):

@@ -60,11 +60,13 @@ def with_coroutine(module: Module, entry: Entry) -> Module:
     """For any other: LLVM keeps what a thread needs after a wait in a frame of fixed size.
 
     Called with no frame, the coroutine returns that size, which nothing outside it can ask for.
+    Frames lie one after another, so the size is rounded up to their alignment.
     """
     end_type = "void" if llvm.llvm_version_info[0] >= 22 else "i1"
     functions = f"""
 declare token @llvm.coro.id(i32, ptr, ptr, ptr)
 declare i64 @llvm.coro.size.i64()
+declare i64 @llvm.coro.align.i64()
 declare ptr @llvm.coro.begin(token, ptr)
 declare i8 @llvm.coro.suspend(token, i1)
 declare {end_type} @llvm.coro.end(ptr, i1, token)
@@ -77,7 +79,11 @@ start:
   %asks = icmp eq ptr %frame, null
   br i1 %asks, label %measure, label %run
 measure:
-  %bytes = call i64 @llvm.coro.size.i64()
+  %least = call i64 @llvm.coro.size.i64()
+  %alignment = call i64 @llvm.coro.align.i64()
+  %negated = sub i64 0, %least
+  %padding = urem i64 %negated, %alignment
+  %bytes = add i64 %least, %padding
   ret i64 %bytes
 run:
   %handle = call ptr @llvm.coro.begin(token %id, ptr %frame)

@@ -5,6 +5,7 @@ typedef enum {
     LOADS,
     COPIES, /* loads a whole record, of which padding and some fields may be unwritten */
     STORES,
+    MOVES,     /* stores another element of its array, as in a[i] = a[0] */
     UPDATES,   /* an atomic whose result nobody reads */
     FETCHES,   /* one whose result is read */
     DRAWS,     /* one whose result is compared with another number, as a ticket is */
@@ -76,12 +77,17 @@ static void require_value(const Region *region, size_t cell, uint64_t site) {
     require(region, WRITE, cell, READ, site);
 }
 
-static void store_cell(Region *region, size_t cell, uint64_t site, const void *value) {
+static void store_cell(Region *region, size_t cell, uint64_t site, const void *value, bool moves) {
     uintptr_t address = address_of_cell(region, cell);
     Stamp last = region->planes[WRITE][cell], twin = stamp_in(region, WRITE + 1, cell);
     bool last_past = is_past(region, last), twin_past = is_past(region, twin);
     bool same = holds(address, value, 1u << region->shift);
     bool repeats = same && !(last_past && twin_past);
+    if (moves && same && !repeats && (!region->shared || is_of_block(last))) {
+        require_both(region, ATOMIC, cell, WRITE, site); /* to readers it is as good as a read */
+        note(region, READ, cell, checker.stamp | site);
+        return;
+    }
     if (!repeats) require_both(region, WRITE, cell, WRITE, site);
     /* Those who have read the value that is stored again lose nothing. */
     if (!repeats || last & OVERWROTE) require_both(region, READ, cell, WRITE, site);
@@ -108,14 +114,14 @@ static void update_cell(Region *region, size_t cell, uint64_t site, bool superse
 }
 
 static Finding unwritten(Kind kind, uintptr_t address, uint64_t site) {
-    const char *action = kind > STORES ? "atomic" : "read";
+    const char *action = kind > MOVES ? "atomic" : "read";
     Finding finding = {.kind = "unwritten", .accesses = {own_access(action, site)}};
     locate(&finding, address);
     return finding;
 }
 
 static bool needs_value(Kind kind, uint64_t site) {
-    return kind != STORES && kind != EXCHANGES && !is_meant(site, MEANT_UNWRITTEN);
+    return kind != STORES && kind != MOVES && kind != EXCHANGES && !is_meant(site, MEANT_UNWRITTEN);
 }
 
 static bool is_unwritten(Kind kind, const unsigned char *written, uint64_t size) {
@@ -155,7 +161,7 @@ static bool access_local(Kind kind, uintptr_t address, uint64_t size, uint64_t s
 
 static _Noreturn void stop_at(const char *problem, Kind kind, uintptr_t address, uint64_t number,
                               uint64_t site) {
-    const char *action = kind > STORES ? "atomic" : kind == STORES ? "write" : "read";
+    const char *action = kind > MOVES ? "atomic" : kind >= STORES ? "write" : "read";
     Finding finding = {problem, {own_access(action, site)}, .numbers = {(int64_t)number}};
     locate(&finding, address);
     stop(finding);
@@ -184,7 +190,7 @@ static __attribute__((noinline)) void examine(uintptr_t address, uint64_t size, 
     if (region->read_only) return;
 
     bool supersedes = false;
-    if (kind > STORES) {
+    if (kind > MOVES) {
         if (!region->planes[ATOMIC]) use_plane(region, ATOMIC), use_plane(region, ATOMIC + 1);
         /* It has seen the earlier atomics, so what comes after it comes after them. That holds in
          * this order of threads only, unless the thread acts on which turn it has got. */
@@ -193,10 +199,10 @@ static __attribute__((noinline)) void examine(uintptr_t address, uint64_t size, 
     }
     for (uint64_t done = 0; done < size; done += 1u << region->shift) {
         size_t cell = (offset + done) >> region->shift;
-        if (kind > STORES) {
+        if (kind > MOVES) {
             update_cell(region, cell, site, supersedes);
-        } else if (kind == STORES) {
-            store_cell(region, cell, site, value ? value + done : NULL);
+        } else if (kind >= STORES) {
+            store_cell(region, cell, site, value ? value + done : NULL, kind == MOVES);
         } else {
             require_value(region, cell, site);
             require_both(region, ATOMIC, cell, READ, site);
@@ -258,6 +264,11 @@ void cubinet_cpu_check_write(uintptr_t address, uint64_t size, uint64_t alignmen
         }
     }
     examine(address, size, alignment, site, value, STORES);
+}
+
+void cubinet_cpu_check_move(uintptr_t address, uint64_t size, uint64_t alignment, uint64_t site,
+                            const char *value) {
+    examine(address, size, alignment, site, value, MOVES);
 }
 
 void cubinet_cpu_check_access(uintptr_t address, uint64_t size, uint64_t alignment, uint64_t site,

@@ -171,6 +171,12 @@ def sharing(mode, a, out):
             out[0] = a[0]
         cuda.syncthreads()
         cuda.atomic.add(a, 0, 1)  # <read_then_atomics>
+    elif mode == 11:
+        out[i] = out[0]
+    elif mode == 12:
+        out[i] = i
+        cuda.syncthreads()
+        out[i] = out[i ^ 1]  # <swapped>
 
 
 launches(
@@ -178,7 +184,7 @@ launches(
     same_value=(0, None), between_blocks=(1, "race"), last_writes=(2, "race"),
     after_atomics=(3, "race"), ticket=(4, None), excused_line=(5, None), bare_comment=(6, "race"),
     own_bytes=(7, None), narrower=(8, "race"), same_after_read=(9, "race"),
-    read_then_atomics=(10, "race"),
+    read_then_atomics=(10, "race"), onto_itself=(11, None), swapped=(12, "race"),
 )  # fmt: skip
 
 
@@ -454,6 +460,20 @@ def padding():
     records[1, 2](0, a, b)
     copy_records[1, 1](a, b)
     assert b.copy_to_host()[0].tolist() == (1, 2.0)
+
+
+@cuda.jit
+def local_addresses(out):
+    own = cuda.local.array(3, uint8, alignment=64)
+    cuda.syncthreads()
+    out[cuda.threadIdx.x] = own.ctypes.data % 64
+
+
+@case(None)
+def local_arrays_are_aligned_in_every_thread():
+    out = np.ones(8, int)
+    local_addresses[1, 8](out)
+    assert not out.any()
 
 
 @cuda.jit(debug=True, opt=False)

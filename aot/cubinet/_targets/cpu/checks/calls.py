@@ -155,7 +155,7 @@ class _Rewriter:
             if use == Use.POLLS:
                 self._emit(f"call void {CHECK}poll({self._address(operands[0])})")
         elif at.opcode == "store" or at.callee.startswith("@ptx.store."):
-            self._store(at, frame)
+            self._store(at, frame, moves=use == Use.MOVES)
         elif at.callee.startswith(("@llvm.memcpy", "@llvm.memmove", "@llvm.memset")):
             size, source = operands[2].name, Value("ptr", "null")
             if operands[2].type != "i64":
@@ -179,9 +179,9 @@ class _Rewriter:
         else:
             self._emit(f"call void {CHECK}read({extent})")
 
-    def _store(self, at: Instruction, frame: int) -> None:
+    def _store(self, at: Instruction, frame: int, *, moves: bool) -> None:
         value, address = at.operands if at.opcode == "store" else at.operands[::-1]
-        if size := _word_size(at, value.type):
+        if not moves and (size := _word_size(at, value.type)):
             place = f"{self._address(address)}, {self._site(frame)}"
             bits, wide = next(self._names), next(self._names)
             self._emit(
@@ -192,10 +192,10 @@ class _Rewriter:
             return
         if value.type not in self._scratch:
             self._scratch[value.type] = self._variable(f"{{{value.type}}}")
-        scratch = self._scratch[value.type]
+        scratch, name = self._scratch[value.type], "move" if moves else "write"
         extent = self._extent(at, address, value.type, frame)
         self._emit(
-            f"store {value}, ptr {scratch}", f"call void {CHECK}write({extent}, ptr {scratch})"
+            f"store {value}, ptr {scratch}", f"call void {CHECK}{name}({extent}, ptr {scratch})"
         )
 
     def _extent(self, at: Instruction, address: Value, kind: str, frame: int) -> str:

@@ -168,6 +168,6 @@ def _site_in(following: list[Instruction]) -> Value:
     for at in following:
         if at.callee.startswith((_INDEX, f"{CHECK}write4", f"{CHECK}write8")):
             return at.operands[1]
-        if at.callee == f"{CHECK}write":
+        if at.callee in (f"{CHECK}write", f"{CHECK}move"):
             return at.operands[3]
     return Value("i64", "-1")

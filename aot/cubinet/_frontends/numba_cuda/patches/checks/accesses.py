@@ -13,7 +13,7 @@ from numba.cuda.core import callconv, ir
 from ....._model import checks
 from ....._model.checks import Use
 from ....._support.patches import replaced
-from ..language.statements import called, is_atomic
+from ..language.statements import SETS_ITEM, called, is_atomic
 from .frames import I32, Flow, Frames
 
 _HARMLESS = (checks.PREFIX, "llvm.dbg.", "llvm.nvvm.read.", "__nv_")
@@ -71,6 +71,8 @@ def _use_of(instruction: Any, builder: Any, frames: Frames) -> Use | None:
         return Use.EXCHANGES if exchanges else _fate(statement.target.name, frames.flow(lower))
     if opcode not in ("load", "store") or "atomic" in instruction.opname:
         return Use.FETCHES
+    if opcode == "store" and _moves(statement, frames, lower):
+        return Use.MOVES
     counts = getattr(value, "op", None) == "iternext" and _counts(lower.typeof(value.value.name))
     return None if counts else Use.PLAIN
 
@@ -84,6 +86,17 @@ def _is_private(address: Any) -> bool:
     while isinstance(address, llvm.GEPInstr | llvm.CastInstr):
         address = address.operands[0]
     return isinstance(address, llvm.AllocaInstr) or getattr(address, "name", "") == ".ret"
+
+
+def _moves(statement: Any, frames: Frames, lower: Any) -> bool:
+    """Whether it is `a[i] = a[j]`, perhaps by way of a variable."""
+    if not isinstance(statement, SETS_ITEM):
+        return False
+    values = frames.flow(lower).values
+    value: Any = values.get(statement.value.name)
+    value = values.get(value.name) if isinstance(value, ir.var_types) else value
+    is_item = getattr(value, "op", None) in ("getitem", "static_getitem")
+    return is_item and value.value.name == statement.target.name
 
 
 def _counts(iterator: Any) -> bool:
