@@ -50,6 +50,7 @@ nav:
           - guides/ufuncs.md
           - guides/host-api.md
           - guides/tuning.md
+          - guides/checking.md
           - guides/cmake-and-cpp.md
       - Shipping a library:
           - guides/backends.md
@@ -80,6 +81,7 @@ nav:
           - performance/launch.md
           - performance/kernels.md
           - performance/tuning.md
+          - performance/check.md
           - performance/run.md
           - performance/libraries.md
           - performance/stumpy.md
