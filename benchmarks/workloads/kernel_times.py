@@ -9,7 +9,6 @@ import json
 import os
 import sys
 import tempfile
-import warnings
 from dataclasses import replace
 from pathlib import Path
 from types import SimpleNamespace
@@ -104,7 +103,6 @@ def measure(folder, dispatcher, types, spec, launch):
 
 def main():
     name, out = sys.argv[1:]
-    warnings.filterwarnings("ignore", "Grid size")
     checked.prepare(name, on_cpu=ON_CPU)
     rows, sizes = {}, {}
 

@@ -78,17 +78,20 @@ class Catalogue:
         (folder / "index.json").write_text(json.dumps(index))
         return cls(folder)
 
-    def by_content(self, serves: Serves) -> list[Item]:
-        """First those with the same types. The project may have declared wider ones."""
-        found = [item for item in self.items if item.content == serves["content"]]
-        return [item for item in found if item.types == serves["types"]] or found
-
-    def by_name(self, manifest: dict[str, Any], kernel: str, signature: str) -> list[Item]:
-        """For a kernel whose content cannot be compared: its module must be up to date."""
-        sources, built = self._sources.get(manifest["module"], {}), manifest.get("sources", {})
+    def find(
+        self, manifest: dict[str, Any], kernel: str, signature: str, serves: Serves | None
+    ) -> list[Item]:
+        """What a launched signature may be. The project may have declared wider types for it."""
         wanted = manifest["module"], kernel, signature
-        fresh = sources.items() <= built.items()
-        return [i for i in self.items if fresh and (i.module, i.kernel, i.signature) == wanted]
+        named = [
+            item for item in self.items if (item.module, item.kernel, item.signature) == wanted
+        ]
+        if not serves:  # its content cannot be compared, so all its module must be up to date
+            sources = self._sources.get(manifest["module"], {})
+            return named if sources.items() <= manifest.get("sources", {}).items() else []
+        alike = [item for item in self.items if item.content == serves["content"]]
+        typed = [item for item in alike if item.types == serves["types"]]
+        return [item for item in typed if item in named] or typed or alike
 
     def trial(self, item: Item, architecture: str, *, mapped: bool) -> Trial:
         """Of the processes that ask at once, one compiles it. `architecture` is the GPU's own."""

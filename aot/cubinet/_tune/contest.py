@@ -19,8 +19,8 @@ def timing_of(launch: Launch, field: Field, copies: Copies, device: Device, fold
     wrong = wrong_among(field.runs, copies)
     if differing := [name for name in field.unmapped if name in wrong]:
         raise Untimed(
-            f"variant {differing[0]} gives other results than the general one, so they may depend "
-            "on the order of its threads. `cubinet run --check` finds races"
+            f"variant {differing[0]} gives other results than the general one, so they depend on "
+            "the order of its threads, through a race or the rounding of a long sum"
         )
     right = {name: run for name, run in field.runs.items() if name not in wrong}
     times, noise = race(right, copies, device, folder)

@@ -22,7 +22,7 @@ def examine(lowered: Lowered) -> tuple[str, bool]:
     helpers = obstacles.atomic_helpers(module, tokens.spell("@", program.entry))
     if any(map(_has_pointer, lowered.types)) or makes_addresses(module):
         return "it may write memory outside its arrays, which cannot be copied", False
-    sums = any(_adds_floats(at, helpers) for _, at in module.instructions())
+    sums = any(_adds_floats(at, function.name in helpers) for function, at in module.instructions())
     return _side_effect(module, helpers), sums
 
 
@@ -42,6 +42,8 @@ def _side_effect(module: Module, helpers: set[str]) -> str:
     return ""
 
 
-def _adds_floats(at: Instruction, helpers: set[str]) -> bool:
-    ordered = "xchg" in at.flags or "max" in at.callee or "min" in at.callee
-    return obstacles.is_atomic(at, helpers) and at.type in ("float", "double") and not ordered
+def _adds_floats(at: Instruction, in_helper: bool) -> bool:
+    """A helper is an atomic that is written out as a loop."""
+    if at.opcode == "atomicrmw":
+        return "fadd" in at.flags or "fsub" in at.flags
+    return "atomic.load.add.f" in at.callee or (in_helper and at.opcode in ("fadd", "fsub"))

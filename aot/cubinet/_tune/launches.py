@@ -29,6 +29,10 @@ class Launch(NamedTuple):
     arguments: tuple[Any, ...]  # an array is a list of the fields of `Array`; the rest is as given
 
     @property
+    def device(self) -> int | None:
+        return int(self.context.device) if self.context else None
+
+    @property
     def threads(self) -> int:
         return math.prod(self.grid + self.block)
 

@@ -6,6 +6,7 @@ of `cubinet run`. The first launch of each kind is timed before it starts, and t
 
 import atexit
 import functools
+import itertools
 import os
 import threading
 import weakref
@@ -26,6 +27,7 @@ from .log import Log, Report
 if TYPE_CHECKING:
     from .._model.program import Spec
     from .contenders import Contenders
+    from .devices import Device
 
 _KINDS_OF_A_SIZE = 3  # timed for one signature, among launches within a factor of two in threads
 _FOLDER = Path(os.environ.get(VARIABLE, ""))
@@ -75,33 +77,33 @@ class _Tally:
 class _Tuner:
     def __init__(self, folder: Path) -> None:
         self._catalogue, self._log = Catalogue(folder), Log(folder)
-        self._lock = threading.RLock()
+        # By device: the work on one may wait for a thread that is about to launch on another.
+        self._locks: dict[object, threading.RLock] = {}
         self._items: weakref.WeakKeyDictionary[Any, dict[int, list[Item]]]
         self._items = weakref.WeakKeyDictionary()
         self._kinds: dict[object, _Tally | None] = {}  # None where it cannot be timed
-        self._sizes: dict[object, list[_Tally | None]] = {}
+        self._sizes: dict[object, list[_Tally]] = {}
         self._contenders: dict[object, Contenders] = {}
-        self._numbers: dict[object, int] = {}
+        self._refusals: set[Report] = set()
+        self._numbers = itertools.count()
 
     def launching(self, kernel: Any, launch: Launch) -> None:
         """Whatever goes wrong here is reported at the end, and the command goes on."""
         label = kernel.__name__ + kernel._entry["signatures"][launch.signature]["text"]
-        with self._lock:
+        with self._locks.setdefault(launch.device, threading.RLock()):
             try:
                 self._count(self._items_for(kernel, launch.signature), launch, label)
             except Exception as error:
                 self.refuse(label, _reason(error))
 
     def refuse(self, label: str, reason: str) -> None:
-        if (label, reason) not in self._numbers:
-            self._log.write(self._number((label, reason)), Report(label, reason))
+        if (report := Report(label, reason)) not in self._refusals:
+            self._refusals.add(report)
+            self._log.write(next(self._numbers), report)
 
     def finish(self) -> None:
         for tally in filter(None, list(self._kinds.values())):
             self._write(tally)
-
-    def _number(self, key: object) -> int:
-        return self._numbers.setdefault(key, len(self._numbers))
 
     def _items_for(self, kernel: Any, index: int) -> list[Item]:
         known = self._items.setdefault(kernel, {})
@@ -111,8 +113,7 @@ class _Tuner:
             if kernel in _serves and not serves:
                 raise Untimed("its content cannot be compared. Launch it from the built module")
             name = kernel._module.bundle.index, kernel._entry["name"], signature["text"]
-            catalogue = self._catalogue
-            known[index] = catalogue.by_content(serves) if serves else catalogue.by_name(*name)
+            known[index] = self._catalogue.find(*name, serves)
         if "ufunc" in kernel._entry:
             raise Untimed("it is a ufunc, which plans its own launches")
         if not known[index]:
@@ -120,7 +121,7 @@ class _Tuner:
         return known[index]
 
     def _count(self, items: list[Item], launch: Launch, label: str) -> None:
-        subject = items[0].code, label, launch.context and launch.context.device
+        subject = items[0].code, label, launch.device
         kind = subject, launch.kind
         if kind not in self._kinds:
             launcher.load()
@@ -131,8 +132,7 @@ class _Tuner:
             alike = self._sizes.setdefault((subject, launch.threads.bit_length()), [])
             if len(alike) < _KINDS_OF_A_SIZE:
                 self._kinds[kind] = None  # it stays so if timing fails
-                alike.append(None)
-                alike[-1] = _Tally(self._number(kind), self._timed(items, launch))
+                alike.append(_Tally(next(self._numbers), self._timed(items, launch)))
             self._kinds[kind] = alike[-1]
         if tally := self._kinds[kind]:
             tally.count += 1
@@ -151,7 +151,7 @@ class _Tuner:
         for item in items:
             with devices.device_of(launch) as device:
                 fills = launch.threads >= LEAST_FILL * device.multiprocessors
-                contenders = self._contenders_of(item, device.architecture, fills)
+                contenders = self._contenders_of(item, device, fills)
                 too_small = "its launches are too small to fill the GPU"
                 if not contenders.has_choice:
                     raise Untimed("it has only one variant" if fills else too_small)
@@ -167,12 +167,12 @@ class _Tuner:
                 return Report(item.label, "", item.code, device.architecture, device.name, timing)
         raise Untimed("none of its signatures in the project takes these arguments")
 
-    def _contenders_of(self, item: Item, architecture: str, mapped: bool) -> "Contenders":
+    def _contenders_of(self, item: Item, device: "Device", mapped: bool) -> "Contenders":
         from .contenders import Contenders
 
-        key = item.code, architecture, mapped
+        key = item.code, device.ordinal, mapped
         if key not in self._contenders:
-            trial = self._catalogue.trial(item, architecture, mapped=mapped)
+            trial = self._catalogue.trial(item, device.architecture, mapped=mapped)
             if trial.refusal:
                 raise Untimed(trial.refusal)
             self._contenders[key] = Contenders(trial)

@@ -133,7 +133,7 @@ def _store(
         for label in dict.fromkeys(entry.kernel + entry.signature for entry in stale):
             _say(f"Removed the stale tuning of {label}.")
         if stored:
-            _say(f"Stored {len(stored)} of the choices in {shown}. Build again to use them.")
+            _say(f"Stored the choices in {shown}. Build again to use them.")
         for module in dict.fromkeys(entry.module for entry in stored):
             try:
                 if merge.add_tuning(project.root, path, module):

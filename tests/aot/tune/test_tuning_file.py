@@ -2,6 +2,9 @@
 
 import json
 import random
+import subprocess
+import sys
+import tarfile
 from dataclasses import replace
 from pathlib import Path
 from unittest import mock
@@ -202,6 +205,15 @@ def test_inspect_says_what_tuning_and_the_optimiser_did(project, capsys):
         "Its threads run as asked, because it prints",
     ):
         assert words in text
+
+
+def test_an_sdist_holds_the_file_though_git_ignores_it(project):
+    tuning.write([], project / "a b" / "t.json")
+    (project / ".gitignore").write_text("*.json\n")
+    script = "from cubinet import backend; backend.build_sdist('dist')"
+    subprocess.run([sys.executable, "-c", script], cwd=project, check=True)
+    with tarfile.open(next((project / "dist").iterdir())) as sdist:
+        assert "sample-1.0/a b/t.json" in sdist.getnames()
 
 
 def test_gpus_that_share_an_image_and_disagree_are_weighed_together(project):

@@ -46,6 +46,8 @@ def refined(
         made = None if seldom else _refinement(variant, arguments, wishes, said)
         if variant.mapping:  # it runs on large launches only, so one version is enough
             result.append(made or variant)
+            if made and "cpu" in made.excluded and "cpu" in (variant.architectures or ()):
+                result.append(replace(variant, architectures=("cpu",)))  # which tuning chose there
             continue
         position = len(result)
         # A forced mapping takes every launch, and has no wide loops.
