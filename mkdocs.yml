@@ -71,6 +71,7 @@ nav:
       - concepts/imports.md
       - concepts/cache.md
   - Reference:
+      - reference/settings.md
       - reference/index.md
       - reference/differences.md
       - reference/limits.md

@@ -8,7 +8,7 @@ from pathlib import Path
 
 def main() -> None:
     if sysconfig.get_config_var("Py_GIL_DISABLED"):
-        sys.exit("free-threaded Python has no stable ABI (abi3). Use a Python with the GIL.")
+        sys.exit("free-threaded Python cannot load abi3 code. Use a Python with the GIL.")
     runtime = Path(__file__).with_name("runtime")  # in a precompiled sdist
     if not runtime.is_dir():
         found = importlib.util.find_spec("cubinet_runtime")

@@ -15,6 +15,10 @@ _TOOLKITS = {
 # Every other desktop and data-centre GPU runs the cubin of one of these.
 _DEFAULT_CUBINS = (70, 75, 80, 86, 89, 90, 100, 120)
 _DEFAULT_PTX = 90
+DEFAULT_IN_WORDS = (
+    f"Those of sm_{', '.join(map(str, _DEFAULT_CUBINS))} that the toolkit knows, "
+    f"and compute_{_DEFAULT_PTX}"
+)
 _FIRST_WITH_SUFFIX = {"": 0, "a": 90, "f": 100}
 
 

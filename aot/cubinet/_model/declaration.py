@@ -4,31 +4,59 @@ import math
 import operator
 import re
 from collections.abc import Mapping
-from dataclasses import dataclass, field, fields
-from typing import Any
+from dataclasses import dataclass, field
+from typing import Annotated, Any
 
 from .._support.errors import BuildError, suggestion
+from .keys import FLAG, STRINGS, WORDS, Key, keys_of, one_or_list, table_of
 
 MAX_BLOCK = (1024, 1024, 64)
 MAX_THREADS = 1024
 MAX_CASES = 16  # combinations of the values in `specialize`, each of which is a variant
 MAX_STACK = 511 * 1024  # a thread has 512 KB of local memory, and the driver keeps a little
 
+_TYPES = Key(table_of(one_or_list(STRINGS)), "guides/outputs.md#type-variables-that-go-together")
+_SHAPES = Key(table_of(WORDS), "guides/declaring.md#cubinetexport")
+_BLOCK = Key(WORDS, "guides/launching.md#the-size-of-a-launch", "Automatic")
+_STACK = Key(
+    {"type": "integer", "minimum": 1, "maximum": MAX_STACK},
+    "guides/declaring.md#recursion",
+    "16 KB if the kernel recurses",
+)
+_SPECIALIZE = Key(table_of(one_or_list({"type": "integer"})), "concepts/optimizer.md#known-values")
+
 
 @dataclass(frozen=True)
 class Declaration:
-    signatures: tuple[Any, ...] = ()  # strings, or Numba's type objects
-    types: dict[str, tuple[Any, ...]] = field(default_factory=dict)
-    shapes: dict[str, list[str | int]] = field(default_factory=dict)
-    over: tuple[str, ...] = ()
-    block: tuple[int, int, int] | None = None
-    optimize: bool | None = None
-    cpu: bool | None = None
-    stack: int | None = None  # bytes for each thread
-    specialize: dict[str, tuple[int, ...]] = field(default_factory=dict)
-    grid: tuple[str, ...] = ()
-    outputs: tuple[str, ...] = ()
-    zeroed: tuple[str, ...] = ()
+    signatures: Annotated[tuple[Any, ...], Key(STRINGS, "guides/declaring.md#signatures")] = ()
+    """The types of the arguments, as one signature or a list. They are strings, or in Python also
+    Numba's type objects. Without any, those of `cuda.jit` serve, or else the annotations."""
+    types: Annotated[dict[str, tuple[Any, ...]], _TYPES] = field(default_factory=dict)
+    """For each type variable of the signatures, the types that it stands for. Every combination is
+    compiled, but variables that share a key, such as `"T S"`, change together."""
+    shapes: Annotated[dict[str, list[str | int]], _SHAPES] = field(default_factory=dict)
+    """For each array argument, its extents by name or number, as in `"m k"` or `"n 3"`. Each launch
+    checks them. With `"*m k"`, a caller may give any number of leading axes."""
+    over: Annotated[tuple[str, ...], Key(STRINGS, "guides/launching.md#three-ways-to-launch")] = ()
+    """What threads cover in x, y and z: names from `shapes`, or integer arguments. With it, a plain
+    call sizes the launch."""
+    block: Annotated[tuple[int, int, int] | None, _BLOCK] = None
+    """A block shape that the kernel needs, as one to three integers."""
+    optimize: Annotated[bool | None, Key(FLAG, "concepts/optimizer.md", "The module's")] = None
+    """Whether the optimiser runs on this kernel."""
+    cpu: Annotated[bool | None, Key(FLAG, "concepts/cpu.md#what-is-refused", "`true`")] = None
+    """If false, the kernel is left out of the `cpu` architecture."""
+    stack: Annotated[int | None, _STACK] = None
+    """The bytes of stack that each thread needs on a GPU, for deep recursion."""
+    specialize: Annotated[dict[str, tuple[int, ...]], _SPECIALIZE] = field(default_factory=dict)
+    """Values to compile variants for. A key is an integer argument, an extent such as
+    `"points.shape[1]"`, or a name from `shapes`. Other values still work."""
+    grid: Annotated[tuple[str, ...], Key(STRINGS, "guides/outputs.md#grid")] = ()
+    """In place of `over`: what blocks cover, as with one block for each row."""
+    outputs: Annotated[tuple[str, ...], Key(STRINGS, "guides/outputs.md#outputs")] = ()
+    """Arrays that a call may leave out. They are then allocated from `shapes`, and returned."""
+    zeroed: Annotated[tuple[str, ...], Key(STRINGS, "guides/outputs.md#outputs")] = ()
+    """The outputs that start as zeros when they are allocated."""
     batched: tuple[str, ...] = ()  # no key: the arrays whose shape began with a star
 
     def then(self, other: "Declaration") -> "Declaration":
@@ -50,7 +78,7 @@ class Declaration:
         )
 
 
-KEYS = tuple(entry.name for entry in fields(Declaration) if entry.name != "batched")
+KEYS = tuple(keys_of(Declaration))
 
 
 def reject_unknown_keys(table: Mapping[str, Any], known: tuple[str, ...]) -> None:

@@ -34,22 +34,26 @@ def export(
     """Declare how to compile a `@cuda.jit` function, a ufunc or a reduction, and return it.
 
     Args:
-        signatures: One or several, as Numba's strings or type objects. Without any, those of
-            `cuda.jit` serve, or else the function's annotations.
-        types: Type variables of the signature strings. Every combination is compiled. Variables
-            that go together share a key: `{"T S": [("f2", "f4"), ("f8", "f8")]}`.
-        shapes: Named extents of array arguments, such as `{"a": "m k"}`, checked on every launch.
-            With `"*m k"`, a caller may give any number of leading axes. The kernel sees one.
-        over: The extents or integer arguments, by name, that threads cover in x, y and z.
-        grid: In place of `over`: those that blocks cover, as with one block for each row.
-        outputs: Arrays that a call may leave out. They are allocated from `shapes`, and returned.
-        zeroed: The outputs that start as zeros when they are allocated.
-        block: A block shape that the kernel needs. Without it, occupancy decides.
-        optimize: False compiles the kernel just as Numba's JIT would.
-        cpu: False leaves the kernel out of the `cpu` architecture.
+        signatures: The types of the arguments, as one signature or a list. They are strings, or in
+            Python also Numba's type objects. Without any, those of `cuda.jit` serve, or else the
+            annotations.
+        types: For each type variable of the signatures, the types that it stands for. Every
+            combination is compiled, but variables that share a key, such as `"T S"`, change
+            together.
+        shapes: For each array argument, its extents by name or number, as in `"m k"` or `"n 3"`.
+            Each launch checks them. With `"*m k"`, a caller may give any number of leading axes.
+        over: What threads cover in x, y and z: names from `shapes`, or integer arguments. With it,
+            a plain call sizes the launch.
+        block: A block shape that the kernel needs, as one to three integers.
+        optimize: Whether the optimiser runs on this kernel.
+        cpu: If false, the kernel is left out of the `cpu` architecture.
         stack: The bytes of stack that each thread needs on a GPU, for deep recursion.
-        specialize: Values to compile variants for, such as `{"radius": [1, 2]}`. A key is an
-            integer argument, an extent such as `"points.shape[1]"`, or a name from `shapes`.
+        specialize: Values to compile variants for. A key is an integer argument, an extent such as
+            `"points.shape[1]"`, or a name from `shapes`. Other values still work.
+        grid: In place of `over`: what blocks cover, as with one block for each row.
+        outputs: Arrays that a call may leave out. They are then allocated from `shapes`, and
+            returned.
+        zeroed: The outputs that start as zeros when they are allocated.
     """
     if hasattr(signatures, "__code__") or hasattr(signatures, "py_func") or is_ufunc(signatures):
         # It is used with no call.

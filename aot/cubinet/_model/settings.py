@@ -6,7 +6,7 @@ import tomllib
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
+from typing import Annotated, Any
 
 from cubinet_runtime import freshness
 
@@ -14,30 +14,63 @@ from .._support.errors import BuildError, context
 from . import architectures, declaration, import_roots
 from .architectures import Architecture
 from .declaration import Declaration, flag, mapping, reject_unknown_keys
+from .keys import FLAG, REFERENCE, STRING, STRINGS, WORDS, Key, keys_of, table_of
 
 CHECK_VARIABLE = "_CUBINET_BUILD_CHECK"  # carries --check to the build's steps and launcher.cmake
+
+_NAMING = "guides/migration.md#naming-a-kernel"
+_RECORDED = Key(table_of({"type": "object"}), "guides/recording.md#recorded-values")
+_ARCHITECTURES = Key(
+    WORDS,
+    "reference/settings.md#spelling-of-architectures",
+    architectures.DEFAULT_IN_WORDS,
+)
 
 
 @dataclass(frozen=True)
 class KernelSettings:
     declaration: Declaration
-    origin: str | None = None  # "package.module:name"; None adds to a kernel of `sources`
-    factory: tuple[list[Any], dict[str, Any]] | None = None  # arguments to call `origin` with
+    origin: Annotated[str | None, Key(REFERENCE, _NAMING, name="from")] = None
+    """Where to import the kernel from, as `"package.module:name"`. Without it, the table adds to
+    the kernel of that name in `sources`."""
+    args: Annotated[list[Any] | None, Key({"type": "array"}, _NAMING)] = None
+    """If `from` names a function that returns the kernel, the list of arguments to call it with."""
+    kwargs: Annotated[dict[str, Any] | None, Key({"type": "object"}, _NAMING)] = None
+    """The table of keyword arguments for that call."""
+
+    @property
+    def factory(self) -> tuple[list[Any], dict[str, Any]] | None:
+        """The arguments to call `origin` with, if it is to be called."""
+        if self.args is None and self.kwargs is None:
+            return None
+        return self.args or [], self.kwargs or {}
 
 
 @dataclass(frozen=True)
 class ModuleSettings:
     name: str
-    sources: tuple[Path, ...] = ()
-    stub: tuple[str, ...] = ()
-    setup: str | None = None
-    optimize: bool = True
-    kernels: dict[str, KernelSettings] = field(default_factory=dict)
-    replace_jit: bool = False
-    captures: tuple[Path, ...] = ()  # folders, which need not exist until the build
-    # Kernel -> name that it captures -> that value, or its digest, as `cubinet record` saw it.
-    recorded_values: dict[str, dict[str, str]] = field(default_factory=dict)
-    tuning: Path | None = None  # a file, which need not exist until the build
+    sources: Annotated[
+        tuple[Path, ...], Key(STRINGS, "guides/declaring.md#which-kernels-are-compiled")
+    ] = ()
+    """Files or glob patterns. Those of their kernels that have signatures are compiled."""
+    stub: Annotated[tuple[str, ...], Key(STRINGS, "concepts/imports.md")] = ()
+    """Packages that the kernels' modules import, but that compiling does not need."""
+    setup: Annotated[str | None, Key(REFERENCE, "concepts/imports.md")] = None
+    """A function to call before the kernels are imported, as `"package.module:function"`."""
+    optimize: Annotated[bool, Key(FLAG, "concepts/optimizer.md", "`true`")] = True
+    """Whether the optimiser runs."""
+    kernels: Annotated[dict[str, KernelSettings], Key(KernelSettings)] = field(default_factory=dict)
+    """Tables for single kernels, each under the name that the kernel gets in the module."""
+    replace_jit: Annotated[bool, Key(FLAG, "concepts/serving.md", "`false`")] = False
+    """Whether installing the wheel makes it serve `numba.cuda`, as `cuda.replace_jit()` does."""
+    # These folders, and the file of `tuning`, need not exist until the build.
+    captures: Annotated[tuple[Path, ...], Key(STRINGS, "guides/recording.md#captures")] = ()
+    """Folders of captured kernels to compile. A module may have nothing else."""
+    recorded_values: Annotated[dict[str, dict[str, str]], _RECORDED] = field(default_factory=dict)
+    """For each kernel, the values that it must freeze, or their digests. `cubinet record` writes
+    them."""
+    tuning: Annotated[Path | None, Key(STRING, "guides/tuning.md#the-file")] = None
+    """The file of choices that `cubinet tune` stored."""
 
     @property
     def needs_frontend(self) -> bool:
@@ -51,8 +84,10 @@ class ModuleSettings:
 @dataclass(frozen=True)
 class Settings:
     root: Path
-    architectures: tuple[Architecture, ...] | None = None  # None leaves it to the toolkit
-    modules: dict[str, ModuleSettings] = field(default_factory=dict)
+    architectures: Annotated[tuple[Architecture, ...] | None, _ARCHITECTURES] = None
+    """What to compile for."""
+    modules: Annotated[dict[str, ModuleSettings], Key(ModuleSettings)] = field(default_factory=dict)
+    """A table for each Python module to build, under its full name in quotes."""
     import_roots: tuple[Path, ...] = ()  # where the project's own packages are
     cpu_triple: str | None = None  # the platform of `cpu` code, if it is not this one
     check: bool = False  # `cubinet build --check`: `cpu` code alone, which checks itself
@@ -86,7 +121,7 @@ def parse(root: Path, pyproject: Mapping[str, Any], arch: str | None = None) -> 
     with context("pyproject.toml, [tool.cubinet]"):
         tool = mapping(pyproject, "tool")
         table = mapping(tool, "cubinet")
-        reject_unknown_keys(table, ("architectures", "modules"))
+        reject_unknown_keys(table, tuple(keys_of(Settings)))
         tables = mapping(table, "modules")
     chosen, pure = None, False
     for origin, text in (
@@ -133,17 +168,7 @@ def find_sources(root: Path, patterns: Sequence[str]) -> tuple[Path, ...]:
 
 def _module(root: Path, name: str, table: Mapping[str, Any]) -> ModuleSettings:
     check_module_name(name)
-    known = (
-        "sources",
-        "stub",
-        "setup",
-        "optimize",
-        "kernels",
-        "captures",
-        "recorded_values",
-        "replace_jit",
-        "tuning",
-    )
+    known = tuple(keys_of(ModuleSettings))
     for key, value in table.items():
         if key not in known and isinstance(value, Mapping) and {"sources", "captures"} & {*value}:
             raise BuildError(f'put the whole name in quotes: modules."{name}.{key}".')
@@ -186,16 +211,14 @@ def folder_of(root: Path, text: str) -> Path:
 
 
 def kernel_settings(table: Mapping[str, Any]) -> KernelSettings:
-    reject_unknown_keys(table, ("from", "args", "kwargs", *declaration.KEYS))
-    origin = _reference(table, "from")
-    factory = None
+    reject_unknown_keys(table, tuple(keys_of(KernelSettings)))
+    origin, args, kwargs = _reference(table, "from"), None, None
     if "args" in table or "kwargs" in table:
-        args = table.get("args", [])
+        args, kwargs = table.get("args", []), dict(mapping(table, "kwargs"))
         if origin is None or not isinstance(args, list):
             raise BuildError("'args' (a list) and 'kwargs' (a table) go with a factory in 'from'.")
-        factory = (args, dict(mapping(table, "kwargs")))
     declared = {key: value for key, value in table.items() if key in declaration.KEYS}
-    return KernelSettings(declaration.parse(declared), origin, factory)
+    return KernelSettings(declaration.parse(declared), origin, args, kwargs)
 
 
 def _strings(table: Mapping[str, Any], key: str) -> tuple[str, ...]:

@@ -80,8 +80,8 @@ class Project:
     def _prepare_extensions(self, state: State) -> None:
         if sysconfig.get_config_var("Py_GIL_DISABLED"):
             raise BuildError(
-                "this Python is free-threaded, and has no stable ABI (abi3), which cubinet's "
-                "wheels use. Build and run them with a Python that has the GIL."
+                "this Python is free-threaded, and cannot load the abi3 extensions that cubinet's "
+                "wheels hold. Build and run them with a Python that has the GIL."
             )
         if not self.own_cmake:
             self._use_our_cmake(state)

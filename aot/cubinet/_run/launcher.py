@@ -96,7 +96,7 @@ def _compile(folder: Path) -> None:
     headers = Path(sysconfig.get_path("include"))
     need = "cubinet run compiles its launcher once, and"
     if sysconfig.get_config_var("Py_GIL_DISABLED"):
-        raise BuildError("free-threaded Python has no stable ABI. Use a Python with the GIL.")
+        raise BuildError("free-threaded Python cannot load abi3 code. Use a Python with the GIL.")
     if not compiler or not shutil.which(compiler[0]):
         raise BuildError(f"{need} found no C compiler. Install gcc or clang, or name one in CC.")
     if not (headers / "Python.h").is_file():
