@@ -61,7 +61,15 @@ class Mapper:
         # A forced mapping takes every launch, so it must leave the other rewrites their turn.
         own = next(n for n in family if variants[n].name in (base.name, "general"))
         position = own if self.wishes.forced else family[0]
-        variants[position:position] = self._variants(base)
+        said = len(self.notes)
+        try:
+            variants[position:position] = self._variants(base)
+        except (LookupError, ValueError, ArithmeticError) as error:
+            # A kernel needs no mapping, so a fault in making one must not cost it its build.
+            if self.wishes.forced:
+                raise
+            del self.notes[said:]
+            self._refuse(Obstacle(f"of a fault in cubinet, which is worth reporting: {error!r}"))
 
     def _variants(self, base: Base) -> list[Specialization]:
         entry, rest = base.facts.entry, base.name == "fast"

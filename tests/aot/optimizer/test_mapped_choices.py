@@ -7,6 +7,7 @@ from pathlib import Path
 import pytest
 
 from cubinet._model.wishes import FORCE_VARIABLE
+from cubinet._optimizer.mapping import joining
 from cubinet._pipeline import vetting
 from support.compiling import compile_source
 
@@ -120,6 +121,14 @@ def test_only_gpus_get_mappings_and_only_with_few_enough_registers(tmp_path, mon
     module = compile_source(COPY, tmp_path, "sm_90 compute_90 lto_90 cpu")
     assert not mapped(module, "copy")
     assert any("left out for sm_90: it would need" in n for n in signature(module, "copy")["notes"])
+
+
+def test_a_fault_in_a_mapping_is_noted_and_leaves_the_other_variants(tmp_path, monkeypatch):
+    monkeypatch.setenv("CUBINET_CACHE_DIR", str(tmp_path / "cache"))
+    monkeypatch.setattr(joining, "joined", lambda *_: {}["block"])
+    found = signature(compile_source(COPY, tmp_path, "compute_90"), "copy")
+    assert [each["name"] for each in found["variants"]] == ["fast", "general"]
+    assert "fault in cubinet" in found["notes"][-1] and "KeyError" in found["notes"][-1]
 
 
 LEFT_ALONE = {
