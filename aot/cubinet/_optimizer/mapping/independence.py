@@ -79,7 +79,7 @@ def _is_own(body: Body, write: Access, other: Access) -> bool:
 
 def _bounds(body: Body, label: str, term: polynomials.Term) -> set[str]:
     """The parameters that the coordinate in a term is known to be below, in a block."""
-    nearest, found = cfg.dominators(body.function), set()
+    nearest, found = cfg.dominators(body.function), set[str]()
     backward = cfg.predecessors(cfg.successors(body.function))
     while label in nearest:
         end = body.function.blocks[nearest[label]][-1]
