@@ -78,21 +78,21 @@ nav:
       - reference/tested.md
       - reference/glossary.md
       - Performance:
-          - performance.md
-          - performance/launch.md
-          - performance/kernels.md
-          - performance/tuning.md
-          - performance/check.md
-          - performance/run.md
-          - performance/libraries.md
-          - performance/stumpy.md
-          - performance/adoption.md
-          - performance/pytorch.md
-          - performance/jax.md
-          - performance/ufuncs.md
-          - performance/cpu.md
-          - performance/build.md
-          - performance/conformance.md
+          - reference/performance/index.md
+          - reference/performance/launch.md
+          - reference/performance/kernels.md
+          - reference/performance/tuning.md
+          - reference/performance/check.md
+          - reference/performance/run.md
+          - reference/performance/libraries.md
+          - reference/performance/stumpy.md
+          - reference/performance/adoption.md
+          - reference/performance/pytorch.md
+          - reference/performance/jax.md
+          - reference/performance/ufuncs.md
+          - reference/performance/cpu.md
+          - reference/performance/build.md
+          - reference/performance/conformance.md
   - Contributing:
       - contributing.md
       - testing.md

@@ -1,6 +1,6 @@
 """Kernel time under cubinet, beside nvcc's for the same algorithm and that of Numba's JIT.
 
-Needs a GPU, nvcc, CuPy and Matplotlib. Draws docs/performance/kernels.svg.
+Needs a GPU, nvcc, CuPy and Matplotlib. Draws docs/reference/performance/kernels.svg.
 """
 
 import importlib
@@ -15,7 +15,7 @@ from kernels_compared import chart, roofline
 from launching import building
 
 HERE = Path(__file__).parent
-CHART = HERE.parent / "docs" / "performance" / "kernels.svg"
+CHART = HERE.parent / "docs" / "reference" / "performance" / "kernels.svg"
 ROUNDS, LAUNCHES = 11, 4
 # Each group has PREFIXdevice.py, PREFIXtwins.cu and PREFIXcases.py in kernels_compared/.
 GROUPS = {

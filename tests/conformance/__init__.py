@@ -1,1 +1,1 @@
-"""Run numba-cuda's own tests through cubinet. See docs/performance/conformance.md."""
+"""Run numba-cuda's own tests through cubinet. See docs/reference/performance/conformance.md."""

@@ -53,3 +53,15 @@ def test_links_lead_somewhere(page):
     prose = re.sub(r"```.*?```|`[^`\n]*`", "", page.read_text(), flags=re.DOTALL)
     targets = re.findall(r"\]\((?!https?:)([^)#]+)", prose)
     assert [target for target in targets if not (page.parent / target).exists()] == []
+
+
+def test_the_readme_rounds_the_figures_of_the_pages_that_it_links():
+    rows = re.findall(r"^\| \[.*?\]\((\S*performance/\S*?md).*?\|(.*)", PAGES[0].read_text(), re.M)
+    assert rows
+    for page, cells in rows:
+        numbers = re.findall(r"\d+\.?\d*", (ROOT / page).read_text().replace(",", ""))
+        figures = re.findall(r"([\d.]+) (?:ms|µs|s|to|\u00d7)(?!\w)", cells.replace(",", ""))
+        assert figures
+        for figure in figures:
+            slack = 0.501 * 10 ** -len(figure.partition(".")[2])
+            assert any(abs(float(each) - float(figure)) < slack for each in numbers), figure
