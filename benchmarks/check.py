@@ -150,7 +150,10 @@ def main():
         return child(*options.child)
     with tempfile.TemporaryDirectory() as name:
         work = options.work or Path(name)
-        report(built(work / "kernels-unchecked", "--arch=cpu"), built(work / "kernels-checked", "--check"))
+        report(
+            built(work / "kernels-unchecked", "--arch=cpu"),
+            built(work / "kernels-checked", "--check"),
+        )
 
 
 if __name__ == "__main__":

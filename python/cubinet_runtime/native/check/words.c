@@ -1,6 +1,6 @@
 /* Loads and stores of 4 and 8 bytes, which are most of a checked launch's time.
  *
- * These settle the usual cases as accesses.c would, with no call and no saved register, and leave
+ * These settle the usual cases as accesses.c would, with no call, and leave
  * all others to it. */
 #include "state.h"
 
@@ -59,20 +59,54 @@ INLINE void write_word(uintptr_t address, uint64_t site, uint64_t value, unsigne
     write_slowly(address, site, value, size);
 }
 
+INLINE bool read_first(uintptr_t address, uint64_t site, unsigned shift) {
+    const Region *region = checker.recent[site % RECENT];
+    uint64_t cell = cell_at(region, address, shift);
+    if (region->shared || cell >= region->usual_words[shift - 2] || region->written) return false;
+    Stamp *read = &region->planes[READ][cell];
+    if (region->planes[WRITE][cell] >= checker.grid_floor || *read >= checker.grid_floor)
+        return false;
+    *read = checker.stamp | site;
+    return true;
+}
+
+INLINE bool write_first(uintptr_t address, uint64_t site, uint64_t value, unsigned shift) {
+    const Region *region = checker.recent[site % RECENT];
+    uint64_t cell = cell_at(region, address, shift);
+    if (cell >= region->usual_words[shift - 2] || region->written) return false;
+    if (region->planes[WRITE][cell] >= checker.grid_floor) return false;
+    Stamp read = region->planes[READ][cell];
+    if (read >= checker.grid_floor) { /* which may be its own, as in y[i] += x[i] */
+        if ((read ^ checker.stamp) > SITE_MASK ||
+            region->planes[READ + 1][cell] >= checker.grid_floor)
+            return false;
+        if (memcmp((const void *)address, &value, 1u << shift)) site |= OVERWROTE;
+    }
+    region->planes[WRITE][cell] = checker.stamp | site;
+    return true;
+}
+
 /* Checked code tests `free_words` itself before a read: see _targets/cpu/checks/helpers.py. */
 _Static_assert(offsetof(Region, start) == 0 && offsetof(Region, free_words) == 40 && RECENT == 512,
                "as helpers.py has them");
 
 Region **cubinet_cpu_check_recent(void) { return checker.recent; }
 
-void cubinet_cpu_check_read4(uintptr_t address, uint64_t site) { read_word(address, site, 2); }
+/* Most often, no other thread has touched the element. That is tested first, on its own. */
+#define WORD_CHECKS(size, shift)                                                                \
+    static __attribute__((noinline)) void read_known##size(uintptr_t address, uint64_t site) {  \
+        read_word(address, site, shift);                                                        \
+    }                                                                                           \
+    static __attribute__((noinline)) void write_known##size(uintptr_t address, uint64_t site,   \
+                                                            uint64_t value) {                   \
+        write_word(address, site, value, shift);                                                \
+    }                                                                                           \
+    void cubinet_cpu_check_read##size(uintptr_t address, uint64_t site) {                       \
+        if (!read_first(address, site, shift)) read_known##size(address, site);                 \
+    }                                                                                           \
+    void cubinet_cpu_check_write##size(uintptr_t address, uint64_t site, uint64_t value) {      \
+        if (!write_first(address, site, value, shift)) write_known##size(address, site, value); \
+    }
 
-void cubinet_cpu_check_read8(uintptr_t address, uint64_t site) { read_word(address, site, 3); }
-
-void cubinet_cpu_check_write4(uintptr_t address, uint64_t site, uint64_t value) {
-    write_word(address, site, value, 2);
-}
-
-void cubinet_cpu_check_write8(uintptr_t address, uint64_t site, uint64_t value) {
-    write_word(address, site, value, 3);
-}
+WORD_CHECKS(4, 2)
+WORD_CHECKS(8, 3)
