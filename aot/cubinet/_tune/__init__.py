@@ -1,4 +1,4 @@
-"""`cubinet tune`: time a project's variants on a command's own launches. See docs/tuning.md.
+"""`cubinet tune`: time a project's variants on a command's own launches. See docs/guides/tuning.md.
 
 In the tool's process:
 
