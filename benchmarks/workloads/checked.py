@@ -14,10 +14,10 @@ from numba.cuda import dispatcher
 from programs import PROGRAMS
 
 
-def main():
-    (name,) = sys.argv[1:]
+def prepare(name, on_cpu=True):
+    """Have all the library's launches go through Numba."""
     warnings.filterwarnings("ignore", "Grid size")
-    if name in ("fbpic", "datashader"):
+    if on_cpu and name in ("fbpic", "datashader"):
         host_cupy.install()
     if name == "fbpic":
         import fbpic.utils.cuda
@@ -27,6 +27,10 @@ def main():
         own.__getitem__ = lambda self, launch: self.kernel[launch]
         own.specialize = lambda self, signature: self
 
+
+def main():
+    (name,) = sys.argv[1:]
+    prepare(name)
     launches, launch = collections.Counter(), dispatcher._LaunchConfiguration.__call__
 
     def counted(self, *arguments):

@@ -4,6 +4,7 @@ It watches the library's own launches, and times the largest of each kernel as `
 on copies, with every variant checked against the general one.
 """
 
+import collections
 import functools
 import json
 import os
@@ -104,18 +105,22 @@ def measure(folder, dispatcher, types, spec, launch):
 def main():
     name, out = sys.argv[1:]
     checked.prepare(name, on_cpu=ON_CPU)
-    rows, sizes = {}, {}
+    rows, sizes, counts = {}, {}, collections.Counter()
 
     def launching(dispatcher, types, spec, kernel, *details):
         launch = Launch(*details)
         key = spec.signatures[launch.signature].program.fingerprint  # it may be made many times
-        if launch.threads >= 2 * sizes.get(key, 0):
+        counts[key] += 1
+        again = counts[key] == 3 and launch.threads >= sizes[key]  # the first may do less
+        if again or launch.threads >= 2 * sizes.get(key, 0):
             sizes[key], rows[key] = launch.threads, {"kernel": spec.name}
             own = with_seen_values(spec, kernel, launch)
             try:
                 rows[key] |= measure(folder, dispatcher, types[launch.signature], own, launch)
             except Untimed as error:
                 rows[key]["problem"] = str(error)
+            except Exception as error:  # the library's other kernels can still be timed
+                rows[key]["problem"] = f"that failed with {error!r}"
 
     def made(dispatcher, types, spec, kernel):
         kernel._watch(functools.partial(launching, dispatcher, types, spec))

@@ -3,20 +3,20 @@
 Each function imports its library and sets the job up. It returns `work`, which may be called again
 and again, and gives the numbers to compare. With it goes the error that they may have, relative to
 the largest of them: the JIT's own results vary with the order of atomic additions. A `small`
-job is for checked.py.
+job is for checked.py, and a `large` one, which fills a GPU, for kernel_times.py.
 """
 
 import numpy as np
 
 
-def fbpic(small=False):
+def fbpic(small=False, large=False):
     """A laser pulse drives a wake in a plasma."""
     from fbpic.lpa_utils.laser import add_laser_pulse
     from fbpic.lpa_utils.laser.laser_profiles import GaussianLaser
     from fbpic.main import Simulation
     from scipy.constants import c, e, m_e
 
-    cells, length, radius = 64 if small else 512, 40e-6, 20e-6
+    cells, length, radius = 64 if small else 4096 if large else 512, 40e-6, 20e-6
     simulation = Simulation(
         cells, length, 48, radius, 2, length / cells / c, use_cuda=True, verbose_level=0
     )
@@ -31,12 +31,14 @@ def fbpic(small=False):
     return work, 1e-8
 
 
-def gamdpy(small=False):
+def gamdpy(small=False, large=False):
     """A Lennard-Jones crystal of 2,048 atoms, at constant energy."""
     import gamdpy as gp
 
     crystal = gp.Configuration(D=3)
-    crystal.make_lattice(gp.unit_cells.FCC, cells=[5 if small else 8] * 3, rho=1.05)
+    crystal.make_lattice(
+        gp.unit_cells.FCC, cells=[5 if small else 20 if large else 8] * 3, rho=1.05
+    )
     crystal["m"] = 1.0
     crystal["v"] = 0.3 * np.random.standard_normal((crystal.N, 3)).astype(np.float32)
     pair = gp.apply_shifted_potential_cutoff(gp.LJ_12_6_sigma_epsilon)
@@ -58,14 +60,14 @@ def gamdpy(small=False):
     return work, 1e-3
 
 
-def datashader(small=False):
+def datashader(small=False, large=False):
     """Three aggregates of a warped mesh of a million cells."""
     import cupy
     import datashader as ds
     import xarray as xr
 
     ds.reductions.cp = cupy  # it finds CuPy by itself only where cuDF is installed too
-    u, v = cupy.meshgrid(*[cupy.linspace(0, 1, 100 if small else 1000)] * 2)
+    u, v = cupy.meshgrid(*[cupy.linspace(0, 1, 100 if small else 3000 if large else 1000)] * 2)
     places = {"x": (("j", "i"), u + 0.1 * cupy.sin(6 * v)), "y": (("j", "i"), v + 0.2 * u * u)}
     mesh = xr.DataArray(cupy.cos(20 * u * v), dims=("j", "i"), coords=places, name="z")
     canvas = ds.Canvas(600, 600, x_range=(0, 1), y_range=(0, 1))
@@ -78,11 +80,11 @@ def datashader(small=False):
     return work, 1e-12
 
 
-def frbb(small=False):
+def frbb(small=False, large=False):
     """Fit a boosted classifier to 20,000 samples, and apply it."""
     from frbb import FastRealBoostBins
 
-    count = 1000 if small else 20_000
+    count = 1000 if small else 500_000 if large else 20_000
     samples = np.random.standard_normal((count, 32)).astype(np.float32)
     labels = np.sign(samples[:, :8] ** 3 @ np.arange(1, 9) + np.random.standard_normal(count))
 
@@ -96,11 +98,13 @@ def frbb(small=False):
     return work, 1e-3
 
 
-def stumpy(small=False):
+def stumpy(small=False, large=False):
     """The matrix profile of a random walk, and its join with another."""
     import stumpy
 
-    walks = np.random.standard_normal((2, 256 if small else 2048)).cumsum(axis=1)
+    walks = np.random.standard_normal((2, 256 if small else 2**17 if large else 2048)).cumsum(
+        axis=1
+    )
 
     def work():
         own = stumpy.gpu_stump(walks[0], 64)

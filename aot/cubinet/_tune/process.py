@@ -1,7 +1,8 @@
 """The part that runs in each process of the command. It hears of every kernel and every launch.
 
 A kernel is the project's if its content is. It may come from a wheel, or from a dispatcher by way
-of `cubinet run`. The first launch of each kind is timed before it starts, and the rest are counted.
+of `cubinet run`. The first launch of each kind is timed before it starts, and a later
+one too. The rest are counted.
 """
 
 import atexit
@@ -30,6 +31,7 @@ if TYPE_CHECKING:
     from .devices import Device
 
 _KINDS_OF_A_SIZE = 3  # timed for one signature, among launches within a factor of two in threads
+_AGAIN_AT = 16  # this launch of a kind is timed too, since a first one often has unusual data
 _FOLDER = Path(os.environ.get(VARIABLE, ""))
 _UNKNOWN = (
     "no module of the project has it. Add it with `cubinet record`, or if it has changed, build "
@@ -72,6 +74,11 @@ class _Tally:
     report: Report
     count: int = 0
     written: int = 0  # the count that the log has
+
+    @property
+    def has_wrong_results(self) -> bool:
+        timing = self.report.timing
+        return timing is not None and None in timing.microseconds.values()
 
 
 class _Tuner:
@@ -136,8 +143,16 @@ class _Tuner:
             self._kinds[kind] = alike[-1]
         if tally := self._kinds[kind]:
             tally.count += 1
+            if tally.count == _AGAIN_AT and not tally.has_wrong_results:
+                self._time_again(tally, items, launch)
             if tally.count > 1.2 * tally.written:  # the process may end without `finish`
                 self._write(tally)
+
+    def _time_again(self, tally: _Tally, items: list[Item], launch: Launch) -> None:
+        from . import devices
+
+        if not devices.is_captured(launch):
+            tally.report, tally.written = self._timed(items, launch), 0
 
     def _write(self, tally: _Tally) -> None:
         if tally.count > tally.written and tally.report.timing:

@@ -65,7 +65,7 @@ def test_a_wheel_and_dispatchers_are_timed_and_their_data_is_left_alone(project,
     stored = entries(project)
     assert stored.keys() == {("accumulate", "cpu"), ("total", "cpu")}
     timings = stored["accumulate", "cpu"].timings
-    assert [each.count for each in timings] == [7 * processes]
+    assert [each.count for each in timings] == [17 * processes]
     # The copies of overlapping arguments overlap too, which rules out every other variant.
     assert "not always timed, because only its general variant suits" in done.stderr
     assert timings[0].shape == "grid 16x16, block 16x16, arrays 256x256"

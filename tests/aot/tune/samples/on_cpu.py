@@ -7,11 +7,11 @@ import numpy as np
 
 kernels = importlib.import_module(sys.argv[1])
 a, out = np.ones((256, 256), "f4"), np.zeros((256, 256), "f4")
-for _ in range(7):
+for _ in range(17):
     kernels.accumulate[(16, 16), (16, 16)](a, out)
 kernels.accumulate[(8, 16), (16, 16)](out[:128], out[:128])
-assert (out[:128] == 14).all()
-assert (out[128:] == 7).all()
+assert (out[:128] == 34).all()
+assert (out[128:] == 17).all()
 
 x, sums = np.random.default_rng(0).random(4096, "f4"), np.zeros(1, "f4")
 kernels.total[16, 256](x, sums)
