@@ -18,7 +18,7 @@ import numpy as np
 from launching import building
 
 SIZES = "small", "middle", "large"
-DIVISORS = {1: (1024, 32, 1), 2: (32, 4, 1), 3: (8, 2, 1)}  # of a case's size, by its grid's rank
+DIVISORS = {1: (512, 32, 1), 2: (32, 4, 1), 3: (8, 2, 1)}  # of a case's size, by its grid's rank
 SLOWEST = 1.03
 TRAINING = "import kernel_tuning, sys; kernel_tuning.launch_all(*sys.argv[1:])"
 
