@@ -11,7 +11,6 @@ becomes
 """
 
 import itertools
-import re
 
 from ...._ir import tokens, types
 from ...._ir.module import Function, Instruction, Module, Value
@@ -28,7 +27,10 @@ _COPIES = 1  # of `Kind` in accesses.c
 _LOCAL_HEADER = 32  # bytes of a `Local` in state.h
 _ALIGNMENT = 16  # for arrays, so that a finding does not depend on where they happen to lie
 _WORDS = {"i32": 4, "float": 4, "i64": 8, "double": 8}
-_WAITS = re.compile(r"@(nvvm\.(barrier0|bar\.warp|shfl|vote|match)|cudaCGSynchronize)")
+_WAITS = (  # how the names of their callees start
+    *(f"@nvvm.{name}" for name in ("barrier0", "bar.warp", "shfl", "vote", "match")),
+    "@cudaCGSynchronize",
+)
 
 
 def insert(module: Module, sites: Sites) -> Module:
@@ -117,7 +119,7 @@ class _Rewriter:
             at = at._replace(align=max(at.align, _ALIGNMENT))
         elif at.callee in self._sites.functions:
             at = at._replace(operands=(self._site(frame, at.callee), *at.operands))
-        elif _WAITS.match(at.callee):
+        elif at.callee.startswith(_WAITS):
             self._emit(f"call void {CHECK}wait({self._site(frame)})")
         elif at.callee.startswith("@nvvm.membar.") or at.opcode == "fence":
             self._emit(f"call void {CHECK}fence(i64 {int(not at.callee.endswith('.cta'))})")
