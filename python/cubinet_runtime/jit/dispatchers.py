@@ -115,6 +115,8 @@ def _compile(providers: "list[Provider]", compile_: Any, self: Any, sig: Any) ->
         if settled or self.targetoptions.get("device") or returns not in (None, numba.types.none):
             return compile_(self, sig)
         original = vars(self).get("_cubinet_original", self)
+        if jit_refused():  # the compiler of `cubinet run` would hide what a wheel lacks
+            providers = [p for p in providers if hasattr(p, "precompiled")] or providers
         for provider in providers:
             if (kernel := provider.kernel_for(original, argtypes)) is not None:
                 jit = functools.partial(_jit_kernel, self.py_func, argtypes, self.targetoptions)

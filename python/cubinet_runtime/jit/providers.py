@@ -16,6 +16,9 @@ class Provider(Protocol):
         use from now on, and whether to be told of the next launch too.
     ptx_for(kernel) -> bytes
         The PTX of the general variant of a kernel that it gave, which has no image of that kind.
+
+    A wheel also has the attribute `precompiled`. Under CUBINET_NO_JIT=1 only wheels are asked, if
+    there is one.
     """
 
     def kernel_for(self, dispatcher: Any, argtypes: tuple[Any, ...]) -> Any:

@@ -38,6 +38,8 @@ def _spare_compilers() -> None:
 class Wheel:
     """A provider for the hook."""
 
+    precompiled = True
+
     def __init__(self, module: "Module") -> None:
         self._module = module
         self._texts: dict[str, bytes] = {}  # each kernel's manifest entry, not yet parsed

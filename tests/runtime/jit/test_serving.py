@@ -9,6 +9,7 @@ import textwrap
 import pytest
 
 from cubinet._packaging import embedding, startup
+from cubinet._run import command as run_command
 from support.compiling import build_module, compile_source
 
 LIBRARY = """
@@ -112,6 +113,20 @@ def test_installing_is_enough_and_no_compiler_is_loaded(run):
         one.compiled.lazy[1, 1](x)
         assert x[0] == 130
     """)
+
+
+def test_cubinet_run_compiles_what_the_wheel_lacks_unless_the_jit_is_refused(run):
+    script = """
+        from numba import cuda
+        import one_source as lib
+        plain = cuda.jit(lib.lazy.py_func)  # an exported kernel goes by its own signatures there
+        plain[1, 2](x)
+        print(x[0], refusal(plain[1, 1], x.astype("f4")))
+    """
+    under_run = run_command.environment() | {"CUBINET_DEVICE": "cpu"}
+    assert run(script, **under_run | {"CUBINET_NO_JIT": "0"}) == "12.0 None\n"
+    said = run(script, **under_run | {"CUBINET_NO_JIT": "1"})
+    assert said.startswith("12.0 NoImageError: ") and "for other argument types" in said
 
 
 def test_a_miss_says_what_differed(run):
