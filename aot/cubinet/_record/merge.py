@@ -17,6 +17,7 @@ from typing import Any
 import tomlkit
 from tomlkit.items import Array, InlineTable
 
+from .._model import module_names
 from .._model.settings import Settings, parse, read_pyproject
 from .._model.uses import Use
 from .._support.errors import BuildError
@@ -81,9 +82,10 @@ def module_for(use: Use | None, settings: Settings, pyproject: dict[str, Any]) -
     if settings.modules:
         return min(settings.modules, key=lambda name: name.partition(".")[0] != package)
     name = pyproject.get("project", {}).get("name") or package or settings.root.name
-    project = re.sub(r"\W+|^(?=\d)", "_", name).lower()
+    project = module_names.identifier(name)
     for parent in filter(None, (package, project)):
-        if any((folder / parent).is_dir() for folder in settings.import_roots):
+        folders = [root / parent for root in settings.import_roots if (root / parent).is_dir()]
+        if folders and module_names.has_room(folders[0]):
             return f"{parent}._kernels"
     return f"{project}_kernels"  # a package of that name would hide the module that it is for
 

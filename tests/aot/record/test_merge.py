@@ -113,3 +113,18 @@ def test_new_values_take_the_place_of_old_ones(tmp_path, layout):
         lines = merge(tmp_path, [seen], None)
         assert table(path)["recorded_values"] == {"fill": values}
     assert lines == ["mylib._kernels.fill freezes G = 9.81, in place of 1.62"]
+
+
+@pytest.mark.parametrize(
+    ("use_of_entry", "module"),
+    [('open(f"{entry.stem}.py")', "my_lib_kernels"), ('entry.suffix == ".py"', "my_lib._kernels")],
+)
+def test_the_module_stays_out_of_a_package_that_reads_all_its_entries(
+    tmp_path, use_of_entry, module
+):
+    (tmp_path / "pyproject.toml").write_text(HEAD)
+    (tmp_path / "my_lib").mkdir()
+    listing = f"for entry in Path(__file__).parent.iterdir():\n    {use_of_entry}\n"
+    (tmp_path / "my_lib/cache.py").write_text(listing)
+    merge(tmp_path, [use("fill", "my_lib.gpu:fill")], None)
+    assert [*kernels(tmp_path / "pyproject.toml", module)] == ["fill"]
