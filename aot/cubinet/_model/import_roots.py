@@ -1,5 +1,6 @@
 """Find the folders that a project's own packages are imported from."""
 
+import re
 from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 from typing import Any
@@ -8,6 +9,11 @@ from .declaration import mapping
 
 _USUAL = ("src", "python", "")
 _OUTPUTS = ("build", "dist")
+# How setuptools' older files plainly name the folder of all packages.
+_PACKAGE_DIR = {
+    "setup.py": r"""package_dir\s*=\s*\{\s*(?:''|"")\s*:\s*["']([^"'\0]+)["']""",
+    "setup.cfg": r"(?m)^package_dir\s*=\s*=[ \t]*([^\n\0]*[^\s\0])",
+}
 
 
 def find(root: Path, tool: Mapping[str, Any], modules: Iterable[str]) -> tuple[Path, ...]:
@@ -33,6 +39,10 @@ def _of_scikit_build(root: Path, table: Mapping[str, Any]) -> list[Path]:
 def _of_others(root: Path, tool: Mapping[str, Any]) -> Iterator[Path]:
     yield from (root / path for path in _texts(tool, "setuptools", "package-dir", ""))
     yield from (root / path for path in _texts(tool, "setuptools", "packages", "find", "where"))
+    for name, pattern in _PACKAGE_DIR.items():
+        if (root / name).is_file():
+            text = (root / name).read_text(encoding="utf-8", errors="replace")
+            yield from (root / path for path in re.findall(pattern, text))
     for table in ("hatch", "build", "targets", "wheel"), ("hatch", "build"):
         yield from ((root / path.strip("/")).parent for path in _texts(tool, *table, "packages"))
         yield from (root / path.strip("/") for path in _texts(tool, *table, "sources"))

@@ -86,21 +86,24 @@ def to_editable(
 
 def to_sdist(sdist: Path, settings: Settings) -> None:
     """Add the kernels' inputs that the backend's rules miss, and take out built modules."""
-    present = archives.names_in_sdist(sdist)
-    added = {name: path.read_bytes() for name, path in _inputs(settings) if name not in present}
-    removed = present & {*source_tree.generated_paths(settings)}
-    if added or removed:
-        archives.amend_sdist(sdist, added, [*source_tree.generated_paths(settings)])
-
-
-def _inputs(settings: Settings) -> Iterator[tuple[str, Path]]:
-    paths = {settings.root / "pyproject.toml"}
+    root = settings.root
+    present = {root / name for name in archives.names_in_sdist(sdist)}
+    sources = [path for module in settings.modules.values() for path in module.sources]
+    listed = {root / "pyproject.toml", *sources}
     for module in settings.modules.values():
-        paths |= scan.with_neighbours(module.sources)
-        paths |= {path for folder in module.captures for path in folder.rglob("*.json")}
-        paths |= {module.tuning} if module.tuning and module.tuning.is_file() else set()
-    for path in sorted(paths):
-        if path.is_relative_to(settings.root):
-            yield path.relative_to(settings.root).as_posix(), path
+        listed |= {path for folder in module.captures for path in folder.rglob("*.json")}
+        listed |= {module.tuning} if module.tuning and module.tuning.is_file() else set()
+    added = {}
+    for path in sorted((listed | scan.with_neighbours(sources, root, present)) - present):
+        if path.is_relative_to(root):
+            added[path.relative_to(root).as_posix()] = path.read_bytes()
         else:
             console.warn(f"the sdist lacks {path}, which is outside the project's folder.")
+    if guessed := [name for name in added if root / name not in listed]:
+        console.warn(  # the project may have left one out on purpose
+            f"your rules leave {', '.join(guessed)} out of the sdist, but kernel files import or "
+            "name them, so cubinet has added them. Add them to your rules to end this warning."
+        )
+    generated = [*source_tree.generated_paths(settings)]
+    if added or any(root / name in present for name in generated):
+        archives.amend_sdist(sdist, added, generated)

@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from .._model import settings as settings_file
+from .._model.module_names import has_room, identifier
 from .._model.settings import Settings
 from .._support.errors import BuildError
 from . import archives, cmake, scan, template
@@ -92,6 +93,7 @@ def _adopt(root: Path, requirement: str, described: bool) -> tuple[list[str], li
     for file in files.values():
         file.save()
     changes = [line for file in files.values() for line in file.changes]
+    system = BuildSystem.of(root, settings_file.read_pyproject(root))
     return changes, [*_steps(system, pyproject, modules, hooked=hooked, empty=empty)]
 
 
@@ -102,6 +104,9 @@ def _steps(
         yield "# Add these lines to CMakeLists.txt, whose project() must have the language C:"
         yield "#   find_package(cubinet CONFIG REQUIRED)"
         yield from (f"#   cubinet_add_module({name})" for name in modules)
+    if not system.is_ours and (missing := system.missing()):
+        yield "# `cubinet build` calls your backend, which this environment lacks."
+        yield f"pip install {shlex.join(missing)}"
     if empty:
         yield "# Store the kernels that your tests, or any other command, launch. It needs no GPU."
         yield "cubinet record --capture captures -- python -m pytest"
@@ -142,21 +147,36 @@ def _module_table(root: Path) -> dict[str, Any]:
 def _module_name(settings: Settings, pyproject: dict[str, Any], *, imported: bool) -> str:
     """`_kernels` in the project's namesake or its one package, or the like where that is taken.
 
-    A module that is not to be `imported` stays outside, since some packages look through their own.
+    A module that is not to be `imported` stays outside, which leaves the package as it was.
     """
-    project = _identifier(str(pyproject.get("project", {}).get("name") or settings.root.name))
-    own = {*_python_files(settings.root)}
-    markers = (path for root in settings.import_roots for path in root.glob("*/__init__.py"))
-    packages = [path.parent for path in markers if path in own and path.parent.name.isidentifier()]
-    packages = [path for path in packages if path.name.lower() == project] or packages
-    if imported and len(packages) == 1:
-        folder, prefix = packages[0], f"{packages[0].name}._"
+    declared = str(pyproject.get("project", {}).get("name") or "")
+    packages = _packages(settings, declared)
+    only = next(iter(packages)) if len(packages) == 1 else None
+    project = identifier(declared or only or _project_name(settings.root))
+    inside = only or next((name for name in packages if identifier(name) == project), None)
+    if imported and inside and has_room(packages[inside]):
+        folders, prefix = [packages[inside]], f"{inside}._"
     else:
-        folder, prefix = packages[0].parent if packages else settings.root, f"{project}_"
+        folders, prefix = [*settings.import_roots], f"{project}_"
+    taken = {path.name.partition(".")[0] for folder in folders for path in folder.iterdir()}
     name = f"{prefix}kernels"
-    while any(folder.glob(f"{(last := name.rpartition('.')[2])}.*")) or (folder / last).exists():
+    while name.rpartition(".")[2] in taken:
         name = name.removesuffix("kernels") + "aot_kernels"
     return name
+
+
+def _packages(settings: Settings, project: str) -> dict[str, Path]:
+    """The outermost folders with an `__init__.py` by their names, which may have a namespace."""
+    marked = {path.parent for path in _python_files(settings.root) if path.name == "__init__.py"}
+    found, words = {}, identifier(project).split("_")
+    for folder in sorted(each for each in marked if marked.isdisjoint(each.parents)):
+        if root := next((each for each in settings.import_roots if each in folder.parents), None):
+            parts = folder.relative_to(root).parts
+            # At the top of a project, a folder around a package need not be a namespace.
+            doubtful = root == settings.root and parts[1:] and parts[0] not in words
+            if all(map(str.isidentifier, parts)) and not doubtful:
+                found[".".join(parts)] = folder
+    return found
 
 
 def _python_files(root: Path) -> Iterator[Path]:
@@ -179,8 +199,4 @@ def _is_beside_the_library(name: str) -> bool:
 
 
 def _project_name(root: Path) -> str:
-    return template.usable_name(_identifier(root.name))
-
-
-def _identifier(name: str) -> str:
-    return re.sub(r"\W+|^(?=\d)", "_", name).lower()
+    return template.usable_name(identifier(root.name))

@@ -29,7 +29,11 @@ class BackendFailure(BuildError):
 
 
 def names_cubinet(requirement: str) -> bool:
-    return re.match(r"(?i)\s*cubinet(?![\w.-])", requirement) is not None
+    return _names("cubinet", requirement)
+
+
+def _names(distribution: str, requirement: str) -> bool:
+    return re.match(rf"(?i)\s*{distribution}(?![\w.-])", requirement) is not None
 
 
 @dataclass(frozen=True)
@@ -49,6 +53,7 @@ class BuildSystem:
                 raise BuildError("'requires' and 'backend-path' must be lists of strings.")
         files = ("setup.py", "setup.cfg")
         setuptools = "setuptools" in tools or any((root / name).is_file() for name in files)
+        setuptools |= any(_names("setuptools", text) for text in requires)
         backend = str(table.get("build-backend", LEGACY if setuptools else OURS)).strip()
         return cls(root.resolve(), backend, requires, path, pyproject)
 
@@ -75,13 +80,13 @@ class BuildSystem:
         return self.takes_hook and any(map(names_cubinet, self.requires)) and not self.hatch_hook()
 
     @property
-    def is_plain(self) -> bool:
-        """Whether it has no script that may build more than Python files."""
-        return not any((self.root / name).exists() for name in _SCRIPTS)
+    def scripts(self) -> list[str]:
+        """Its files that may build more than Python files."""
+        return [name for name in _SCRIPTS if (self.root / name).exists()]
 
     def _wraps(self, tool: str) -> bool:
         """Whether the backend is `tool`, or a file of the project's own that builds with it."""
-        listed = any(re.match(rf"(?i)\s*{tool}(?![\w.-])", text) for text in self.requires)
+        listed = any(_names(tool, text) for text in self.requires)
         return self.backend.startswith(f"{tool}.") or (bool(self.path) and listed)
 
     def hatch_hook(self) -> tuple[str, str] | None:
@@ -106,12 +111,14 @@ class BuildSystem:
 
         texts = [text for text in self.requires if not names_cubinet(text)]
         if self.is_setuptools:  # which has had the code of `wheel` in it since 70.1
-            texts = [text for text in texts if not re.match(r"(?i)\s*wheel(?![\w.-])", text)]
+            texts = [text for text in texts if not _names("wheel", text)]
+            if not _version("wheel"):
+                texts = [text for text in texts if text.strip() != "setuptools"]
             texts.append("setuptools" if _version("wheel") else "setuptools>=70.1")
         elif self.is_hatchling and not texts:
             texts.append("hatchling")
         found = []
-        for text in texts:
+        for text in dict.fromkeys(texts):
             try:
                 needed = Requirement(text)
             except InvalidRequirement as error:

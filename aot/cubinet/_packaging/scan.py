@@ -1,7 +1,7 @@
 """Read a project's Python files without running them, where no front end can or need run."""
 
 import ast
-from collections.abc import Iterable, Iterator
+from collections.abc import Container, Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -37,8 +37,11 @@ def definitions(path: Path) -> list[Definition]:
     return found
 
 
-def with_neighbours(paths: Iterable[Path]) -> set[Path]:
-    """These files, and those beside them which they import, or name in a string as `link` does."""
+def with_neighbours(paths: Iterable[Path], root: Path, shipped: Container[Path]) -> set[Path]:
+    """These files, and those which they import, or name in strings as `link` does.
+
+    The search goes from a file's folder up to `root`, and ends at `shipped` files elsewhere.
+    """
     waiting, found = list(paths), set()
     while waiting:
         path = waiting.pop()
@@ -48,13 +51,29 @@ def with_neighbours(paths: Iterable[Path]) -> set[Path]:
         if path.suffix != ".py":
             continue
         tree = _parse(path)
-        for dotted in _imported_names(tree).values():
-            parts = dotted.split(".")
-            for stem in (path.parent.joinpath(*parts[:end]) for end in range(1, len(parts) + 1)):
-                waiting += filter(Path.is_file, [Path(f"{stem}.py"), stem / "__init__.py"])
-        texts = {node.value for node in ast.walk(tree) if isinstance(node, ast.Constant)}
-        waiting += (each for each in path.parent.iterdir() if each.name in texts and each.is_file())
+        constants = (node.value for node in ast.walk(tree) if isinstance(node, ast.Constant))
+        words = {word for text in constants if isinstance(text, str) for word in text.split("/")}
+        waiting += (*_imported(tree, path.parent), *_named(words, path.parent))
+        for folder in (each for each in path.parents[1:] if each.is_relative_to(root)):
+            named = (each for each in _named(words, folder) if each.parent != folder)
+            waiting += (each for each in (*_imported(tree, folder), *named) if each not in shipped)
     return found
+
+
+def _imported(tree: ast.Module, folder: Path) -> Iterator[Path]:
+    for dotted in _imported_names(tree).values():
+        parts = dotted.split(".")
+        for stem in (folder.joinpath(*parts[:end]) for end in range(1, len(parts) + 1)):
+            yield from filter(Path.is_file, [Path(f"{stem}.py"), stem / "__init__.py"])
+
+
+def _named(words: Container[str], folder: Path) -> Iterator[Path]:
+    """The files whose paths from `folder` are made of these words."""
+    for path in (each for each in folder.iterdir() if each.name in words):
+        if path.is_file():
+            yield path
+        elif path.is_dir() and not path.is_symlink():
+            yield from _named(words, path)
 
 
 def _parse(path: Path) -> ast.Module:

@@ -47,7 +47,11 @@ def attach(distribution: Any) -> None:
 def _after_wheel(command: Any, settings: Settings) -> None:
     made = command.distribution.dist_files
     kind, python, wheel = made[-1]
-    made[-1] = kind, python, str(additions.to_wheel(Path(wheel), settings))
+    try:
+        made[-1] = kind, python, str(additions.to_wheel(Path(wheel), settings))
+    except BaseException:
+        Path(wheel).unlink(missing_ok=True)  # it has no kernels, and `setup.py` has put it in dist/
+        raise
 
 
 def _after_editable(command: Any, settings: Settings) -> None:

@@ -97,19 +97,19 @@ def _by_their_backend(system: BuildSystem, kind: Kind, out: Path) -> Path | None
     """What the project's own backend builds, with no modules yet. None leaves it to ours."""
     if system.is_ours:
         return None
-    settings.load(system.root)  # so that a mistake there comes first
+    project = settings.load(system.root)  # so that a mistake there comes first
     missing = system.missing()
     install = f"Install what build-system.requires names:\n  pip install {shlex.join(missing)}"
     try:
         made = system.build(kind, out, {additions.ADDED_BY_CALLER: str(system.root)})
     except BackendFailure as failure:
-        # Earlier releases built every project with our backend, so one may have come to rely on it.
-        static = "project" in system.pyproject and not system.pyproject["project"].get("dynamic")
-        if not (static and (missing or (system.is_plain and not system.has_hook))):
+        if not (_may_rely_on_ours(system, project) and (missing or not system.scripts)):
             raise BuildError(f"{failure}\n\n{install}" if missing else str(failure)) from None
+        unused = "".join(f", and does not run {name}" for name in system.scripts)
         console.warn(
             f"the project's backend, {system.backend}, has failed. So cubinet.backend builds it, "
-            "which knows nothing of that backend's settings, such as its file rules. "
+            f"which knows nothing of that backend's file rules{unused}. The wheel may lack files, "
+            "or have too many. "
             + (install if missing else "\n".join(["It said:", *str(failure).splitlines()[-12:]]))
         )
         return None
@@ -120,6 +120,16 @@ def _by_their_backend(system: BuildSystem, kind: Kind, out: Path) -> Path | None
     if system.takes_hook and not system.has_hook:
         console.warn("pip would build this project without its kernels. Run `cubinet init`.")
     return made
+
+
+def _may_rely_on_ours(system: BuildSystem, project: settings.Settings) -> bool:
+    """Release 0.1.0 built every project with our backend, and those projects must still build.
+
+    One with our hook, or with a later key, is not among them, and gets no wheel by other rules.
+    """
+    static = "project" in system.pyproject and not system.pyproject["project"].get("dynamic")
+    later = any(m.captures or m.replace_jit or m.tuning for m in project.modules.values())
+    return static and not (later or system.has_hook)
 
 
 def _moved(path: Path, folder: Path) -> str:

@@ -122,6 +122,26 @@ def test_a_file_that_cannot_be_added_to_is_left_alone(init, tmp_path, capsys, te
     assert contents(tmp_path) == {"pyproject.toml": text}
 
 
+@pytest.mark.parametrize(
+    ("package", "others", "module"),
+    [
+        ("src/acme/waves", {"pyproject.toml": HATCHLING}, "acme.waves._kernels"),
+        ("my/lib", {"pyproject.toml": HATCHLING}, "my.lib._kernels"),
+        ("code/waves", {"pyproject.toml": HATCHLING}, "my_lib_kernels"),
+        ("lib/old", {"setup.py": "setup(package_dir={'': 'lib'})"}, "old._kernels"),
+        ("old", {"setup.py": "", "old/all.py": "listdir(__path__); n + '.py'"}, "old_kernels"),
+    ],
+)
+def test_the_module_goes_into_the_package_wherever_that_lies(init, package, others, module):
+    _, after = init(others | {f"{package}/__init__.py": SAMPLE["device/blas.py"]})
+    assert [*tomllib.loads(after["pyproject.toml"])["tool"]["cubinet"]["modules"]] == [module]
+
+
+def test_the_first_step_installs_what_the_build_will_need(init):
+    said, _ = init({"pyproject.toml": HATCHLING.replace('"hatchling"', '"hatchling", "absent>1"')})
+    assert "\n  pip install 'absent>1'\n" in said
+
+
 def test_loose_scripts_become_a_project(init, tmp_path):
     assert {*init({"simulate.py": PLAIN})[1]} == {"simulate.py", "pyproject.toml"}
     assert settings.read_pyproject(tmp_path)["build-system"]["build-backend"] == "cubinet.backend"

@@ -147,9 +147,12 @@ def test_any_other_backend_gets_the_module_added_to_its_wheel(tmp_path):
     assert projects.launch(projects.unpack(path, tmp_path / "site")) == [RESULT]
 
 
+RELEASED = MODULE.replace("replace_jit = true\n", "")  # with only the keys of release 0.1.0
+
+
 def test_a_backend_that_is_not_installed_gives_way_unless_it_has_metadata(tmp_path, capfd):
     absent = PYPROJECTS["cubinet"].replace('"cubinet"]', '"absent_backend"]')
-    absent = absent.replace("cubinet.backend", "absent_backend") + MODULE
+    absent = absent.replace("cubinet.backend", "absent_backend") + RELEASED
     root = projects.write(tmp_path, {"pyproject.toml": absent})
     assert wheel.build(root, tmp_path, "none", 1).name == "mylib-2.5-py3-none-any.whl"
     assert "pip install absent_backend" in capfd.readouterr().err
@@ -158,9 +161,23 @@ def test_a_backend_that_is_not_installed_gives_way_unless_it_has_metadata(tmp_pa
         wheel.build(root, tmp_path, "none", 1)
 
 
+@pytest.mark.parametrize(
+    "rest",
+    [
+        f'requires = ["absent"]\nbuild-backend = "absent"\n{MODULE}',
+        f'requires = ["absent", "cubinet"]\nbuild-backend = "setuptools.absent"\n{RELEASED}',
+    ],
+    ids=["a later key", "our hook"],
+)
+def test_a_project_that_release_0_1_never_built_gets_no_wheel_by_other_rules(tmp_path, rest):
+    pyproject = f'[project]\nname = "mylib"\nversion = "1"\n[build-system]\n{rest}'
+    with pytest.raises(BuildError, match="pip install absent"):
+        wheel.build(projects.write(tmp_path, {"pyproject.toml": pyproject}), tmp_path, "none", 1)
+
+
 def test_a_backend_that_fails_is_an_error_once_the_project_builds_kernels_with_it(tmp_path, capfd):
     failing = PYPROJECTS["cubinet"].replace("cubinet.backend", "setuptools.build_meta")
-    failing += '[tool.setuptools]\npackages = ["absent"]\n' + MODULE
+    failing += '[tool.setuptools]\npackages = ["absent"]\n' + RELEASED
     root = projects.write(tmp_path, {"pyproject.toml": failing})
     with pytest.raises(BuildError, match="'absent' does not exist"):
         wheel.build(root, tmp_path, "none", 1)
@@ -214,6 +231,13 @@ def test_setuptools_loads_nothing_more_for_a_project_without_our_table(tmp_path,
     assert loaded == ["cubinet_hooks", "cubinet_hooks.for_setuptools"]
 
 
+def test_setup_py_leaves_no_wheel_whose_kernels_have_failed(tmp_path):
+    files = {"setup.py": "import setuptools as s; s.setup()", "src/mylib/_kernels.py": ""}
+    root, env = backends.write(tmp_path, "setuptools", files), {"CUBINET_ARCHITECTURES": "none"}
+    done = run(sys.executable, "setup.py", "bdist_wheel", cwd=root, env=env, check=False)
+    assert "would hide" in done.stderr and not [*root.glob("dist/*")]
+
+
 def test_setup_py_install_is_refused(tmp_path):
     root = backends.write(tmp_path, "setuptools", {"setup.py": "import setuptools as s; s.setup()"})
     done = run(
@@ -237,8 +261,33 @@ def test_packages_are_found_where_the_backend_has_them(tmp_path, table, others):
     assert {*settings.load(tmp_path).import_roots} == {tmp_path, (tmp_path / others[0]).parent}
 
 
+@pytest.mark.parametrize(
+    ("name", "text"),
+    [
+        ("setup.py", "setup(package_dir = {\r\n  '': 'my lib'})"),
+        ("setup.cfg", "[options]\r\npackage_dir =\r\n  = my lib\r\npackages = find:"),
+    ],
+)
+def test_and_where_the_older_files_of_setuptools_have_them(tmp_path, name, text):
+    archives.write_files({name: text.encode(), "my lib/a.py": b""}, tmp_path)
+    assert settings.parse(tmp_path, {}).import_roots == (tmp_path / "my lib", tmp_path)
+
+
+def test_a_kernel_file_in_a_namespace_package_may_import_relatively(tmp_path):
+    files = {
+        "pyproject.toml": PYPROJECTS["cubinet"] + MODULE.replace("device/*", "src/acme/gpu/blas"),
+        "src/acme/gpu/blas.py": SAMPLE["device/blas.py"].replace("mylib.tuning", "..tuning"),
+        "src/acme/tuning.py": SAMPLE["src/mylib/tuning.py"],
+    }
+    assert "from ..tuning" in files["src/acme/gpu/blas.py"]
+    pure = wheel.build(projects.write(tmp_path, files), tmp_path, "none", 1)
+    assert b"axpy" in files_of(pure)["mylib/_kernels/__init__.pyi"]
+
+
 def test_a_project_that_names_no_backend_has_setuptools_only_with_its_files(tmp_path):
     assert build_system.BuildSystem.of(tmp_path, {}).is_ours
+    listing = {"build-system": {"requires": ["setuptools>=61"]}}
+    assert build_system.BuildSystem.of(tmp_path, listing).is_setuptools
     (tmp_path / "setup.cfg").touch()
     assert build_system.BuildSystem.of(tmp_path, {}).is_setuptools
 
@@ -253,3 +302,14 @@ def test_an_sdist_gains_what_a_kernel_file_takes_from_beside_it(tmp_path):
     root = backends.write(tmp_path, "hatchling", files)
     names = archives.names_in_sdist(backends.made(root, "hatchling", "build_sdist", tmp_path / "o"))
     assert {os.path.relpath(n, "device") for n in names if "device/" in n} == {"blas.py", *needed}
+
+
+def test_and_what_it_takes_from_other_folders_with_a_warning(tmp_path):
+    kernel = "from common.helper import x\nA, B = HERE / 'data' / 'a.npy', ROOT / 'tables/b.txt'\n"
+    needed = "common/helper.py", "device/data/a.npy", "tables/b.txt"
+    files = dict.fromkeys([*needed, "tables/c.txt", "a.npy"], "") | {"device/blas.py": kernel}
+    root = backends.write(tmp_path, "hatchling", files)
+    said = backends.call(root, "hatchling", "build_sdist", tmp_path / "o").stderr
+    assert f"leave {', '.join(needed)} out of the sdist" in said
+    names = archives.names_in_sdist(tmp_path / "o/mylib-2.5.tar.gz")
+    assert names & {*files} == {*needed, "device/blas.py"}

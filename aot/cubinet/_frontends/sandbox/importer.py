@@ -5,6 +5,7 @@ import hashlib
 import importlib
 import importlib.util
 import os
+import re
 import sys
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
@@ -118,12 +119,13 @@ class Importer:
                 self._opened.add(os.path.abspath(os.fsdecode(path)))
 
     def _name_in_package(self, path: Path) -> str | None:
-        for root in self._roots:
-            if path.is_relative_to(root):
-                parts = path.relative_to(root).with_suffix("").parts
-                if (root / parts[0] / "__init__.py").is_file():
-                    return ".".join(parts).removesuffix(".__init__")
-        return None
+        """A namespace package looks like any folder, so it counts only for a relative import."""
+        inside = (root for root in self._roots if path.is_relative_to(root))
+        names = {root: path.relative_to(root).with_suffix("").parts for root in inside}
+        found = [p for root, p in names.items() if (root / p[0] / "__init__.py").is_file()]
+        if not found and re.search(rb"(?m)^from[ \t]*\.[\w. \t]*import\b", path.read_bytes()):
+            found = [p for p in names.values() if p[1:] and all(map(str.isidentifier, p))]
+        return ".".join(found[0]).removesuffix(".__init__") if found else None
 
     def _load_script(self, path: Path) -> ModuleType:
         name = path.stem
