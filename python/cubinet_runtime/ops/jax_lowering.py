@@ -143,9 +143,9 @@ def lower_kernel(
     description: Description,
     platform: str,
 ) -> list[Any]:
-    """The outputs, and then each array in the inputs that the kernel may write."""
+    """The outputs in their declared order, and then each array in the inputs that it may write."""
     call, given = CustomCall(), iter(inputs)
-    outputs: list[tuple[int, tuple[int, ...]]] = []  # which result each is, and its own shape
+    outputs: dict[str, tuple[int, tuple[int, ...]]] = {}  # which result each is, and its own shape
     updated: list[tuple[int, tuple[int, ...]]] = []
 
     def add(type_: Type, value: Any, written: bool) -> Any:
@@ -169,12 +169,13 @@ def lower_kernel(
             values.append(add(type_, next(given), parameter.written))
             continue
         shape, dtype = description.outputs[parameter.name]
-        outputs.append((len(outputs) + len(updated), shape))
+        outputs[parameter.name] = len(outputs) + len(updated), shape
         make = jnp.zeros if parameter.zeroed else jax.ShapeDtypeStruct
         like = make(_merged(shape, len(parameter.shape or ())), jnp.dtype(dtype))
         values.append(call.result(like, description.layouts[parameter.name], parameter.zeroed))
     results = call.emit(kernel, description.signature, config, values, platform)
-    return [results[index].reshape(shape) for index, shape in outputs + updated]
+    declared = [outputs[name] for name in description.outputs]
+    return [results[index].reshape(shape) for index, shape in declared + updated]
 
 
 def _merged(shape: tuple[int, ...], rank: int) -> tuple[int, ...]:

@@ -16,12 +16,13 @@ from .. import _native, elements
 from . import torch_autocast, torch_vmap
 from .description import Array, Description, Operation, Scalar, describe
 from .gradients import match
-from .torch_autograd import Autograd
+from .torch_autograd import REGISTERED, Autograd
 from .torch_schema import Schema, as_tuple
 
 # By name: what was asked for, and the operator, whose registrations last as long as it does.
 _registered: dict[str, tuple[tuple[object, ...], "Operator"]] = {}
 _registering = RLock()
+_RIVAL_KEYS = "CPU", "CUDA", "Autograd", "AutogradCPU", "AutogradCUDA"
 
 
 def torch_op(
@@ -82,14 +83,16 @@ class Operator:
         library.define(f"{own}{self.schema}", tags=(torch.Tag.pt2_compliant_tag,))
         op = self.op = self.autograd.op = getattr(getattr(torch.ops, space), own).default
         self.autograd.call = op
-        # What PyTorch notes when someone registers a function of their own for a device.
-        rivals = self.autograd.rivals = f"{space}/{own}/CPU", f"{space}/{own}/CUDA"
+        # What PyTorch notes when someone registers a launch or a gradient of their own.
+        rivals = self.autograd.rivals = tuple(f"{space}/{own}/{key}" for key in _RIVAL_KEYS)
         if self._is_kernel and _results_ignore_strides(self.schema):
             self._add_short_cuts(rivals)  # first, since they change the operator's hash
         library.impl(own, self.run, "CompositeExplicitAutograd")
         library.impl(own, self.autograd.dispatched, "Autograd", with_keyset=True)
+        REGISTERED.discard(f"{space}/{own}/Autograd")  # ours is no rival
         torch.library.register_fake(name, self.fake, lib=library)
-        torch.library.register_vmap(name, torch_vmap.Rule(op, self.schema, self.fake), lib=library)
+        mapping = torch_vmap.Rule(op, self.schema, self._describe, self.fake)
+        torch.library.register_vmap(name, mapping, lib=library)
         if casts:
             casts.register(library, own, op)
 
@@ -99,7 +102,7 @@ class Operator:
         switches = (
             (vars(torch.autograd.profiler), "_is_profiler_enabled", False),
             (vars(torch.autograd.forward_ad), "_current_level", -1),
-            *((torch.library._impls, each) for each in rivals if tested),
+            *((REGISTERED, each) for each in rivals),
         )
 
         def calls(dispatch: Any) -> tuple[Any, Any]:

@@ -15,13 +15,13 @@ from .gradients import Gradients
 from .torch_schema import Schema
 
 _BACKENDS = torch._C.DispatchKey.CPU, torch._C.DispatchKey.CUDA
-_REGISTERED: set[str] = getattr(torch.library, "_impls", set())
+REGISTERED: set[str] = getattr(torch.library, "_impls", set())
 
 
 class Autograd:
     op: Any  # set when it is registered
     call: Callable[..., Any]  # the quickest way to call `op`
-    rivals: tuple[str, ...]  # the names under which others would register a launch of their own
+    rivals: tuple[str, ...]  # the names under which others would register their own functions
 
     def __init__(self, schema: Schema, run: Callable[..., Any]) -> None:
         self._schema, self._run = schema, run
@@ -98,7 +98,7 @@ class Autograd:
             return self.record(*args, partial(self._below_level, keys))
 
     def _below(self, keys: Any, *args: Any) -> Any:
-        if keys.highestPriorityTypeId() in _BACKENDS and _REGISTERED.isdisjoint(self.rivals):
+        if keys.highestPriorityTypeId() in _BACKENDS and REGISTERED.isdisjoint(self.rivals):
             return self._run(*args)
         with torch._C._AutoDispatchBelowAutograd():
             return self.op.redispatch(keys, *args)

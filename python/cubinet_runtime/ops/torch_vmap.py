@@ -14,8 +14,10 @@ from .torch_schema import Schema, as_tuple
 
 
 class Rule:
-    def __init__(self, op: Any, schema: Schema, fake: Callable[..., Any]) -> None:
-        self._op, self._schema, self._fake = op, schema, fake
+    def __init__(
+        self, op: Any, schema: Schema, describe: Callable[..., Any], fake: Callable[..., Any]
+    ) -> None:
+        self._op, self._schema, self._describe, self._fake = op, schema, describe, fake
         self._star = _common_star(schema)
 
     def __call__(self, info: Any, axes: Sequence[Any], *args: Any) -> tuple[Any, Any]:
@@ -29,6 +31,8 @@ class Rule:
                 )
         mapped = [each for each, _, axis in given if any(a is not None for a in _members(axis))]
         if self._star and all(_star(each) == self._star for each in mapped):
+            # The members are checked first: an axis too few would let a row span the batch.
+            self._describe(schema.complete(tuple(_at(args, axes, None))))
             results = as_tuple(self._op(*self._widened(given, size)))
         elif size:
             calls = [as_tuple(self._op(*_at(args, axes, index))) for index in range(size)]

@@ -49,7 +49,7 @@ def test_the_dtypes_choose_the_signature(wave, kernels):
 
 def test_zeroed_outputs_are_distinct_and_zero_in_every_turn_of_a_loop(kernels):
     count, x = kernels.count.jax_op(), np.array([[0, 1, 1, 1, 4], [2, 2, 2, 0, 0]], "i4")
-    even, odd = jax.lax.scan(lambda _, row: (None, count(row, 3)), None, x)[1]
+    odd, even = jax.lax.scan(lambda _, row: (None, count(row, 3)), None, x)[1]
     assert (even.tolist(), odd.tolist()) == ([[1, 2, 0], [1, 0, 2]], [[0, 2, 0], [1, 0, 1]])
     assert count(x[0, :0], 2)[0].tolist() == [0, 0]
 

@@ -104,6 +104,22 @@ def test_with_no_array_the_output_keeps_the_launchs_stream_alive(functions, stan
     assert standin.calls("cuStreamDestroy_v2") == []
 
 
+@pytest.mark.parametrize("is_current", [False, True])
+def test_a_graph_zeroes_an_output_once_in_each_replay(functions, standin, imitate, is_current):
+    standin.select()
+    library, stream = imitate("torch"), standin.stream()
+    teach_torch(library, tested=True)
+    if is_current:  # then PyTorch's own zeroing is captured
+        library.streams[0] = stream
+    x, w = library.array(X), library.array(W)
+    spare = [library.array(np.zeros(shape, "f4")) for shape in (X.shape, X.shape[:2])]
+    sys.modules["torch"]._C._dynamo.guards._empty_strided_cuda = lambda *_: spare.pop(0)
+    with standin.capture(stream):
+        functions.weigh(x, w, 0, stream=stream)
+    captured = [call.name for call in standin.history() if call.captured]
+    assert captured == ["cuMemsetD8Async"] * (not is_current) + ["cuLaunchKernel"]
+
+
 def test_a_cpu_tensor_runs_on_cpu_beside_a_gpu(functions, standin, imitate, monkeypatch):
     library = imitate("torch")
     on_gpu, values = library.array(W), W.copy()
@@ -131,3 +147,20 @@ def test_real_libraries_allocate_on_a_new_stream(functions, built, name):
             assert type(y) is type(total) is type(x)
             np.testing.assert_array_equal(library.host(y), X + 1, strict=True)
             np.testing.assert_array_equal(library.host(total), X.sum(-1), strict=True)
+
+
+@pytest.mark.gpu
+@pytest.mark.isolated
+def test_a_graph_on_an_explicit_stream_zeroes_in_each_replay(functions, built):
+    library = open_library("cupy", "gpu", Driver())
+    x, w = library.array(X), library.array(W)
+    functions.weigh(x, w, 1)  # which leaves memory in CuPy's pool
+    stream = library.cupy.cuda.Stream(non_blocking=True)
+    stream.begin_capture()
+    y, total = functions.weigh(x, w, 1, stream=stream)
+    graph = stream.end_capture()
+    library.cupy.cuda.runtime.deviceSynchronize()
+    for _ in range(2):
+        graph.launch(stream)
+        np.testing.assert_array_equal(library.host(y), X + 1)
+        np.testing.assert_array_equal(library.host(total), X.sum(-1))

@@ -252,6 +252,8 @@ def test_vmap(torch, ops, monkeypatch):
         torch.testing.assert_close(result, torch.vmap(weigh, axes)(x, weights, 1.0))
     assert torch.vmap(ops.weigh, (None, 0, None))(x, many[:0], 1.0)[0].shape == (0, 3, 4, 5)
     torch.testing.assert_close(torch.vmap(torch.vmap(ops.scale))(x), 2 * x)
+    with pytest.raises(TypeError, match=r"argument 'x' is float32\[\(\)\]"):
+        torch.vmap(ops.weigh, (0, None, None))(w, w, 1.0)
     expected = many + w
     torch.vmap(lambda y: ops.axpy(1.0, w, y) or y)(many)
     torch.testing.assert_close(many, expected)
@@ -348,8 +350,10 @@ def test_a_users_own_registrations_are_called(torch, ops):
     torch.library.register_kernel(op, ops.device, lambda x, factor=2.0: x.detach() + 7)
     for call in op, op.overloadpacket:
         torch.testing.assert_close(call(x.detach()), x + 7)
-    torch.library.register_autograd(op, lambda _, gradient: (5 * gradient, None))
-    assert torch.autograd.grad(op(x, 3.0).sum(), x)[0].tolist() == [5] * 3
+    scale, names = ops.kernels.scale, {"x": "grad_out", "out": "dx"}
+    for each in op, scale.torch_op(f"{ops.space}::overruled", backward=scale, names=names):
+        torch.library.register_autograd(each, lambda _, gradient: (5 * gradient, None))
+        assert torch.autograd.grad(each(x, 3.0).sum(), x)[0].tolist() == [5] * 3
 
 
 def test_registering(torch, ops):

@@ -54,6 +54,7 @@ PyObject *make_operator(PyObject *module, PyObject *members);
 int set_positional_aside(Call *call, Py_ssize_t given);
 int place_positional(Call *call);
 int allocate_outputs(Call *call);
+int zero_in_graph(Call *call);
 PyObject *outputs_of(const Call *call);
 
 /* watching.c */

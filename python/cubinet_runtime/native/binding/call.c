@@ -81,6 +81,7 @@ static int start_on_gpu(Call *call) {
     Launch *launch = &call->launch;
     PyObject *watch = NULL;
     if (choose(call) < 0) return -1;
+    if (UNLIKELY(launch->plan->output_count) && zero_in_graph(call) < 0) return -1;
     if (UNLIKELY(launch->signature->debug) &&
         !(watch = policy("messages.debugging", "Watch", "(ON)", launch->function->object,
                          PyLong_FromVoidPtr(launch->stream))))

@@ -97,6 +97,29 @@ int allocate_outputs(Call *call) {
     return any ? check(call, adopt_outputs(launch)) : 0;
 }
 
+/* An output is zeroed on its own stream. A graph that has not captured that stream must zero it
+ * too, or each replay would add to the last. */
+int zero_in_graph(Call *call) {
+    Launch *launch = &call->launch;
+    const Plan *plan = launch->plan;
+    for (const Output *each = plan->outputs; each < plan->outputs + plan->output_count; each++) {
+        const Array *array = &launch->values[each->argument].array;
+        if (!each->zeroed || !array->is_new || array->on_host || !array->count) continue;
+        Stream own = array->has_stream ? array->stream : NULL;
+        if (own == launch->stream) continue;
+        bool in_graph, own_in_graph = false;
+        if (check(call, is_capturing(launch, launch->stream, &in_graph)) < 0 ||
+            (in_graph && check(call, is_capturing(launch, own, &own_in_graph)) < 0))
+            return -1;
+        if (in_graph && !own_in_graph &&
+            hold(call, policy("driver", "call", "(sKiLN)", "cuMemsetD8Async",
+                              (unsigned long long)array->data, 0, (long long)array->above,
+                              PyLong_FromVoidPtr(launch->stream))) < 0)
+            return -1;
+    }
+    return 0;
+}
+
 PyObject *outputs_of(const Call *call) {
     const Plan *plan = call->launch.plan;
     const Value *values = call->launch.values;
