@@ -106,7 +106,7 @@ def _maker(like: object) -> "Maker | None":
     if cls not in _makers:
         if len(_makers) >= _MAX_CLASSES:
             _makers.clear()
-        bases = {(str(base.__module__).partition(".")[0], base.__name__) for base in cls.__mro__}
+        bases = elements.bases_of(cls)
         _makers[cls] = next((make for base, make in _LIBRARIES if base in bases), None)
     make = _makers.get(cls)
     # A subclass of NumPy's array may be managed memory, which has the GPU for its device.

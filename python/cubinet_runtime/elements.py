@@ -20,6 +20,8 @@ if TYPE_CHECKING:
     from .manifest import Type
 
 _CODES = {"int": 0, "uint": 1, "float": 2, "bfloat": 4, "complex": 5, "bool": 6}
+# Numbers, ordered so that each converts to those after it.
+RANKS = {"bool": 0, "int": 1, "uint": 1, "float": 2, "bfloat": 2, "complex": 3}
 _KINDS = {
     "i": "int", "u": "uint", "f": "float", "c": "complex", "b": "bool", "M": "datetime",
     "m": "timedelta", "S": "bytes", "U": "text",
@@ -51,8 +53,13 @@ def recipe_for(cls: type) -> tuple[object, ...]:
     return ENUMS[f"READ_{kind}".upper()], *rest
 
 
+def bases_of(cls: type) -> dict[tuple[str, str], type]:
+    """The class and then its bases, by their library and name, such as ("torch", "Tensor")."""
+    return {(str(base.__module__).partition(".")[0], base.__name__): base for base in cls.__mro__}
+
+
 def _recipe(cls: type) -> tuple[object, ...]:
-    bases = {(str(base.__module__).partition(".")[0], base.__name__): base for base in cls.__mro__}
+    bases = bases_of(cls)
     exchange = getattr(cls, "__dlpack_c_exchange_api__", None)
     if issubclass(cls, View):
         return "view", 0, None
@@ -110,7 +117,7 @@ def stream_handle(given: "Any") -> object:
     if (protocol := getattr(given, "__cuda_stream__", None)) is not None:
         pair = protocol if isinstance(protocol, tuple) else protocol()
         return pair[1] if isinstance(pair, tuple) and len(pair) == 2 and not pair[0] else None
-    bases = {(str(cls.__module__).partition(".")[0], cls.__name__) for cls in type(given).__mro__}
+    bases = bases_of(type(given))
     if ("numba", "Stream") in bases:  # of Numba's own CUDA target, with ctypes or NVIDIA's bindings
         return int(getattr(given.handle, "value", given.handle) or 0)
     if ("torch", "Stream") in bases and given.device.type == "cpu":

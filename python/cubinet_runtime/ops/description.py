@@ -16,15 +16,14 @@ from enum import Enum
 from typing import Any, NamedTuple, Protocol
 
 from .. import elements
+from ..elements import RANKS
 from ..interfaces import Kernel
 from ..manifest import Kernel as Entry
 from ..manifest import Type
 
 REQUIRED = inspect.Parameter.empty
 
-# Numbers, ordered so that each converts to those after it.
-_RANKS = {"bool": 0, "int": 1, "uint": 1, "float": 2, "bfloat": 2, "complex": 3}
-_PYTHON_TYPES = ["bool", "int64", "float64", "complex128"]
+_PYTHON_TYPES = {bool: "bool", int: "int64", float: "float64", complex: "complex128"}
 _STRIDED_COST = 1 << 24  # as in match.c
 
 
@@ -89,6 +88,21 @@ def outputs_of(operation: Operation) -> list[Parameter]:
     """In the order in which a call returns them."""
     outputs = (each for each in operation.parameters if each.output)
     return sorted(outputs, key=lambda each: each.result)
+
+
+def star_of(parameter: Parameter) -> str | None:
+    """The name of its leading axes, such as "*m"."""
+    first = str((parameter.shape or ("",))[0])
+    return first if first.startswith("*") else None
+
+
+def common_star(parameters: Sequence[Parameter]) -> str | None:
+    """For vmap: the leading axes of all that a call writes, if their size decides nothing else."""
+    stars = {star_of(each) for each in parameters if each.output or each.written}
+    if len(stars) != 1 or (star := stars.pop()) is None:
+        return None
+    used = {word for each in parameters for word in (each.shape or (each.name,))}
+    return None if star[1:] in used else star
 
 
 def parameters_of(entry: Entry) -> tuple[Parameter, ...]:
@@ -278,19 +292,21 @@ def _cost(type_: Type, value: Any) -> float:
         plain = value.value if isinstance(value, Enum) else value
         known = plain in map(elements.constant, type_["members"].values())
         return _cost(type_["item"], plain) + 256 * (plain is value) if known else math.inf
-    if kind in _RANKS:
+    if kind in RANKS:
         return _scalar_cost(type_, value)
     return 0 if kind == "none" and value is None else math.inf
 
 
+def scalar_dtype(value: Any) -> str:
+    """Of a `Scalar`, or of a number of Python or NumPy. Empty for anything else."""
+    if isinstance(value, Scalar) or getattr(value, "shape", None) == ():
+        return str(value.dtype)
+    return next((name for cls, name in _PYTHON_TYPES.items() if isinstance(value, cls)), "")
+
+
 def _scalar_cost(type_: Type, value: Any) -> float:
-    if hasattr(value, "dtype"):  # a Scalar, or one of NumPy's
-        dtype = str(value.dtype)
-    else:
-        classes = bool, int, float, complex
-        ranks = [rank for rank, cls in enumerate(classes) if isinstance(value, cls)]
-        dtype = _PYTHON_TYPES[ranks[0]] if ranks else ""
-    rank, wanted = _RANKS.get(dtype.rstrip("0123456789")), _RANKS[type_["kind"]]
+    dtype = scalar_dtype(value)
+    rank, wanted = RANKS.get(dtype.rstrip("0123456789")), RANKS[type_["kind"]]
     if rank is None or rank > max(wanted, 1):
         return math.inf
     if not _fits(type_, value):
@@ -305,7 +321,7 @@ def _fits(type_: Type, value: Any) -> bool:
     if not isinstance(value, numbers.Number):
         return True  # the launch checks it
     number: Any = value
-    if _RANKS[kind] <= 1:
+    if RANKS[kind] <= 1:
         low, high = (-(2 ** (bits - 1)), 2 ** (bits - 1)) if kind == "int" else (0, 2**bits)
         return low <= int(number) < (2 if kind == "bool" else high)
     # The least that rounds to infinity.

@@ -15,7 +15,7 @@ from jax.interpreters import ad, batching, mlir
 from jax.sharding import NamedSharding, PartitionSpec
 
 from . import jax_lowering
-from .description import inputs_of, outputs_of
+from .description import common_star, inputs_of, outputs_of, star_of
 from .jax_calls import OPERAND, Call, split
 from .xla import Config
 
@@ -116,16 +116,11 @@ def _batch(operands: Sequence[Any], axes: Sequence[int | None], *, call: Call) -
 
 def _with_batch_axes(call: Call, operands: Sequence[Any]) -> set[int]:
     """The operands that can take one more leading axis, so that every result gains it too."""
-    parameters = call.operation.parameters
-    first = {each.name: (each.shape or ("",))[0] for each in parameters}
-    star, *others = {first[each.name] for each in parameters if each.output or each.written}
-    if others or not str(star).startswith("*") or call.config != Config():
+    star = common_star(call.operation.parameters)
+    if star is None or call.config != Config():
         return set()
-    size = str(star)[1:]
-    if any(size == each.name or size in (each.shape or ()) for each in parameters):
-        return set()  # the batch's size also decides something else
     slots = enumerate(call.slots(operands))
-    return {index for index, slot in slots if first[slot.parameter.name] == star}
+    return {index for index, slot in slots if star_of(slot.parameter) == star}
 
 
 def _differentiate(operands: Sequence[Any], tangents: Sequence[Any], *, call: Call) -> Any:

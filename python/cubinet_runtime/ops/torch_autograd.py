@@ -30,11 +30,18 @@ class Autograd:
 
     def _define(self, forward: Callable[..., Any], backward: Callable[..., Any]) -> None:
         """The function takes all the operator's arguments, and then perhaps what runs it."""
-        members = {"forward": staticmethod(forward), "backward": staticmethod(backward)}
+        members = {
+            "forward": staticmethod(forward),
+            # Compiled autograd traces this, and takes no bound method.
+            "backward": staticmethod(lambda *args: backward(*args)),
+        }
         function: Any = type("Kernel", (torch.autograd.Function,), members)
-        # Function.apply adds only the way into torch.func, and we are called from inside that.
+        # Function.apply adds only the way into torch.func, which the dispatcher has taken by now.
         base: Any = super(torch.autograd.Function, function)
         self.record = base.apply
+        # From PyTorch 2.14 on, that too takes the way in, unless the class is of this kind.
+        single: Any = type("Kernel", (torch.autograd.function._SingleLevelFunction,), members)
+        self._record_in_level = single.apply
 
     def differentiate(self, gradients: Gradients, reverse: Schema, backward: "Autograd") -> None:
         schema = self._schema
@@ -95,7 +102,7 @@ class Autograd:
         if not torch._C._are_functorch_transforms_active():
             return self.record(*args, partial(self._below, keys))
         with torch._functorch.utils.enable_single_level_autograd_function():
-            return self.record(*args, partial(self._below_level, keys))
+            return self._record_in_level(*args, partial(self._below_level, keys))
 
     def _below(self, keys: Any, *args: Any) -> Any:
         if keys.highestPriorityTypeId() in _BACKENDS and REGISTERED.isdisjoint(self.rivals):

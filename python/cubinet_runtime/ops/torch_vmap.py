@@ -9,7 +9,7 @@ from typing import Any
 
 import torch
 
-from .description import Parameter
+from .description import Parameter, common_star, star_of
 from .torch_schema import Schema, as_tuple
 
 
@@ -18,7 +18,7 @@ class Rule:
         self, op: Any, schema: Schema, describe: Callable[..., Any], fake: Callable[..., Any]
     ) -> None:
         self._op, self._schema, self._describe, self._fake = op, schema, describe, fake
-        self._star = _common_star(schema)
+        self._star = None if schema.mutates else common_star(schema.parameters)
 
     def __call__(self, info: Any, axes: Sequence[Any], *args: Any) -> tuple[Any, Any]:
         schema, size = self._schema, info.batch_size
@@ -30,7 +30,7 @@ class Rule:
                     "mapped too."
                 )
         mapped = [each for each, _, axis in given if any(a is not None for a in _members(axis))]
-        if self._star and all(_star(each) == self._star for each in mapped):
+        if self._star and all(star_of(each) == self._star for each in mapped):
             # The members are checked first: an axis too few would let a row span the batch.
             self._describe(schema.complete(tuple(_at(args, axes, None))))
             results = as_tuple(self._op(*self._widened(given, size)))
@@ -46,7 +46,7 @@ class Rule:
         """The arguments, with the mapped axis in front of those that have the leading axes."""
         widened, counts = [value for _, value, _ in given], {}
         for at, (parameter, value, axis) in enumerate(given):
-            if _star(parameter) == self._star and isinstance(value, torch.Tensor):
+            if star_of(parameter) == self._star and isinstance(value, torch.Tensor):
                 widened[at] = (
                     value.expand(size, *value.shape) if axis is None else value.movedim(axis, 0)
                 )
@@ -55,20 +55,6 @@ class Rule:
             for _ in range(max(counts.values()) - count):
                 widened[at] = widened[at].unsqueeze(1)
         return widened
-
-
-def _star(parameter: Parameter) -> str | None:
-    first = str((parameter.shape or ("",))[0])
-    return first if first.startswith("*") else None
-
-
-def _common_star(schema: Schema) -> str | None:
-    """The leading axes that all outputs have, if nothing else depends on their size."""
-    stars = {_star(each) for each in schema.outputs}
-    if schema.mutates or len(stars) != 1 or (star := stars.pop()) is None:
-        return None
-    used = {word for each in schema.parameters for word in (each.shape or (each.name,))}
-    return None if star[1:] in used else star
 
 
 def _members(axis: Any) -> Sequence[Any]:

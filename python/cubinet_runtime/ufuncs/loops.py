@@ -6,6 +6,7 @@ An array must have exactly a loop's dtype, as under Numba. Scalars adapt to it, 
 from __future__ import annotations
 
 from .. import elements
+from ..elements import RANKS
 from .operands import ARRAY, NOTHING, Operand
 
 TYPE_CHECKING = False
@@ -13,9 +14,6 @@ if TYPE_CHECKING:
     from collections.abc import Sequence
 
     from .. import manifest
-
-# Numbers, ordered so that each converts to those after it.
-_RANKS = {"bool": 0, "int": 1, "uint": 1, "float": 2, "bfloat": 2, "complex": 3}
 
 
 class Loop:
@@ -64,9 +62,9 @@ def _cost(loop: Loop, position: int, operand: Operand) -> int:
     if operand.kind == ARRAY:
         return -1
     given, wanted = operand.dtype.partition("[")[0].rstrip("0123456789"), loop.items[position]
-    if wanted["kind"] not in _RANKS:
+    if wanted["kind"] not in RANKS:
         return 1 if given == wanted["kind"] else -1
-    distance = _RANKS[wanted["kind"]] - _RANKS.get(given, len(_RANKS))
+    distance = RANKS[wanted["kind"]] - RANKS.get(given, len(RANKS))
     if distance < 0:
         return -1
     return 64 * distance + 2 * (17 - wanted["size"]) + (wanted["kind"] in ("uint", "bfloat"))

@@ -4,13 +4,11 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from ..ops.description import REQUIRED, Array, Description, Parameter, Scalar
+from ..ops.description import REQUIRED, Array, Description, Parameter, scalar_dtype
 from . import geometry, loops, reducing
 from .base import Function
 from .loops import Loop
 from .operands import ARRAY, NOTHING, NUMBERS, Operand
-
-_PYTHON_TYPES = {bool: "bool", int: "int64", float: "float64", complex: "complex128"}
 
 
 def parameters_of(function: Function) -> tuple[Parameter, ...]:
@@ -37,11 +35,8 @@ def operand_of(function: Function, name: str, value: Any) -> Operand:
     """For a value as `describe` takes it."""
     if isinstance(value, Array):
         return Operand(ARRAY, value.dtype, tuple(value.shape))
-    if isinstance(value, Scalar) or getattr(value, "shape", None) == ():
-        return Operand(NUMBERS, str(value.dtype))
-    for cls, dtype in _PYTHON_TYPES.items():
-        if isinstance(value, cls):
-            return Operand(NUMBERS, dtype)
+    if dtype := scalar_dtype(value):
+        return Operand(NUMBERS, dtype)
     raise TypeError(
         f"{function.__name__}(): argument '{name}' is of type {type(value).__name__}, but an op "
         "takes a number or an array."

@@ -6,6 +6,7 @@ import sys
 
 from .._native import View
 from ..allocation import allocate
+from ..elements import bases_of
 from .operands import ARRAY
 
 TYPE_CHECKING = False
@@ -20,8 +21,7 @@ _LIBRARIES = {"torch": "torch", "cupy": "cupy", "jax": "jax", "jaxlib": "jax", "
 
 def library_of(value: object) -> str:
     """Empty unless it is one that needs special care."""
-    packages = (str(base.__module__).partition(".")[0] for base in type(value).__mro__)
-    return next((_LIBRARIES[name] for name in packages if name in _LIBRARIES), "")
+    return next((_LIBRARIES[name] for name, _ in bases_of(type(value)) if name in _LIBRARIES), "")
 
 
 def model_among(values: Sequence[Any], operands: Sequence[Operand]) -> int | None:

@@ -311,6 +311,18 @@ def test_compile_keeps_writes_and_plain_launches(torch, ops):
         torch.testing.assert_close(compiled(value), 2 * value + 3)
 
 
+@pytest.mark.filterwarnings("ignore:Dynamo does not know")
+def test_compiled_autograd(torch, ops):
+    from torch._dynamo import compiled_autograd
+
+    x, w = pair(ops, 3, requires_grad=True)
+    loss = ops.weigh(x, w, 0.0)[0].sum()
+    torch._dynamo.reset()
+    with compiled_autograd._enable(torch.compile(backend="eager")):
+        loss.backward()
+    torch.testing.assert_close(x.grad, 2 * x * w)
+
+
 def test_export(torch, ops):
     class Model(torch.nn.Module):
         def forward(self, x, w):
