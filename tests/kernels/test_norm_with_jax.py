@@ -5,18 +5,15 @@ import importlib
 import numpy as np
 import pytest
 
+from support.libraries import jax_device
+
 
 @pytest.mark.parametrize("platform", ["cpu", pytest.param("gpu", marks=pytest.mark.gpu)])
 @pytest.mark.parametrize(
     ("dtype", "error"), [("float32", 1e-4), ("float16", 5e-3), ("bfloat16", 4e-2)]
 )
-def test_values_and_gradients(kernels, rng, monkeypatch, platform, dtype, error):
-    monkeypatch.setenv("XLA_PYTHON_CLIENT_PREALLOCATE", "false")
-    jax = pytest.importorskip("jax")
-    try:
-        device = jax.devices(platform)[0]
-    except RuntimeError:
-        pytest.skip("JAX has no CUDA plugin")
+def test_values_and_gradients(kernels, rng, platform, dtype, error):
+    jax, device = pytest.importorskip("jax"), jax_device(platform)
     shapes = (2, 3, 300), (300,), (2, 3, 300)
     arrays = [jax.device_put(rng.normal(size=shape), device).astype(dtype) for shape in shapes]
 

@@ -192,3 +192,12 @@ def open_library(name, device, driver):
     if name in host:
         return host[name]()
     return real[name]() if device == "gpu" and name in real else Imitated(driver, name)
+
+
+def jax_device(platform):
+    """JAX's first device of that platform. It leaves the GPU's memory to the other tests."""
+    os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")
+    try:
+        return pytest.importorskip("jax").devices(platform)[0]
+    except RuntimeError:
+        pytest.skip("JAX has no CUDA plugin")

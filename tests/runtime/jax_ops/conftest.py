@@ -7,20 +7,15 @@ import pytest
 
 from support import cpu
 from support.gpu import gpu_architectures
+from support.libraries import jax_device
 
 os.environ.setdefault("JAX_NUM_CPU_DEVICES", "2")
-os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")
 SOURCE = Path(__file__).with_name("kernels.py").read_text()
 
 
 @pytest.fixture(params=["cpu", pytest.param("gpu", marks=pytest.mark.gpu)])
 def platform(request):
-    jax = pytest.importorskip("jax")
-    try:
-        device = jax.devices(request.param)[0]
-    except RuntimeError:
-        pytest.skip("JAX has no CUDA plugin")
-    with jax.default_device(device):
+    with pytest.importorskip("jax").default_device(jax_device(request.param)):
         yield request.param
 
 

@@ -4,6 +4,8 @@ import numpy as np
 import pytest
 from numpy.testing import assert_array_equal
 
+from support.libraries import jax_device
+
 jax = pytest.importorskip("jax")
 jnp = jax.numpy
 
@@ -11,7 +13,7 @@ jnp = jax.numpy
 @pytest.fixture(params=["cpu", pytest.param("cuda", marks=pytest.mark.gpu)])
 def f(request, module, monkeypatch):
     monkeypatch.setenv("CUBINET_DEVICE", request.param)
-    with jax.default_device(jax.devices(request.param)[0]):
+    with jax.default_device(jax_device(request.param)):
         yield module
 
 
