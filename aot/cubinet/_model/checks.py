@@ -11,6 +11,8 @@ INDEX + kinds (frame, data, index, extent, ...)
 LOCAL, SHARED (frame, data, bytes)
                                  an array is made
 RAISE(frame, error)              the thread ends with this one of `Source.errors`
+SPIN(frame)                      is in a loop that may be waiting for another thread
+IDLE, BUSY (frame)               is in such a loop that changes nothing, and follows it
 """
 
 from enum import IntEnum
@@ -20,6 +22,7 @@ PREFIX = "cubinet.check."
 AT, INDEX, LOCAL, SHARED, RAISE = (
     PREFIX + name for name in ("at", "index.", "local", "shared", "raise")
 )
+SPIN, IDLE, BUSY = (PREFIX + name for name in ("spin", "idle", "busy"))
 HIDDEN = -1  # code of the front end's own, which counts as the statement that has called it
 
 

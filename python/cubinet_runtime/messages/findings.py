@@ -20,6 +20,7 @@ _ACTIONS = {
     "shuffle": "in a shuffle:",
     "vote": "in a vote:",
     "match": "in a match:",
+    "spin": "in a loop:",
     "use": "used by",
     "exit": "ended without reaching it:",
 }
@@ -191,6 +192,9 @@ class _Report:
     def _barrier(self) -> str:
         whole = "grid" if self._found.accesses[0][0] == "grid" else "block"
         return f"only part of the {whole} reaches a barrier."
+
+    def _hang(self) -> str:
+        return "a loop waits for memory to change, but no thread can still change it."
 
     def _own_mask(self) -> str:
         mask, lane = self._found.numbers[0], self._found.accesses[0][2] % 32

@@ -19,7 +19,9 @@ RUN = [sys.executable, "-m", "cubinet", "run", "--check", "--", sys.executable]
 @pytest.fixture(scope="module")
 def outcomes():
     command, environment = [*RUN, PROGRAM], os.environ | native.KEPT_CACHE
-    return json.loads(subprocess.check_output(command, env=environment, cwd=PROGRAM.parent))
+    return json.loads(
+        subprocess.check_output(command, env=environment, cwd=PROGRAM.parent, timeout=900)
+    )
 
 
 def line_of(name):

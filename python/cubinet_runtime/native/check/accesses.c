@@ -12,7 +12,9 @@ typedef enum {
     EXCHANGES, /* one that needs no earlier value */
 } Kind;
 
-static const char *const actions[PLANES] = {"write", "write", "read", "read", "atomic", "atomic"};
+enum { CROWD_SAMPLE = 64 };
+
+static const char *const actions[CROWD] = {"write", "write", "read", "read", "atomic", "atomic"};
 
 static inline bool is_past(const Region *region, Stamp stamp) {
     return is_plainly_past(region, stamp) || (checker.subtle && is_known(stamp));
@@ -23,12 +25,17 @@ static inline bool is_live(const Region *region, Stamp stamp) {
 }
 
 /* Note a read or an atomic in its two planes. */
-static inline void note(const Region *region, int plane, size_t cell, Stamp own) {
+static inline void note(Region *region, int plane, size_t cell, Stamp own) {
     Stamp *first = &region->planes[plane][cell], *second = &region->planes[plane + 1][cell];
-    if (is_past(region, *first))
+    if (is_past(region, *first)) {
         *first = own;
-    else if (is_farther(own, *second, *first) || is_past(region, *second))
+    } else if (is_past(region, *second)) {
         *second = own;
+    } else {
+        Stamp nearer = own;
+        if (is_farther(own, *second, *first)) nearer = *second, *second = own;
+        if (checker.lists_crowds) join_crowd(region, plane, cell, nearer);
+    }
 }
 
 static inline bool holds(uintptr_t address, const void *value, uint64_t size) {
@@ -39,14 +46,9 @@ static inline Stamp stamp_in(const Region *region, int plane, size_t cell) {
     return region->planes[plane] ? region->planes[plane][cell] : 0;
 }
 
-static uintptr_t address_of_cell(const Region *region, size_t cell) {
-    return region->start + (cell << region->shift);
-}
-
-/* Stop, unless the access in one plane is in the past of one that belongs in `own_plane`. */
-static inline void require(const Region *region, int plane, size_t cell, int own_plane,
+/* Stop, unless an access of one plane is in the past of one that belongs in `own_plane`. */
+static inline void require(const Region *region, Stamp stamp, int plane, size_t cell, int own_plane,
                            uint64_t site) {
-    Stamp stamp = stamp_in(region, plane, cell);
     if (LIKELY(is_past(region, stamp))) return;
     uint32_t other = stamp & SITE_MASK;
     if (checker.race.kind || is_meant(site, MEANT_RACE) || is_meant(other, MEANT_RACE)) return;
@@ -59,11 +61,23 @@ static inline void require(const Region *region, int plane, size_t cell, int own
     checker.race = finding;
 }
 
-static inline void require_both(const Region *region, int plane, size_t cell, int own_plane,
-                                uint64_t site) {
+/* A write ends the list. Other accesses may be many, so each looks only at its latest entries. */
+static void require_crowd(const Region *region, int plane, size_t cell, int own_plane,
+                          uint64_t site) {
+    const Bystander *each = crowd_at(region, plane, cell);
+    for (int i = 0; each && (own_plane == WRITE || i < CROWD_SAMPLE); i++) {
+        require(region, each->stamp, plane, cell, own_plane, site);
+        each = next_in_crowd(each);
+    }
+    if (own_plane == WRITE) forget_crowd(region, plane, cell);
+}
+
+static inline void require_all(const Region *region, int plane, size_t cell, int own_plane,
+                               uint64_t site) {
     if (!region->planes[plane]) return;
-    require(region, plane, cell, own_plane, site);
-    require(region, plane + 1, cell, own_plane, site);
+    require(region, stamp_in(region, plane, cell), plane, cell, own_plane, site);
+    require(region, stamp_in(region, plane + 1, cell), plane, cell, own_plane, site);
+    if (checker.subtle && plane != WRITE) require_crowd(region, plane, cell, own_plane, site);
 }
 
 /* Where threads have stored one value, to come after any of them is enough to see it. */
@@ -74,7 +88,7 @@ static void require_value(const Region *region, size_t cell, uint64_t site) {
         for (int i = 0; i < REPEATS; i++)
             if (checker.thread->repeats[i] == address_of_cell(region, cell)) return;
     }
-    require(region, WRITE, cell, READ, site);
+    require(region, region->planes[WRITE][cell], WRITE, cell, READ, site);
 }
 
 static void store_cell(Region *region, size_t cell, uint64_t site, const void *value, bool moves) {
@@ -84,14 +98,14 @@ static void store_cell(Region *region, size_t cell, uint64_t site, const void *v
     bool same = holds(address, value, 1u << region->shift);
     bool repeats = same && !(last_past && twin_past);
     if (moves && same && !repeats && (!region->shared || is_of_block(last))) {
-        require_both(region, ATOMIC, cell, WRITE, site); /* to readers it is as good as a read */
+        require_all(region, ATOMIC, cell, WRITE, site); /* to readers it is as good as a read */
         note(region, READ, cell, checker.stamp | site);
         return;
     }
-    if (!repeats) require_both(region, WRITE, cell, WRITE, site);
+    if (!repeats) require_all(region, WRITE, cell, WRITE, site);
     /* Those who have read the value that is stored again lose nothing. */
-    if (!repeats || last & OVERWROTE) require_both(region, READ, cell, WRITE, site);
-    require_both(region, ATOMIC, cell, WRITE, site);
+    if (!repeats || last & OVERWROTE) require_all(region, READ, cell, WRITE, site);
+    require_all(region, ATOMIC, cell, WRITE, site);
     if (!repeats) {
         region->planes[WRITE][cell] = stamp_of_write(last, region->planes[READ][cell], site, same);
         if (twin) region->planes[WRITE + 1][cell] = 0;
@@ -107,9 +121,12 @@ static void store_cell(Region *region, size_t cell, uint64_t site, const void *v
 }
 
 static void update_cell(Region *region, size_t cell, uint64_t site, bool supersedes) {
-    require_both(region, WRITE, cell, ATOMIC, site);
-    require_both(region, READ, cell, ATOMIC, site);
-    if (supersedes) region->planes[ATOMIC][cell] = region->planes[ATOMIC + 1][cell] = 0;
+    require_all(region, WRITE, cell, ATOMIC, site);
+    require_all(region, READ, cell, ATOMIC, site);
+    if (supersedes) {
+        region->planes[ATOMIC][cell] = region->planes[ATOMIC + 1][cell] = 0;
+        forget_crowd(region, ATOMIC, cell);
+    }
     note(region, ATOMIC, cell, checker.stamp | site);
 }
 
@@ -205,7 +222,7 @@ static __attribute__((noinline)) void examine(uintptr_t address, uint64_t size, 
             store_cell(region, cell, site, value ? value + done : NULL, kind == MOVES);
         } else {
             require_value(region, cell, site);
-            require_both(region, ATOMIC, cell, READ, site);
+            require_all(region, ATOMIC, cell, READ, site);
             note(region, READ, cell, checker.stamp | site);
         }
     }
@@ -222,9 +239,8 @@ static inline bool is_inside(const Region *region, uintptr_t address, uint64_t s
     return offset < region->size && offset + size <= region->size && !(address & (alignment - 1));
 }
 
-static __attribute__((noinline)) void read_shadowed(uintptr_t address, uint64_t size,
-                                                    uint64_t alignment, uint64_t site,
-                                                    const Region *region) {
+static __attribute__((noinline)) void
+read_shadowed(uintptr_t address, uint64_t size, uint64_t alignment, uint64_t site, Region *region) {
     uint64_t offset = address - region->start;
     if (!region->written || !is_unwritten(LOADS, region->written + offset, size)) {
         if (region->read_only) return;
@@ -241,7 +257,7 @@ static __attribute__((noinline)) void read_shadowed(uintptr_t address, uint64_t 
 }
 
 void cubinet_cpu_check_read(uintptr_t address, uint64_t size, uint64_t alignment, uint64_t site) {
-    const Region *region = checker.recent[site % RECENT];
+    Region *region = checker.recent[site % RECENT];
     if (!is_inside(region, address, size, alignment))
         examine(address, size, alignment, site, NULL, LOADS);
     else if (!region->read_only || region->written)
@@ -257,7 +273,8 @@ void cubinet_cpu_check_write(uintptr_t address, uint64_t size, uint64_t alignmen
         Stamp *last = &region->planes[WRITE][cell], read = region->planes[READ][cell];
         if (LIKELY(is_past(region, *last) &&
                    (read < checker.grid_floor ||
-                    (is_past(region, read) && is_past(region, region->planes[READ + 1][cell]))))) {
+                    (is_past(region, read) && is_past(region, region->planes[READ + 1][cell]) &&
+                     !(checker.subtle && crowd_at(region, READ, cell)))))) {
             *last = stamp_of_write(*last, read, site, holds(address, value, size));
             if (region->written) memset(region->written + offset, 1, size);
             return;

@@ -2,7 +2,10 @@
 
 Checker checker;
 
-enum { WIDEST_CELL_SHIFT = 4 };
+enum {
+    WIDEST_CELL_SHIFT = 4,
+    IDLE_TURNS_PER_SLOT = 64, /* in which the scheduler comes to each block several times */
+};
 
 static uint32_t threads_of(const cpu_slot *slot) {
     return slot->thread_count ? slot->thread_count : 1;
@@ -16,6 +19,7 @@ bool check_slot_new(cpu_slot *slot) {
     Block *block = slot->check = calloc(1, sizeof *block + threads_of(slot) * sizeof(Thread));
     if (!block) return false;
     block->slot = slot;
+    checker.slot_count++;
     block->shared = (Region){.start = (uintptr_t)slot->block.shared,
                              .size = slot->kernel->static_shared + slot->block.dynamic_shared,
                              .shift = WIDEST_CELL_SHIFT,
@@ -39,6 +43,7 @@ static void forget_lanes(Block *block) {
 
 void check_slot_free(cpu_slot *slot) {
     if (!slot->check) return;
+    checker.slot_count--;
     forget_fences(slot->check);
     forget_lanes(slot->check);
     free_store(&slot->check->store);
@@ -79,9 +84,10 @@ void enter_thread(uint32_t rank) {
 static __attribute__((noinline)) void begin_thread(const Sites *sites) {
     Thread *thread = checker.thread;
     Block *block = checker.block;
-    checker.sites = sites;
+    if (!checker.sites) checker.sites = sites, clear_crowds();
     if (thread->repeat_count) memset(thread->repeats, 0, sizeof thread->repeats);
     thread->repeat_count = 0;
+    thread->is_idle = false;
     if (block->slot->thread_count) return;
     if (block->has_clocks) forget_clocks(thread);
     thread->time = block->time;
@@ -98,15 +104,28 @@ void cubinet_cpu_check_begin(const Sites *sites) {
 }
 
 /* Before a barrier or a warp operation. */
-void cubinet_cpu_check_wait(uint64_t site) { checker.thread->site = (uint32_t)site; }
+void cubinet_cpu_check_wait(uint64_t site, uint64_t mode) {
+    checker.thread->site = (uint32_t)site;
+    checker.thread->mode = (uint32_t)mode;
+}
 
-void check_before_step(uint32_t rank) { enter_thread(rank); }
+/* In each round of a loop that changes nothing, and after it. */
+void cubinet_cpu_check_idle(uint64_t site, uint64_t is_idle) {
+    checker.thread->site = (uint32_t)site;
+    checker.thread->is_idle = is_idle;
+    if (!is_idle) checker.idle_turns = 0;
+}
+
+void check_before_step(uint32_t rank) {
+    enter_thread(rank);
+    if (!checker.thread->is_idle) checker.idle_turns = 0;
+}
 
 static Event waiting(const Block *block, uint32_t rank) {
     static const char *const actions[] = {
         [WAIT_EXITED] = "exit",         [WAIT_GRID] = "grid",         [WAIT_COUNT] = "barrier",
         [WAIT_SYNCTHREADS] = "barrier", [WAIT_SYNCWARP] = "syncwarp", [WAIT_SHUFFLE] = "shuffle",
-        [WAIT_VOTE] = "vote",           [WAIT_MATCH] = "match",
+        [WAIT_VOTE] = "vote",           [WAIT_MATCH] = "match",       [WAIT_PAUSE] = "spin",
     };
     const char *action = actions[block->slot->threads[rank].wait];
     return (Event){action, block->threads[rank].site, rank, block->position};
@@ -145,24 +164,6 @@ static void sync_warp(uint32_t number, uint32_t mask) {
     if (time > warp->partial_time) warp->partial_time = time;
 }
 
-/* Of the warp operations, only syncwarp orders memory. */
-void check_warp_release(uint32_t number, uint32_t released) {
-    const cpu_thread *lanes = &checker.block->slot->threads[number * WARP_SIZE];
-    Thread *own = &checker.block->threads[number * WARP_SIZE];
-    uint32_t synced = 0;
-    FOR_EACH_LANE(lane, released) {
-        const cpu_thread *thread = &lanes[lane];
-        if (thread->wait == WAIT_SHUFFLE) {
-            uint32_t source = thread->argument % WARP_SIZE;
-            uint32_t origin = 1u << 31 | source << 21 | lane << 16 | own[lane].site;
-            own[lane].received = thread->members >> source & 1 ? own[source].offered : origin;
-        } else if (thread->wait == WAIT_SYNCWARP && !(synced >> lane & 1)) {
-            sync_warp(number, thread->mask);
-            synced |= thread->members;
-        }
-    }
-}
-
 /* Two threads that do not meet. That at the earlier site waits at what the other has left out. */
 static Finding divergence(const Block *block, uint32_t one, uint32_t other) {
     const cpu_thread *threads = block->slot->threads;
@@ -173,6 +174,29 @@ static Finding divergence(const Block *block, uint32_t one, uint32_t other) {
     return (Finding){threads[first].wait >= WAIT_SYNCWARP ? "mask" : "barrier",
                      {waiting(block, first), waiting(block, second)},
                      .numbers = {threads[first].mask, threads[second].mask}};
+}
+
+/* Of the warp operations, only syncwarp orders memory. */
+void check_warp_release(uint32_t number, uint32_t released) {
+    const cpu_thread *lanes = &checker.block->slot->threads[number * WARP_SIZE];
+    Thread *own = &checker.block->threads[number * WARP_SIZE];
+    uint32_t synced = 0;
+    FOR_EACH_LANE(lane, released) {
+        const cpu_thread *thread = &lanes[lane];
+        if (thread->wait < WAIT_SYNCWARP) continue;
+        /* Lanes may meet from different lines, but a GPU needs them in one kind of operation. */
+        uint32_t first = (uint32_t)__builtin_ctz(thread->members), base = number * WARP_SIZE;
+        if (own[lane].mode != own[first].mode)
+            stop(divergence(checker.block, base + first, base + lane));
+        if (thread->wait == WAIT_SHUFFLE) {
+            uint32_t source = thread->argument % WARP_SIZE;
+            uint32_t origin = 1u << 31 | source << 21 | lane << 16 | own[lane].site;
+            own[lane].received = thread->members >> source & 1 ? own[source].offered : origin;
+        } else if (thread->wait == WAIT_SYNCWARP && !(synced >> lane & 1)) {
+            sync_warp(number, thread->mask);
+            synced |= thread->members;
+        }
+    }
 }
 
 static void require_all_threads(void) {
@@ -212,6 +236,17 @@ static void explain_stuck(const Block *block) {
         stop(divergence(block, one, other));
 }
 
+/* Name a thread that spins, and any that waits for it and might otherwise have let it go on. */
+static void explain_hang(const Block *block) {
+    Finding finding = {.kind = "hang"};
+    for (uint32_t i = block->slot->thread_count; i-- > 0;) {
+        uint32_t wait = block->slot->threads[i].wait;
+        if (wait == WAIT_PAUSE || wait >= WAIT_GRID)
+            finding.accesses[wait != WAIT_PAUSE] = waiting(block, i);
+    }
+    stop(finding);
+}
+
 cpu_progress check_advance(cpu_slot *slot) {
     Block *block = checker.block = slot->check;
     if (block->time < checker.grid_time) { /* it has passed a grid sync */
@@ -226,6 +261,10 @@ cpu_progress check_advance(cpu_slot *slot) {
     if (_setjmp(checker.escape)) return slot->progress = BLOCK_STUCK;
     cpu_progress progress = cpu_slot_advance(slot);
     if (progress == BLOCK_STUCK) explain_stuck(block);
+    if (progress != BLOCK_POLLING)
+        checker.idle_turns = 0;
+    else if (++checker.idle_turns > IDLE_TURNS_PER_SLOT * checker.slot_count)
+        explain_hang(block);
     if (progress == BLOCK_AT_GRID) require_all_threads();
     if (checker.race.kind) stop(checker.race);
     if (progress == BLOCK_AT_GRID || progress == BLOCK_DONE) settle_unwritten();
@@ -245,6 +284,7 @@ bool check_grid_barrier(const cpu_slot *held, const cpu_slot *exited) {
         checker.grid_time = ++checker.latest;
         checker.grid_floor = checker.grid_time << checker.time_shift;
         clear_releases(&checker.releases);
+        clear_crowds();
     }
     return !checker.finding.kind;
 }

@@ -8,7 +8,7 @@
 
 #include "state.h"
 
-/* A stamp has room for so many threads, and shadow memory takes 8 to 48 bytes for an element. */
+/* A stamp has room for so many threads, and shadow memory takes 8 to 64 bytes for an element. */
 #define MAX_CHECKED_THREADS ((uint64_t)1 << 31)
 #define MAX_CHECKED_CELLS ((uint64_t)1 << 28)
 
@@ -148,25 +148,15 @@ static PyObject *evidence(const Launch *launch, const cubinet_cpu_launch *run) {
                          block[2], (Py_ssize_t)run->shared);
 }
 
-/* Python's own launches raise the pending exception. Other hosts get as much of its text as fits.
- */
-static cubinet_cpu_status hand_over(const Launch *launch, cubinet_cpu_fault *fault) {
-    if (launch->host == &python_host) return CUBINET_CPU_INTERRUPTED;
-    PyObject *type, *error, *traceback;
-    PyErr_Fetch(&type, &error, &traceback);
-    PyErr_NormalizeException(&type, &error, &traceback);
-    PyErr_Display(type, error, traceback);
-    snprintf(fault->detail, sizeof fault->detail,
-             "its checks have failed, as standard error shows");
-    Py_XDECREF(type);
-    Py_XDECREF(error);
-    Py_XDECREF(traceback);
-    return CUBINET_CPU_INVALID;
+/* Fail with the pending exception. */
+static cubinet_cpu_status hand_over(Launch *launch) {
+    if (launch->host->take_exception) launch->host->take_exception(launch);
+    return CUBINET_CPU_INTERRUPTED;
 }
 
 /* With the GIL, which it lets go of while it waits for the lock and while the kernel runs. */
-static cubinet_cpu_status run_alone(const Launch *launch, const cubinet_cpu_launch *run,
-                                    Region *regions, size_t count, cubinet_cpu_fault *fault) {
+static cubinet_cpu_status run_alone(Launch *launch, const cubinet_cpu_launch *run, Region *regions,
+                                    size_t count, cubinet_cpu_fault *fault) {
     if (process != getpid()) { /* another thread may have been checking when the process forked */
         lock = (pthread_mutex_t)PTHREAD_MUTEX_INITIALIZER;
         if (is_held) highest = UINT64_MAX;
@@ -205,7 +195,7 @@ static cubinet_cpu_status run_alone(const Launch *launch, const cubinet_cpu_laun
     pthread_mutex_unlock(&lock);
     if (!kind) return status;
     raise_object(policy("messages.findings", "error_of", "(N)", found));
-    return hand_over(launch, fault);
+    return hand_over(launch);
 }
 
 cubinet_cpu_status check_run(Launch *launch, const cubinet_cpu_launch *run,
@@ -220,7 +210,7 @@ cubinet_cpu_status check_run(Launch *launch, const cubinet_cpu_launch *run,
     PyGILState_STATE state = PyGILState_Ensure();
     cubinet_cpu_status status = find_unwritten(regions, count)
                                     ? run_alone(launch, run, regions, count, fault)
-                                    : hand_over(launch, fault);
+                                    : hand_over(launch);
     PyGILState_Release(state);
     return status;
 }

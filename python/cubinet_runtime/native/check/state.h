@@ -8,6 +8,7 @@
  *   clocks.c    the sets in which they keep that
  *   accesses.c  compares an access with the earlier ones to the same memory
  *   words.c     does so sooner, for the commonest
+ *   crowds.c    lists those of many threads to one element
  *   regions.c   the shadow memory in which those are noted
  *   findings.c  ends a launch
  *
@@ -41,6 +42,7 @@ typedef struct {
     unsigned char flags[];
 } Sites;
 enum { MEANT_RACE = 1, MEANT_BARRIER = 2, MEANT_RAISE = 4, MEANT_UNWRITTEN = 8, POLLS = 16 };
+enum { IS_SUBTLE = 32 }; /* of site 0: the kernel has a fence or a syncwarp */
 
 /* What a thread knows: each span says that some threads' times below `time` are in its past.
  * A key is a rank, or WHOLE_BLOCK, above a block's position. Like threads of consecutive blocks
@@ -81,8 +83,9 @@ typedef struct {
     uint64_t time;
     Clock *clocks[CLOCKS]; /* SEEN: through atomics, and not yet KNOWN. FENCED: its to pass on. */
     Local *locals;
-    uint32_t site;              /* where it waits */
+    uint32_t site, mode;        /* where it waits, and in which kind of shuffle or vote */
     uint32_t offered, received; /* of a shuffle: 0, or where an absent lane's value came in */
+    bool is_idle;               /* it is in a loop that waits for memory to change */
     uint32_t repeat_count;
     uintptr_t repeats[REPEATS]; /* where it has lately stored what another thread had */
 } Thread;
@@ -95,8 +98,16 @@ typedef struct {
 
 /* For each cell of memory, the stamps of two writes, two reads and two atomics, in a plane each.
  * A second write is one of the same value. Of many concurrent accesses, the two that lie farthest
- * apart in the grid are kept: a barrier that covers both covers those between them. */
-enum { WRITE, READ = 2, ATOMIC = 4, PLANES = 6 };
+ * apart in the grid are kept: a barrier that covers both covers those between them. The last
+ * two planes hold no stamps, but the first `Bystander` of the other reads, and of the atomics. */
+enum { WRITE, READ = 2, ATOMIC = 4, CROWD = 6, PLANES = 8 };
+
+typedef struct {
+    Stamp stamp;
+    uintptr_t address;
+    uint32_t next;
+    int plane;
+} Bystander;
 
 typedef struct {
     Stamp *planes[PLANES];
@@ -154,6 +165,8 @@ typedef struct {
     Stamp grid_floor, block_floor; /* lower stamps are from before the last barrier of each */
     bool subtle;                   /* the thread knows more than those two say */
     bool in_order;                 /* the next thread differs from this one only in its rank */
+    bool lists_crowds;
+    uint32_t crowd_count;
     Thread *thread;
     Block *block;
     const Sites *sites;
@@ -167,7 +180,8 @@ typedef struct {
      * half of a race, and a race within a block may come from a barrier that some have left out. */
     Finding finding, unwritten, race;
     unsigned axis_count, shared_count;
-    Region *recent[RECENT]; /* by site */
+    uint64_t slot_count, idle_turns; /* turns of blocks, since any thread was not idle */
+    Region *recent[RECENT];          /* by site */
     /* The fields above are set anew for each launch. */
     int64_t axes[MAX_AXES][2]; /* of an index that is outside: its value and extent */
     struct {
@@ -212,6 +226,10 @@ static inline Stamp stamp_of_write(Stamp last, Stamp read, uint64_t site, bool s
     return last >= checker.block_floor && is_of_block(last) ? own | (last & OVERWROTE) : own;
 }
 
+static inline uintptr_t address_of_cell(const Region *region, size_t cell) {
+    return region->start + (cell << region->shift);
+}
+
 static inline uint32_t own_rank(void) { return rank_of(checker.stamp); }
 
 static inline bool is_meant(uint64_t site, unsigned flag) {
@@ -235,6 +253,13 @@ void join_spans(Clock **into, const Span *spans, size_t count); /* in the order 
 uint64_t time_in(const Clock *clock, uint64_t key);
 Clock **release_at(Releases *releases, uintptr_t address, bool make);
 void clear_releases(Releases *releases);
+
+/* crowds.c, where `plane` is READ or ATOMIC. The latest bystander comes first. */
+void clear_crowds(void);
+const Bystander *crowd_at(const Region *region, int plane, size_t cell);
+const Bystander *next_in_crowd(const Bystander *one);
+void join_crowd(Region *region, int plane, size_t cell, Stamp stamp);
+void forget_crowd(const Region *region, int plane, size_t cell);
 
 /* regions.c */
 bool open_region(Region *region, Store *store); /* false if memory is short */

@@ -25,7 +25,7 @@ INLINE void read_word(uintptr_t address, uint64_t site, unsigned shift) {
             *first = checker.stamp | site;
             return;
         }
-        if (LIKELY(sound && !checker.subtle)) {
+        if (LIKELY(sound && !checker.subtle && !checker.lists_crowds)) {
             Stamp *second = &region->planes[READ + 1][cell];
             if (is_farther(checker.stamp, *second, *first) || is_plainly_past(region, *second))
                 *second = checker.stamp | site;
@@ -47,7 +47,7 @@ INLINE void write_word(uintptr_t address, uint64_t site, uint64_t value, unsigne
         Stamp *last = &region->planes[WRITE][cell], read = region->planes[READ][cell];
         if (LIKELY(is_plainly_past(region, *last) &&
                    (read < checker.grid_floor ||
-                    (is_plainly_past(region, read) &&
+                    (!checker.subtle && is_plainly_past(region, read) &&
                      is_plainly_past(region, region->planes[READ + 1][cell]))))) {
             uint64_t old = 0;
             memcpy(&old, (const void *)address, size);

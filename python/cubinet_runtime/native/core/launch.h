@@ -138,6 +138,8 @@ typedef struct {
     /* Hear that the launch is captured, or that it is on a blocking stream with arrays of the
      * legacy one. Either way, an array's stream no longer tells when it is free. May be NULL. */
     Status (*note_escape)(Launch *launch, bool captured);
+    /* Make Python's exception the launch's error, while paused. NULL if it can stay pending. */
+    void (*take_exception)(Launch *launch);
 } Host;
 
 /* Where kernels run: cuda_target or cpu_target. */

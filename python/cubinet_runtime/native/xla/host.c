@@ -45,7 +45,7 @@ Status enter_python(Request *request, PyGILState_STATE *state) {
 }
 
 /* The exception becomes text here, because it would go with the thread's state. */
-Status leave_python(Request *request, PyGILState_STATE state) {
+static Status keep_exception(Request *request) {
     Status status = SUCCESS;
     if (PyErr_Occurred()) {
         PyObject *type, *error, *traceback;
@@ -58,6 +58,11 @@ Status leave_python(Request *request, PyGILState_STATE state) {
         Py_XDECREF(traceback);
         PyErr_Clear();
     }
+    return status;
+}
+
+Status leave_python(Request *request, PyGILState_STATE state) {
+    Status status = keep_exception(request);
     PyGILState_Release(state);
     lock_xla();
     return status;
@@ -66,6 +71,8 @@ Status leave_python(Request *request, PyGILState_STATE state) {
 static Request *request_of(Launch *launch) {
     return (Request *)((char *)launch - offsetof(Request, call.launch));
 }
+
+static void take_exception(Launch *launch) { keep_exception(request_of(launch)); }
 
 static void *pause_launch(void) {
     unlock_xla();
@@ -109,4 +116,5 @@ const Host xla_host = {.pause = pause_launch,
                        .convert_time = convert_time,
                        .load = load,
                        .contexts = &own_contexts,
-                       .meet_context = meet_context};
+                       .meet_context = meet_context,
+                       .take_exception = take_exception};

@@ -344,6 +344,81 @@ def chained(mode, flags, sums):
 launches(chained, 6, 1, ints(6, 6), polled=(0, None), polled_with_a_hint=(1, None))
 
 
+@cuda.jit(device=True)
+def is_set(flag):
+    return flag[0] != 0  # <spin_in_a_call>
+
+
+@cuda.jit
+def spinning(mode, flag, out):
+    """The first thread waits for the last, with plain loads."""
+    i = cuda.grid(1)
+    if i == cuda.gridsize(1) - 1:
+        if mode == 3:
+            cuda.syncthreads()
+        flag[0] = mode != 4
+    elif i == 0 and mode in (0, 3):
+        rounds = 0
+        while flag[0] == 0:  # <spin> <spin_in_a_warp> <behind_a_barrier>
+            rounds += 1
+        out[0] = rounds
+    elif i == 0 and mode == 1:
+        done = False
+        while not done:
+            if is_set(flag):
+                done = True
+    elif i == 0:
+        while True:
+            if flag[0]:  # cubinet: ignore[race]  # <never_set>
+                break
+            cuda.nanosleep(100)
+    elif i == 1 and mode == 5:
+        while out[0] < 100_000:  # which ends by itself
+            out[0] += 1
+        rounds, done = 0, False
+        while not done:
+            rounds += 1
+            if rounds > 200_000:
+                done = True
+
+
+launches(
+    spinning, 3, 8, ints(1, 1), spin=(0, "race"), spin_in_a_call=(1, "race"), excused_spin=(2, None)
+)
+launches(spinning, 1, 8, ints(1, 1), spin_in_a_warp=(0, "race"), behind_a_barrier=(3, "hang"))
+launches(spinning, 300, 2, ints(1, 1), never_set=(4, "hang"), long_loops=(5, None))
+
+
+@cuda.jit
+def crowded(mode, a, count):
+    """All threads use `a[0]`. The one that then resets it may not have waited for thread 1."""
+    i, last = cuda.grid(1), cuda.gridsize(1) - 1
+    late = i == 1 and mode % 2
+    if late:
+        cuda.atomic.add(count, 0, 1)
+    if mode < 4:
+        count[1 + i] = a[0]  # <late_read> <left_out_lane>
+    else:
+        cuda.atomic.add(a, 0, 1)  # <late_atomic>
+    if mode < 2:
+        if not late:
+            cuda.syncwarp(0xFD if mode else 0xFF)
+        if i == last:
+            a[0] = 5
+    elif not late:
+        cuda.threadfence()
+        if cuda.atomic.add(count, 0, 1) == last:
+            cuda.threadfence()
+            a[0] = 5
+
+
+launches(crowded, 1, 8, ints(1, 9), all_lanes=(0, None), left_out_lane=(1, "race"))
+launches(
+    crowded, 200, 1, ints(1, 201),
+    all_read=(2, None), late_read=(3, "race"), all_add=(4, None), late_atomic=(5, "race"),
+)  # fmt: skip
+
+
 @cuda.jit
 def whole_grid(mode, a, out):
     i, grid = cuda.grid(1), cuda.cg.this_grid()
@@ -408,6 +483,13 @@ def meeting(mode, out):
         if t >= 8:
             cuda.syncthreads()  # <cause_of_a_race>
         value = out[-1 - t]
+    elif mode == 11 or mode == 12:
+        if t % 2:
+            out[t] = cuda.shfl_xor_sync(FULL, t, 1)  # <two_kinds_of_shuffle>
+        elif mode == 11:
+            out[t] = -cuda.shfl_xor_sync(FULL, t, 1)
+        else:
+            out[t] = cuda.shfl_up_sync(FULL, t, 1)
     elif mode == 9 and t < 16:
         out[cuda.shfl_xor_sync(0xFFFF, t, 16)] = 1  # <absent_index>
 
@@ -418,6 +500,7 @@ launches(
     own_lane=(3, "mask"), lane_never_comes=(4, "mask"), absent_lane=(5, "shuffle"),
     guarded=(6, None), guarded_in_all_lanes=(7, None), dropped=(8, None),
     absent_index=(9, "shuffle"), cause_of_a_race=(10, "barrier"),
+    from_two_lines=(11, None), two_kinds_of_shuffle=(12, "mask"),
 )  # fmt: skip
 
 PAIR = np.dtype([("flag", "u1"), ("value", "f8")], align=True)

@@ -20,7 +20,7 @@ from ...._model.checks import Use
 from ..source import KERNEL
 from . import helpers
 from .helpers import CHECK
-from .sites import MARKS, Sites, marked
+from .sites import MARKS, Sites, is_fence, marked
 
 _CALLER = '%":caller"'
 _COPIES = 1  # of `Kind` in accesses.c
@@ -57,6 +57,11 @@ def insert(module: Module, sites: Sites) -> Module:
 def _word_size(at: Instruction, kind: str) -> int | None:
     """The bytes of an access that native/check/words.c takes."""
     return None if 0 < at.align < 4 else _WORDS.get(kind)
+
+
+def _is_short_shuffle(at: Instruction) -> bool:
+    """Whether it shuffles 16-bit floats, which is a function of C++."""
+    return "__shfl" in at.callee
 
 
 class _Rewriter:
@@ -119,16 +124,29 @@ class _Rewriter:
             at = at._replace(align=max(at.align, _ALIGNMENT))
         elif at.callee in self._sites.functions:
             at = at._replace(operands=(self._site(frame, at.callee), *at.operands))
-        elif at.callee.startswith(_WAITS):
-            self._emit(f"call void {CHECK}wait({self._site(frame)})")
-        elif at.callee.startswith("@nvvm.membar.") or at.opcode == "fence":
+        elif at.callee.startswith(_WAITS) or _is_short_shuffle(at):
+            self._emit(f"call void {CHECK}wait({self._site(frame)}, i64 {self._mode(at)})")
+        elif is_fence(at):
             self._emit(f"call void {CHECK}fence(i64 {int(not at.callee.endswith('.cta'))})")
         elif use is not None:
             self._access(at, frame, Use(use))
         self._out.append(at)
 
+    def _mode(self, wait: Instruction) -> str:
+        """A number that tells the kinds of shuffle, vote and match apart."""
+        if wait.callee not in ("@nvvm.shfl.sync.i32", "@nvvm.vote.sync"):
+            return str(int(wait.callee.startswith("@nvvm.match.all")))
+        self._emit(f"{(name := next(self._names))} = zext {wait.operands[1]} to i64")
+        return name
+
     def _expand(self, mark: Instruction, frame: int) -> None:
+        if mark.callee[1:] == checks.SPIN:  # `polling` makes a loop with a fence pause
+            self._emit('fence syncscope("singlethread") seq_cst')
+            return
         name, site = mark.callee[1:], self._site(frame)
+        if name in (checks.IDLE, checks.BUSY):
+            self._emit(f"call void {CHECK}idle({site}, i64 {int(name == checks.IDLE)})")
+            return
         if name == checks.RAISE:
             self._emit(f"call void {CHECK}raise(i64 {mark.operands[1].name}, {site})")
             return

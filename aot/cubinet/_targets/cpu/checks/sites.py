@@ -22,6 +22,7 @@ from ..source import KERNEL
 MAX_SITES = 1 << 15
 MARKS = f"@{checks.PREFIX}"
 _FLAGS = {"race": 1, "barrier": 2, "raise": 4, "unwritten": 8, "polls": 16}  # as in state.h
+_IS_SUBTLE = 32
 _NOWHERE = -1
 
 Key = tuple[int, str]  # a frame, and the function that it calls or ""
@@ -40,9 +41,17 @@ def marked(block: list[Instruction]) -> Iterator[tuple[Instruction, int, int | N
             frame, use = HIDDEN, None
 
 
+def is_fence(at: Instruction) -> bool:
+    return at.callee.startswith("@nvvm.membar.") or at.opcode == "fence"
+
+
 class Sites:
     def __init__(self, module: Module, source: Source) -> None:
         self._source = source
+        self._is_subtle = any(
+            is_fence(at) or at.callee.startswith("@nvvm.bar.warp")
+            for _, at in module.instructions()
+        )
         marks = [name for name in module.symbols if name.startswith(MARKS)]
         self.functions = module.users_of(marks) | {KERNEL}  # all but the kernel take a site
         self._keys = {
@@ -77,6 +86,7 @@ class Sites:
                 flags[base + offset] = flags[base] | _flags(meant)
                 if callee:
                     pending.append((callee, base + offset))
+        flags[0] |= _IS_SUBTLE * self._is_subtle
         text = json.dumps(self._source | {"sites": sites}, separators=(",", ":"))
         return struct.pack("<I", self._count) + flags + text.encode() + b"\0"
 
