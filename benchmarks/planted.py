@@ -6,11 +6,13 @@ With --sanitizer, which needs a GPU, each also runs under the four tools of comp
 import argparse
 import json
 import os
+import re
 import shutil
 import signal
 import subprocess
 import sys
 import tempfile
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 from planting import jobs
@@ -20,8 +22,10 @@ DEVICE = Path(__file__).parents[1] / "kernels" / "device"
 SOURCES = {job: DEVICE / f"{file}.py" for file, names in jobs.FILES.items() for job in names}
 JOBS = [sys.executable, jobs.__file__]
 TOOLS = "memcheck", "racecheck", "initcheck", "synccheck"
+USUAL_PLACE = "/usr/local/cuda/bin/compute-sanitizer"
 REPORTED = 86  # the sanitizer's exit status for a finding
 PATIENCE = 60  # seconds, after which a kernel counts as hung
+AT_ONCE = 8  # runs of the sanitizer, which spend most of their time compiling
 
 
 def plant(folder):
@@ -48,26 +52,44 @@ def line_of(bug, file, found):
     return right[0] if right and found["kind"] == bug.kind else None
 
 
-def sanitize(tool, job, file):
-    command = ["compute-sanitizer", f"--tool={tool}", f"--error-exitcode={REPORTED}"]
-    command += ["--report-api-errors=no", *JOBS, job, str(file)]
-    process = subprocess.Popen(command, stdout=subprocess.PIPE, text=True, process_group=0)
+def sanitize(program, tool, job, file):
+    command = [program, "--tool", tool, "--error-exitcode", str(REPORTED)]
+    command += ["--report-api-errors", "no", *JOBS, job, str(file)]
+    pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.STDOUT}
+    process = subprocess.Popen(command, text=True, errors="replace", process_group=0, **pipes)
     try:
         output, _ = process.communicate(timeout=PATIENCE)
     except subprocess.TimeoutExpired:
         os.killpg(process.pid, signal.SIGKILL)
-        process.communicate()
-        return "hangs"
-    if process.returncode == REPORTED:
-        return "found"
-    return "-" if process.returncode == 0 and "[null]" in output else "fails"
+        return "hangs", process.communicate()[0]
+    # To racecheck, a race within a warp is only a warning.
+    if process.returncode == REPORTED or re.search(r"RACECHECK SUMMARY: [1-9]", output):
+        return "found", output
+    return "-" if process.returncode == 0 and "[null]" in output else "fails", output
+
+
+def compare(program, cases):
+    """What each tool makes of each case."""
+    # A sanitizer that cannot work here reports that as an error, which would count for every bug.
+    verdict, output = sanitize(program, TOOLS[0], *cases[0])
+    if verdict != "-":
+        sys.exit(f"compute-sanitizer cannot run a sound kernel here:\n{output}")
+
+    def verdicts(case):
+        results = [sanitize(program, tool, *case) for tool in TOOLS]
+        print(*(text for verdict, text in results if verdict == "fails"), end="", file=sys.stderr)
+        return [verdict for verdict, _ in results]
+
+    with ThreadPoolExecutor(min(AT_ONCE, len(os.sched_getaffinity(0)))) as pool:
+        return list(pool.map(verdicts, cases))
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--sanitizer", action="store_true", help="compare with compute-sanitizer")
     tools = TOOLS if parser.parse_args().sanitizer else ()
-    if tools and not shutil.which("compute-sanitizer"):
+    program = shutil.which("compute-sanitizer") or shutil.which(USUAL_PLACE)
+    if tools and not program:
         sys.exit("--sanitizer needs compute-sanitizer, of the CUDA Toolkit, on PATH.")
 
     def row(*cells):
@@ -75,16 +97,16 @@ def main():
 
     with tempfile.TemporaryDirectory() as name:
         cases = plant(Path(name))
+        compared = compare(program, cases) if tools else [()] * len(cases)
         outcomes = check(cases, name)
         row("Kernel", "Bug", "Finding", "`--check`", *tools)
         row(*["---"] * (4 + len(tools)))
         wrong, caught = 0, 0
-        for bug, (job, file), found in zip(
-            [None] * len(SOURCES) + BUGS, cases, outcomes, strict=True
+        for bug, (job, file), found, others in zip(
+            [None] * len(SOURCES) + BUGS, cases, outcomes, compared, strict=True
         ):
             line = bug and line_of(bug, file, found)
             verdict = f"line {line}" if line else "WRONG" if found else "MISSED" if bug else "-"
-            others = [sanitize(tool, job, file) for tool in tools]
             row(job, bug.name if bug else "none", bug.kind if bug else "", verdict, *others)
             caught += bool(bug) and "found" in others
             wrong += verdict.isupper()

@@ -1,4 +1,7 @@
-"""Bugs to plant in kernels/device/, each as one edit."""
+"""Bugs to plant in kernels/device/, each as one edit.
+
+Plain Numba compiles them for compute-sanitizer, so the shape of an array cannot be computed.
+"""
 
 from typing import NamedTuple
 
@@ -57,7 +60,7 @@ BUGS = [
     Bug(
         "reads the padding", "transpose", "tile[tx, ty]", "tile[tx, ty + 1]", "unwritten", "ty + 1]"
     ),
-    Bug("tile too narrow", "transpose", "(TILE, PADDED)", "(PADDED, TILE - 1)", "bounds", LOAD),
+    Bug("tile too narrow", "transpose", "(TILE, PADDED)", "(PADDED, 15)", "bounds", LOAD),
     Bug(
         "dynamic shared memory too small",
         "transpose",
@@ -163,7 +166,7 @@ BUGS = [
         "local array too short",
         "scan",
         "local.array(ROUNDS,",
-        "local.array(ROUNDS - 1,",
+        "local.array(3,",
         "bounds",
         "values[k] = carry",
     ),

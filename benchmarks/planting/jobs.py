@@ -9,6 +9,7 @@ import runpy
 import sys
 import warnings
 from types import SimpleNamespace
+from unittest import mock
 
 import numpy as np
 
@@ -65,7 +66,10 @@ def run(job, k):
 
 def outcome(job, file):
     try:
-        run(job, SimpleNamespace(**runpy.run_path(file, {"np": np})))
+        # With no declarations, only the types that are launched get compiled, as under plain Numba.
+        with mock.patch("cubinet.export", return_value=lambda kernel: kernel):
+            kernels = SimpleNamespace(**runpy.run_path(file, {"np": np}))
+        run(job, kernels)
     except Exception as error:
         found = vars(error) if hasattr(error, "accesses") else {}
         return {"kind": type(error).__name__, "text": str(error), "accesses": [], **found}

@@ -56,7 +56,7 @@ class Findings:
         found = dict(self._found)
         if precision.is_narrow(arguments):
             found["float64", _PROMOTION] = self._promotions
-        if not kernel or not program.options.debug:
+        if not program.sites and not (kernel and program.options.debug):  # else they are seen
             unseen = self._raises.unseen(program, kernel)
             found |= {("raise", text): places for text, places in unseen.items()}
         return [
