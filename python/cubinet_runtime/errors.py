@@ -62,7 +62,7 @@ class CheckError(RuntimeError):
     """A checked kernel has done what would corrupt memory, race or hang on a GPU."""
 
     kind: str = ""
-    """One of bounds, race, unwritten, barrier, mask, shuffle, misaligned and raise."""
+    """One of bounds, race, unwritten, barrier, mask, shuffle, misaligned, raise and hang."""
     kernel: str = ""
     array: str | None = None
     index: tuple[int | None, ...] | None = None

@@ -503,6 +503,23 @@ launches(
     from_two_lines=(11, None), two_kinds_of_shuffle=(12, "mask"),
 )  # fmt: skip
 
+
+@cuda.jit
+def best_lane(storing, x, out):
+    """The upper lanes choose by values from absent ones, so only lane 0 has a result."""
+    lane = where = cuda.threadIdx.x
+    best, count = x[lane], 1
+    for distance in (4, 2, 1):
+        other = cuda.shfl_down_sync(0xFF, best, distance)  # <chosen_by_an_absent_lane>
+        there = cuda.shfl_down_sync(0xFF, where, distance)
+        if other > best or (other == best and there < where):
+            best, where, count = other, there, count * 3 + lane
+    if lane == storing:
+        out[0] = count
+
+
+launches(best_lane, 1, 8, ints(8, 1), argmax=(0, None), chosen_by_an_absent_lane=(7, "shuffle"))
+
 PAIR = np.dtype([("flag", "u1"), ("value", "f8")], align=True)
 
 

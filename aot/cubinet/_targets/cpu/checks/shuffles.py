@@ -3,7 +3,7 @@
 To shuffle from an absent lane is no error: many reductions do, in lanes whose result is dropped.
 So each value that depends on a shuffle gets an *origin* beside it, which is 0 unless an absent
 lane went into it. Arithmetic and further shuffles pass the origin on. Storing the value, indexing
-with it or branching on it is a use.
+with it or branching on it is a use. A branch that only chooses between values passes it on too.
 
     %sum = fadd float %own, %shuffled
     %"sum:origin" = select i1 %"shuffled is suspect", i32 %"shuffled:origin", i32 %"own:origin"
@@ -82,6 +82,31 @@ def _passes_on(at: Instruction) -> bool:
     return at.opcode not in _EFFECTS
 
 
+def _joins(function: Function) -> dict[str, str]:
+    """For each block whose branch only chooses between values, the block whose phis get them."""
+    graph = cfg.successors(function)
+    rank = {label: number for number, label in enumerate(cfg.forward_order(function))}
+
+    def join_of(start: str) -> str | None:
+        ahead, last = set(graph[start]), rank[start]
+        while len(ahead) > 1:
+            later = [label for label in ahead if rank[label] > last]  # others start a loop's round
+            if not later:
+                return None
+            label = min(later, key=rank.__getitem__)
+            *body, end = function.blocks[label]
+            if end.opcode != "br" or not all(map(_passes_on, body)):
+                return None
+            ahead, last = ahead - {label} | set(graph[label]), rank[label]
+        return ahead.pop()
+
+    return {label: join for label in rank if len(graph[label]) > 1 and (join := join_of(label))}
+
+
+def _phis(block: list[Instruction]) -> list[Instruction]:
+    return [at for at in block if at.opcode == "phi"]
+
+
 class _Origins:
     def __init__(self, function: Function) -> None:
         self._function = function
@@ -90,17 +115,52 @@ class _Origins:
             if not (at.opcode == "extractvalue" and at.type == "i1"):  # was the lane in range?
                 for name in at.locals:
                     users.setdefault(name, []).append(at.result)
+        joins = _joins(function)
+        tests = {label: function.blocks[label][-1].operands[0].name for label in joins}
+        for label, join in joins.items():
+            users.setdefault(tests[label], []).extend(
+                at.result for at in _phis(function.blocks[join])
+            )
         sources = [at.result for at in function.instructions if at.callee == _SHUFFLE]
         self._suspects = cfg.reachable(users, sources) - {""}
+        self._joins = {label: joins[label] for label in joins if tests[label] in self._suspects}
+        # A variable for each join holds the origin of the tests on the way there.
+        self._choices = {join: f'%":choice{n}"' for n, join in enumerate(self._joins.values())}
         self._names = (f'%":origin{number}"' for number in itertools.count())
         self._out: list[Instruction] = []
 
     def add(self) -> None:
         for label, block in self._function.blocks.items():
-            self._out = []
-            for position, at in enumerate(block):
-                self._rewrite(at, block[position : position + 3])
+            self._out, phis = [], _phis(block)
+            self._merge(phis, self._choices.get(label))
+            for position, at in enumerate(block[len(phis) :], len(phis)):
+                if at is block[-1] and label in self._joins:
+                    self._choose(at, self._choices[self._joins[label]])
+                else:
+                    self._rewrite(at, block[position : position + 3])
             self._function.blocks[label] = self._out
+        for choice in self._choices.values():
+            self._function.entry[:0] = code(f"{choice} = alloca i64", f"store i64 0, ptr {choice}")
+
+    def _choose(self, branch: Instruction, choice: str) -> None:
+        origin = self._either([self._new(f"load i64, ptr {choice}"), self._of(branch.operands[0])])
+        self._out += [*code(f"store i64 {origin}, ptr {choice}"), branch]
+
+    def _merge(self, phis: list[Instruction], choice: str | None) -> None:
+        self._out += phis
+        merged = {at.value: next(self._names) for at in phis if at.result in self._suspects}
+        for at in phis:
+            if at.value in merged:
+                origins = (
+                    v if v.type == "label" else Value("i64", self._of(v)) for v in at.operands
+                )
+                self._out.append(Instruction(merged[at.value], "phi", "i64", tuple(origins)))
+        chosen = self._new(f"load i64, ptr {choice}") if choice else "0"
+        if choice:
+            self._out += code(f"store i64 0, ptr {choice}")
+        for value, name in merged.items():
+            origin = self._either([chosen, name])
+            self._out += code(f"{self._of(value)} = add i64 {origin}, 0")
 
     def _of(self, value: Value) -> str:
         return derived(value.name, "origin") if value.name in self._suspects else "0"
@@ -128,9 +188,6 @@ class _Origins:
         own = self._of(at.value)
         if at.callee == _SHUFFLE:
             self._out += code(f"{own} = call i64 {CHECK}received()")
-        elif at.opcode == "phi":
-            origins = (v if v.type == "label" else Value("i64", self._of(v)) for v in operands)
-            self._out.append(Instruction(own, "phi", "i64", tuple(origins)))
         else:
             origin = self._computed(at)
             self._out += code(f"{own} = add i64 {origin}, 0")
