@@ -1,5 +1,7 @@
 """Say why a wheel has no kernel for a dispatcher."""
 
+import os
+
 from .. import driver, images, routing
 
 TYPE_CHECKING = False
@@ -26,14 +28,16 @@ def explain(module: str, stored: "list[Serves]", parts: dict[str, str], types: l
 def no_image(module: "Module", signature: "Signature") -> str | None:
     """Why the current GPU cannot run the signature. With no GPU, the launch says what is wrong."""
     from ..contexts import OnDevice
-    from ..errors import CudaError
+    from ..errors import CudaError, UnavailableError
 
     general = signature["variants"][-1]["images"]
     try:
         if routing.forced_device() == "cpu" or not driver.device_count():
-            return None
+            return _no_cpu_image(signature)
         with OnDevice(None) as context:
             capability, version = context.capability, driver.get("cuDriverGetVersion", ...)
+    except UnavailableError:
+        return _no_cpu_image(signature)
     except CudaError:
         return None
     usable, rejected = images.choose(general, capability, version, images.jit_refused())
@@ -42,6 +46,14 @@ def no_image(module: "Module", signature: "Signature") -> str | None:
     reasons = [f"{image['architecture']}: {reason}" for image, reason in rejected]
     needed = images.architecture_of(capability)
     return f'for no such GPU ({_listed(reasons)}). Add "{needed}" to `architectures`.'
+
+
+def _no_cpu_image(signature: "Signature") -> str | None:
+    """With no GPU, only `cubinet run` can do better than the wheel: it compiles for the CPU."""
+    built = (image["architecture"] for image in signature["variants"][-1]["images"])
+    if "_CUBINET_RUN" in os.environ and "cpu" not in built:
+        return 'not for the CPU. Add "cpu" to `architectures`.'
+    return None
 
 
 def _other_types(built: list[str], given: list[str]) -> list[str]:

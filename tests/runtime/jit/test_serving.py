@@ -129,6 +129,19 @@ def test_cubinet_run_compiles_what_the_wheel_lacks_unless_the_jit_is_refused(run
     assert said.startswith("12.0 NoImageError: ") and "for other argument types" in said
 
 
+def test_with_no_gpu_cubinet_run_passes_over_a_wheel_that_has_no_cpu_code(run, tmp_path):
+    site = install(OTHER, tmp_path, "three", "compute_80", "replace_jit = true")
+    script = """
+        import three_source as lib
+        print(refusal(lib.cuda.jit(lib.negate.py_func)[1, 1], x), x[0])
+    """
+    under_run = run_command.environment() | {"CUBINET_DEVICE": "", "CUDA_VISIBLE_DEVICES": ""}
+    assert run(script, [site], **under_run | {"CUBINET_NO_JIT": "0"}) == "None -1.0\n"
+    assert "has it, but not for the CPU" in run(
+        script, [site], **under_run | {"CUBINET_NO_JIT": "1"}
+    )
+
+
 def test_a_miss_says_what_differed(run):
     said = run("""
         from numba import cuda
