@@ -150,3 +150,13 @@ def test_no_file_of_the_project_is_replaced(tmp_path, name):
         source_tree.put_module(project, {"py.typed": b""}, folder, ignored=True)
     source_tree.put_stubs(project, "mylib._kernels", b"")
     assert [path for path in folder.rglob("*") if path.is_file()] == [folder / name]
+
+
+def test_a_file_that_the_project_reads_from_outside_its_folder_is_watched(moved, tmp_path):
+    (tmp_path / "shift.txt").write_text("10")
+    reading = f"open('/proc/uptime')\nSHIFT = int(open({str(tmp_path / 'shift.txt')!r}).read())\n"
+    (moved / "src/mylib/tuning.py").write_text(reading)
+    cubinet("build", "--inplace", cwd=moved)
+    assert complaint(cwd=moved / "src") == ""
+    (tmp_path / "shift.txt").write_text("20")
+    assert "shift.txt' changed" in complaint(cwd=moved / "src")

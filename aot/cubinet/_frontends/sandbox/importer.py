@@ -7,6 +7,7 @@ import importlib.util
 import os
 import re
 import sys
+import traceback
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from importlib.machinery import SourceFileLoader
@@ -31,7 +32,7 @@ class Importer:
         self._roots = job.project.import_roots
         self._preloaded = set(sys.modules)
         sys.path[:0] = map(str, job.project.import_roots)
-        self._opened: set[str] = set()
+        self._opened: dict[str, set[str]] = {}  # for each file, those whose code has read it
         sys.addaudithook(self._note_opened)
         self.job = job
         references = [job.module.setup, *(kernel.origin for kernel in job.module.kernels.values())]
@@ -98,9 +99,9 @@ class Importer:
             if self.locations.in_project(file)
         }
         # A table or a setting that was read at import may be frozen into a kernel.
-        data = [
-            f for f in self._opened.copy() if self.locations.in_project(f) and Path(f).is_file()
-        ]
+        opened = self._opened.copy().items()
+        ours = self.locations.in_project
+        data = [f for f, by in opened if (ours(f) or any(map(ours, by))) and Path(f).is_file()]
         return dict(sorted(digests.items())), sorted({*files, *data})
 
     def packages(self) -> dict[str, str]:
@@ -116,7 +117,9 @@ class Importer:
         if event == "open" and isinstance(arguments[0], str | bytes):
             path, _, flags = arguments
             if flags & os.O_ACCMODE == os.O_RDONLY:
-                self._opened.add(os.path.abspath(os.fsdecode(path)))
+                name = os.path.abspath(os.fsdecode(path))
+                if not name.startswith(("/proc/", "/sys/")):  # which change by themselves
+                    self._opened.setdefault(name, set()).update(_calling_files())
 
     def _name_in_package(self, path: Path) -> str | None:
         """A namespace package looks like any folder, so it counts only for a relative import."""
@@ -157,3 +160,12 @@ class Importer:
             return loader.source_to_code(loader.get_data(loader.path), loader.path)
 
         SourceFileLoader.get_code = get_code  # type: ignore[assignment]
+
+
+def _calling_files() -> Iterator[str]:
+    """The files of the code that is running, back to the import that has started it."""
+    for frame, _ in traceback.walk_stack(sys._getframe()):
+        if (name := frame.f_code.co_filename).startswith("<frozen importlib"):
+            return
+        if os.path.isabs(name):
+            yield name
