@@ -111,7 +111,8 @@ def read_pyproject(root: Path) -> dict[str, Any]:
     try:
         return tomllib.loads(path.read_text(encoding="utf-8-sig"))
     except OSError as error:
-        raise BuildError(f"cannot read {path}: {error.strerror}.") from None
+        hint = " `cubinet init` writes one." * (root.is_dir() and not os.path.lexists(path))
+        raise BuildError(f"cannot read {path}: {error.strerror}.{hint}") from None
     except ValueError as error:
         raise BuildError(f"{path} is not valid TOML in UTF-8: {error}") from None
 

@@ -4,6 +4,7 @@ Wrapping `run_command` leaves the project's own command classes alone, wherever 
 """
 
 import sys
+from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
@@ -20,7 +21,7 @@ def attach(distribution: Any) -> None:
     root, run = Path.cwd(), distribution.run_command
     with suppress(BuildError):  # a command that needs the settings reports it
         project = settings_file.parse(root, settings_file.read_pyproject(root))
-        discovery.pass_over(additions.input_folders(project))
+        discovery.pass_over([*additions.input_folders(project), *_output_folders(root)])
 
     def run_command(name: str) -> None:
         refused = name in _WITHOUT_A_WHEEL and name in getattr(distribution, "commands", ())
@@ -42,6 +43,14 @@ def attach(distribution: Any) -> None:
             needed = modules.requirements(settings)
         if needed:
             distribution.fetch_build_eggs(needed)
+
+
+def _output_folders(root: Path) -> Iterator[str]:
+    """Those that hold nothing but builds, as one does that `--out` names."""
+    for folder in filter(Path.is_dir, root.iterdir()):
+        with suppress(OSError):
+            if all(path.name.endswith((".whl", ".tar.gz")) for path in folder.iterdir()):
+                yield folder.name
 
 
 def _after_wheel(command: Any, settings: Settings) -> None:

@@ -82,6 +82,10 @@ def _capture(command: Sequence[str], project: Settings, module: str | None, fold
     try:
         if files and merge.add_captures(project.root, folder, module):
             lines.append(f"Added {shown} to the captures of {module} in pyproject.toml.")
+            if not (module in project.modules and project.modules[module].replace_jit):
+                lines.append(
+                    "For the installed wheel to serve Numba, add `replace_jit = true` there too."
+                )
     except (BuildError, OSError) as error:
         raise BuildError(f"{error}\nAdd {shown!r} to the 'captures' of {module} by hand.") from None
     report.show(lines, status)

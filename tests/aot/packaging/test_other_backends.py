@@ -190,6 +190,8 @@ def test_setuptools_takes_no_folder_of_kernels_or_captures_for_a_second_package(
     root = backends.write(tmp_path, "setuptools", {"taken/a.json": "", "m/__init__.py": BUILT})
     (root / "src/mylib").rename(root / "mylib")
     (root / "src").rmdir()
+    archives.write_files({"wheels/earlier.whl": b""}, root)
+    (root / "out").mkdir()
     with (root / "pyproject.toml").open("a") as file:
         file.write('captures = ["taken"]\n[tool.cubinet.modules.m]\n')
     names = archives.names_in_sdist(

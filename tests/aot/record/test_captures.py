@@ -74,6 +74,7 @@ def test_every_kernel_is_stored_and_the_folder_is_added(recorded):
     modules = tomllib.loads((project / "pyproject.toml").read_text())["tool"]["cubinet"]["modules"]
     assert modules == {"campus_kernels": {"captures": ["kept"]}}
     assert "kept holds 7 captures, 7 of them new" in report
+    assert "add `replace_jit = true`" in report
 
 
 def test_a_capture_holds_no_path_of_the_machine(recorded):
