@@ -13,16 +13,19 @@ import numpy as np
 import pytest
 
 from support.gpu import gpu_architectures
-from support.native import KEPT_CACHE
+from support.native import KEPT_CACHE, RUN, building_in
 
 PROJECT = Path(__file__).parents[2] / "kernels"
 
 
-def build_wheel(directory):
-    """Build for `cpu` and for the GPUs that this machine has."""
+def build_wheel():
+    """Build for `cpu` and for the GPUs that this machine has, once for all legs of a run."""
+    directory = Path(os.environ[RUN], "kernels-wheel")
     options = ["--out", directory, "--arch", ",".join(["cpu", *gpu_architectures()])]
     command = [sys.executable, "-m", "cubinet", "build", PROJECT, *options]
-    subprocess.run(command, env=os.environ | KEPT_CACHE, check=True)
+    with building_in(directory):
+        if not any(directory.glob("*.whl")):
+            subprocess.run(command, env=os.environ | KEPT_CACHE, check=True)
     (wheel,) = directory.glob("*.whl")
     return wheel
 
@@ -32,7 +35,7 @@ def site(build_once):
     """A folder that holds the unpacked wheel. CUBINET_TEST_WHEEL names one built elsewhere."""
 
     def build(directory):
-        wheel = os.environ.get("CUBINET_TEST_WHEEL") or build_wheel(directory)
+        wheel = os.environ.get("CUBINET_TEST_WHEEL") or build_wheel()
         with zipfile.ZipFile(wheel) as archive:
             archive.extractall(directory / "site")
         return directory / "site"

@@ -10,7 +10,7 @@ from pathlib import Path
 from unittest import mock
 
 ROOT = Path(__file__).parents[2]
-RUN = "CUBINET_TEST_RUN"  # a name for this run of the tests, which several pytests may share
+RUN = "CUBINET_TEST_RUN"  # a folder for this run of the tests, which several pytests may share
 # For modules that are built only to be launched. It serves later runs, and the sanitized one.
 KEPT_CACHE = {"CUBINET_CACHE_DIR": str(ROOT / "build" / "cache")}
 
