@@ -87,6 +87,7 @@ class Intervals:
             at
             and depth
             and at.opcode in ("add", "sub", "sext", "zext")
+            and _is_integer(at.operands[0])  # a true i1 counts as -1, which `zext` makes 1
             and self._is_exact(at, block)
         ):
             self._add(total, at.operands[0], factor, block, depth // 2)
