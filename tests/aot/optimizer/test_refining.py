@@ -82,6 +82,14 @@ def test_a_loop_along_a_row_loads_and_stores_16_bytes():
     assert (wide.count("load <2 x i64>"), wide.count("store <2 x i64>")) == (1, 1)
 
 
+def test_rows_that_start_aligned_need_no_single_rounds_first():
+    module = loop("%w = add i64 %v, 1\nstore i64 %w, i64* %p")
+    function = wide_loops.run(module, facts(), rows.walks(module, facts())).function("@k")
+    # The step of a round is no multiple of 16, and would make the test fail for every row.
+    sums = [at for at in function.blocks['%"head:choice"'] if at.opcode == "add"]
+    assert sums and all(at.operands[1].is_local for at in sums)
+
+
 @pytest.mark.parametrize(
     ("module", "conditions", "widened"),
     [
@@ -195,11 +203,16 @@ def test_a_known_value_replaces_its_parameter_after_products_are_tied_to_their_s
         ("sub i64 %i, 1", "ult i64 %s, %n", False),
         ("sub i64 %i, %n", "slt i64 %s, 0", True),
         ("mul i64 %n, %n", "slt i64 %s, 2147483648", False),
+        ("sub i64 %i, %truth", "sge i64 %s, 0", False),
+        ("add i64 %i, %truth", "slt i64 %s, %n", False),
+        ("add i64 %i, %truth", "sle i64 %s, %n", True),
     ],
 )
 def test_intervals_prove_what_follows_from_the_tests_on_the_way(step, claim, proved):
     function = kernel(f"""%small = icmp ult i64 %n, 1073741824
         call void @llvm.assume(i1 %small)
+        %some = icmp ne i64 %a, 0
+        %truth = zext i1 %some to i64
         %s = {step}
         %claim = icmp {claim}
         %inside = icmp slt i64 %i, %n

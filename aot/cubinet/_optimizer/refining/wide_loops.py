@@ -64,8 +64,9 @@ class _Widening:
         header, walk, first = self._header, self._walk, self._walk.rows[0]
         ((label, block),) = cloning.clone({header: self._body[header]}, "choice").items()
         block.pop()
-        aligned = self._divides(block, WIDEST, first.address)
-        tests = [self._divides(block, first.size, first.address)]
+        opening = {term: n for term, n in first.address.items() if term != (header,)}  # in round 0
+        aligned = self._divides(block, WIDEST, opening)
+        tests = [self._divides(block, first.size, opening)]
         tests += (self._divides(block, WIDEST * row.size, walk.drift(row)) for row in walk.rows[1:])
         few, many = _LEAST_ALIGNED * walk.width, _LEAST_PEELED * walk.width
         least = self._add(block, f"select i1 {aligned}, i32 {few}, i32 {many}")
