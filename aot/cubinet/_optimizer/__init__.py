@@ -6,6 +6,7 @@ prover      works out what follows from that
 passes      rewrite the module, one after another, with those `Facts`
 refining    adds wide loops and combined atomics to a finished variant
 variants    does all that for each variant
+fusing      finds the float arithmetic whose rounding a rewrite might change
 mapping     gives a variant other real threads; `mapped_variants` applies it
 labels      asks the prover, for a front end's warnings, what code is dead
 """

@@ -1,7 +1,7 @@
 """Propose a signature's variants: one for each case of known values, and then the fast one."""
 
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from .._ir.module import Module
 from .._model import sightings
@@ -10,6 +10,7 @@ from .._model.wishes import Wishes
 from . import conditions
 from .bounds import loop_bounds
 from .facts import Facts
+from .passes import contraction
 
 
 @dataclass(frozen=True)
@@ -17,6 +18,30 @@ class Proposal:
     name: str  # it can be the end of a symbol
     facts: Facts  # with the variant's conditions, and the proofs that follow from them
     notes: tuple[str, ...] = ()  # sentences for the author, which go into the manifest
+
+
+def keeping_bits(
+    code: Module, general: Facts, wishes: Wishes, names: Sequence[str]
+) -> tuple[Wishes, list[str]]:
+    """Without the known values that might change how floats are rounded, and with a note of it."""
+    bounds = open_bounds(general, wishes) if wishes.seen else []
+    sizes = [size for case in (wishes.fixed, *wishes.cases) for size in case]
+    sizes += (size for case in wishes.seen for size in case if _unvalued(size) in bounds)
+    fragile = contraction.fragile_sizes(code, general) if sizes else []
+    if not (dropped := [size for size in fragile if size in map(_unvalued, sizes)]):
+        return wishes, []
+
+    def kept(*cases: Sequence[Condition]) -> tuple[sightings.Case, ...]:
+        left = [[size for size in case if _unvalued(size) not in fragile] for case in cases]
+        return tuple(case for n, case in enumerate(left) if case and case not in left[:n])
+
+    fixed = tuple(size for case in kept(wishes.fixed) for size in case)
+    keys = " and ".join(repr(sightings.name_of(size, names) or "a size") for size in dropped)
+    note = (
+        f"It is not specialised on {keys}, because a sum of two products might then be rounded "
+        "otherwise. Write that sum with cuda.fma."
+    )
+    return replace(wishes, fixed=fixed, cases=kept(*wishes.cases), seen=kept(*wishes.seen)), [note]
 
 
 def open_bounds(general: Facts, wishes: Wishes) -> list[Condition]:

@@ -16,7 +16,7 @@ from .conditions import why_only_general
 from .facts import Facts
 from .mapped_variants import Base, Mapper, plain_base
 from .passes import Pass, variables
-from .proposals import advice, open_bounds, proposals
+from .proposals import advice, keeping_bits, open_bounds, proposals
 from .prover import Prover
 from .refining import refined
 
@@ -80,6 +80,8 @@ def variants_of(
     facts = replace(facts, arguments=arguments_of(function, types, parameters))
     bounds = open_bounds(facts, wishes)
     notes = advice(bounds, wishes, names)
+    wishes, refusals = keeping_bits(general, facts, wishes, names)
+    notes += refusals
     bases = []
     for proposal in proposals(module, facts, wishes, prove):
         name = f"{program.entry}_{proposal.name}"

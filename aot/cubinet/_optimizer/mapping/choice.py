@@ -9,10 +9,11 @@ from dataclasses import dataclass, replace
 
 from ..._ir import types
 from ..._model.manifest import Condition
-from . import accumulators, joining, rounding
+from . import accumulators, joining
 from .body import Body
 from .costs import SCENARIOS, WARP, Model, resident_warps
 from .layout import Layout
+from .rounding import Rounding
 
 _CLEARLY, _SURELY = 1.15, 1.05  # the least gain in the mean of the scenarios, and in each
 _MOST_CANDIDATES = 8
@@ -44,8 +45,8 @@ class Choice:
 
 class Chooser:
     def __init__(self, body: Body) -> None:
-        self.body, self.model = body, Model(body)
-        self.hindrance = _hindrance(body)  # why threads are not to be joined, or ""
+        self.body, self.model, self._rounding = body, Model(body), Rounding(body)
+        self.hindrance = _hindrance(body, self._rounding)  # why threads are not to be joined, or ""
 
     @functools.cached_property
     def candidates(self) -> list[Layout]:
@@ -91,7 +92,7 @@ class Chooser:
         """Whether results keep their bits, and the code is of a bearable length."""
         divergence = self.model.divergence(layout)
         short = not layout.joined or joining.length(layout, divergence) < _LONGEST
-        return short and rounding.is_kept(self.body, layout, divergence)
+        return short and self._rounding.is_kept(layout, divergence)
 
     def _fits(self, layout: Layout) -> bool:
         """Whether it is allowed, and as wide as it says."""
@@ -181,7 +182,7 @@ def _local_bytes(body: Body) -> int:
     return sum(size for size in sizes if size > 4)  # the others are operands of 16-bit arithmetic
 
 
-def _hindrance(body: Body) -> str:
+def _hindrance(body: Body, rounding: Rounding) -> str:
     if _local_bytes(body) > _LARGEST_LOCALS:
         return "each would need its own local arrays"
     if any(map(body.strides_by_grid, body.loops)):
@@ -190,6 +191,9 @@ def _hindrance(body: Body) -> str:
         return "a loop keeps storing to one element. Sum in a variable, and store it after the loop"
     if any(access.kind == "atomic" for access in body.accesses):
         return "its atomics set its pace"
-    if rounding.carries_a_product(body):
-        return "a loop hands a product to the next round's sum, so unrolling decides its rounding"
+    if rounding.is_fragile:
+        return (
+            "a product might then be rounded otherwise. Multiply in the statement that adds, or "
+            "use cuda.fma"
+        )
     return ""

@@ -11,17 +11,20 @@ becomes, with the factors handed over in variables,
     %sum = call float @llvm.fmuladd.f32(float %a, float %b, float %c)
 
 and a product that is only handed to a loop's next round becomes one that is never fused.
-Where a product has several uses, or a sum has two products, the choice stays with the compiler.
+Where a sum has two products, the choice stays with the compiler. So the sizes that could sway it
+must stay unknown, and `fragile_sizes` finds them.
 """
 
+from ..._ir import cfg
 from ..._ir.module import Function, Instruction, Module, Value, derived
 from ..._ir.parser import code, parse
+from ..._model.manifest import Condition
+from .. import fusing
 from ..facts import Facts
 from ..sketch import Sketch, flattened
 
 _FUSED = {"float": "@llvm.fmuladd.f32", "double": "@llvm.fmuladd.f64"}
 _APART = {"float": "@__nv_fmul_rn", "double": "@__nv_dmul_rn"}
-_SUMS = ("fadd", "fsub")
 
 
 def run(module: Module, facts: Facts) -> Module:
@@ -41,7 +44,7 @@ def run(module: Module, facts: Facts) -> Module:
             return [at, *code(*(f"store {value}, {at.type}* {slot}" for value, slot in slots))]
         return _fused(at, *fused[at.result]) if at.result in fused else None
 
-    module = module.rewritten(pin, "fmul", *_SUMS)
+    module = module.rewritten(pin, "fmul", *fusing.SUMS)
     slots = (f"{slot} = alloca {at.type}" for at in held.values() for slot in _slots(at))
     module.function(facts.entry).entry[:0] = code(*slots)
     called = {at.callee for _, at in module.instructions("call")}
@@ -51,6 +54,28 @@ def run(module: Module, facts: Facts) -> Module:
     return module
 
 
+def fragile_sizes(general: Module, facts: Facts) -> list[Condition]:
+    """Those that bound a loop with a sum of two products, or that such a product is made of."""
+    if not fusing.has_products(general):
+        return []
+    sketch = Sketch(flattened(general, facts.entry), facts.entry, ())
+    made_from = {
+        name: [value.name for value in at.operands if value.type != "label"]
+        for name, at in sketch.definitions.items()
+        if at.opcode != "load"
+    }
+    roots = []
+    for doubt in (each for each in fusing.doubts(sketch.function) if each.kind == "rival"):
+        around = (header for header, loop in sketch.loops.items() if doubt.block in loop.blocks)
+        roots += (sketch.function.blocks[header][-1].operands[0].name for header in around)
+        roots.append(doubt.product.result)
+    names = cfg.reachable(made_from, roots)
+    for array in (argument for argument in facts.arguments if argument.is_array):
+        if any(count.name in names for count in array.parts("count")):
+            names.update(extent.name for extent in array.parts("extent"))
+    return facts.sizes_among(names)
+
+
 def _is_exact(at: Instruction) -> bool:
     return at.type in _FUSED and not at.flags  # with fastmath, no bits are promised
 
@@ -58,7 +83,7 @@ def _is_exact(at: Instruction) -> bool:
 def _pairs(module: Module, entry: str) -> tuple[dict[str, tuple[Instruction, int]], set[str]]:
     """Each sum that is fused, with its product and that one's side; and products that never are."""
     exact = [at for at in module.function(entry).instructions if _is_exact(at)]
-    sums = [at for at in exact if at.opcode in _SUMS]
+    sums = [at for at in exact if at.opcode in fusing.SUMS]
     products = [at for at in exact if at.opcode == "fmul"]
     watched = [at.value for at in products] + [value for at in sums for value in at.operands]
     sketch = Sketch(module, entry, (value.name for value in watched))
@@ -76,7 +101,7 @@ def _pairs(module: Module, entry: str) -> tuple[dict[str, tuple[Instruction, int
             user.opcode == "phi" and sketch.homes[user.result] in sketch.loops
             for user in sketch.uses.get(name, ())
         )
-        if not any(user.opcode in _SUMS for user in sketch.uses[name])
+        if not any(user.opcode in fusing.SUMS for user in sketch.uses[name])
     }
     fused = {}
     for at in sums:

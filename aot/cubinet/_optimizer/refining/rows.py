@@ -10,6 +10,7 @@ from dataclasses import dataclass
 from ..._ir import cfg, types
 from ..._ir.module import Function, Instruction, Module, Value
 from ..._model.manifest import Condition
+from .. import fusing
 from ..communication import Reach, is_arithmetic, reach
 from ..edits import WIDEN
 from ..facts import Facts
@@ -78,10 +79,12 @@ def walks(module: Module, facts: Facts) -> list[Walk]:
     blocks = frozenset(label for loop, _ in candidates for label in loop.blocks)
     watched += (at.operands[-1].name for _, at in _accesses(function, blocks, definitions))
     sketch = Sketch(module, facts.entry, watched)
+    doubts = fusing.doubts(sketch.function) if fusing.has_products(module) else ()
+    fragile = {each.block for each in doubts if each.kind != "reused"}
     found = []
     for loop, tests in candidates:
         live = sketch.loops.get(loop.header)
-        if not live or not _is_counted(sketch, live, tests):
+        if not live or fragile & live.blocks or not _is_counted(sketch, live, tests):
             continue
         accesses = list(_accesses(function, live.blocks & loop.blocks, definitions))
         counts = [count for _, count in tests]
