@@ -172,6 +172,7 @@ class Function:
 
     image: "Image"  # kernel.py sets these two, once it has found the image that loads
     rejected: "list[tuple[Image, str]]"
+    counts_blocks = False  # the kernel declares `grid`
 
     def __init__(
         self, library: Library, signature: "Signature", variant: "Variant", context: Context
@@ -197,8 +198,9 @@ class Function:
 
         Occupancy favours 1,024 threads, but a multiprocessor then idles while the last warps of a
         block end. Threads that share memory or wait for the grid do gain from a large block.
+        Where blocks are counted, their size decides which threads run, so it must not vary.
         """
-        together = self.signature["cooperative"] or self._static_shared
+        together = self.signature["cooperative"] or self._static_shared or self.counts_blocks
         return self.max_asked if together else min(self.max_asked, _LARGE_BLOCK)
 
     def attribute(self, number: int) -> int:

@@ -298,6 +298,8 @@ def load(kernel: Kernel, signature_index: int, index: int, context: Context) -> 
         if key not in kernel._functions:
             with driver.CaptureRelaxed():
                 function = _load_best(kernel, signature, variant, context)
+            if function:
+                function.counts_blocks = "grid" in kernel._entry
             if function and variant is not signature["variants"][-1]:
                 # Whether a launch is accepted must not depend on which variant its arrays suit.
                 most = _general_limit(kernel, signature_index, function, context)

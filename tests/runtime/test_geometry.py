@@ -127,6 +127,15 @@ def test_a_large_launch_gets_small_blocks_unless_they_share_memory(kernels, stan
     assert kernels.idle.info()[0]["block"] == (256, 1, 1)
 
 
+def test_counted_blocks_have_one_size_however_many_they_are(kernels, standin, imitate):
+    entry = unmapped(kernels.cover)._entry
+    kernel = type(kernels.cover)(kernels.cover._module, entry | {"over": [], "grid": entry["over"]})
+    visits, shape = map(imitate("torch").array, (np.zeros((1, 1, 1), "i4"), np.zeros(6, "i8")))
+    for count in 2, 5000:
+        kernel(count, 1, 1, visits, shape)
+    assert [launch.block for launch in standin.launches()] == [(1024, 1, 1)] * 2
+
+
 def test_a_repeated_launch_makes_two_driver_calls(kernels, standin, imitate):
     standin.select()
     x = imitate("torch").array(np.zeros(4))
