@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import pytest
 
-from cubinet._pipeline import optimization
+from cubinet._pipeline import tuning
 from support.compiling import build_module
 
 _numbers = itertools.count()
@@ -56,12 +56,9 @@ def target(request, tmp_path_factory):
 @pytest.fixture
 def mappings(target, monkeypatch):
     """Call it to make the next builds use these mappings, or with None all candidates."""
-    wishes_of = optimization.wishes_of
 
     def ask(given):
         asked = ((target.architecture, given and tuple(given)),)
-        monkeypatch.setattr(
-            optimization, "wishes_of", lambda *each: replace(wishes_of(*each), mappings=asked)
-        )
+        monkeypatch.setattr(tuning, "wished", lambda wishes, _: replace(wishes, mappings=asked))
 
     return ask
