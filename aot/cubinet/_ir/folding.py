@@ -81,7 +81,7 @@ def fold_instructions(function: Function) -> bool:
         kept = []
         for old in block:
             at = editing.substituted(old, same)
-            if at.result and (name := _simpler(at, definitions)):
+            if at.result and (name := simpler(at, definitions)):
                 same[at.result] = name
             else:
                 definitions[at.result] = at
@@ -108,7 +108,7 @@ def _drop_unreachable(function: Function) -> None:
     function.blocks = kept
 
 
-def _simpler(at: Instruction, definitions: dict[str, Instruction]) -> str | None:
+def simpler(at: Instruction, definitions: dict[str, Instruction]) -> str | None:
     """A constant or an earlier value that equals the result."""
     opcode, operands = at.opcode, at.operands
     if opcode == "phi":
@@ -134,6 +134,9 @@ def _simpler(at: Instruction, definitions: dict[str, Instruction]) -> str | None
         undone = ("sext", "zext") if opcode == "trunc" else ("bitcast",)
         if source.opcode in undone and source.operands[0].type == at.type:
             return source.operands[0].name
+    elif opcode in ("lshr", "ashr") and first is not None and first >= 0 and at.type != "i1":
+        amount = constant(operands[1])
+        return str(first >> amount) if amount is not None and amount >= 0 else None
     elif opcode in _ARITHMETIC or opcode == "icmp":
         return _simpler_binary(at, first, constant(operands[1]))
     return None

@@ -15,6 +15,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Literal
 
+from .._ir import cfg
 from .._ir.module import Function, Instruction, Module
 
 SUMS = ("fadd", "fsub")
@@ -42,22 +43,19 @@ def doubts(function: Function) -> Iterator[Doubt]:
     homes = {at.result: label for label, block in function.blocks.items() for at in block}
     products = {at.result: at for at in function.instructions if is_product(at)}
     uses = function.uses()
+    phis = {name: [at.result for at in each if at.opcode == "phi"] for name, each in uses.items()}
+    holders = cfg.reachable(phis, products)
     for name, product in products.items():
-        users = uses.get(name, [])
-        only_summed = all(at.opcode in SUMS for at in users)
-        for at in users:
-            if at.opcode == "phi":
-                later = (each for each in uses.get(at.result, ()) if each.opcode in SUMS)
-                yield from (Doubt("distant", product, s, homes[s.result]) for s in later)
-            if at.opcode not in SUMS:
-                continue
-            home = homes[at.result]
-            if len(products.keys() & at.locals) == 2:
-                yield Doubt("rival", product, at, home)
-            if home != homes[name] and only_summed:
-                yield Doubt("distant", product, at, home)
-            elif home == homes[name] and not only_summed:
-                yield Doubt("reused", product, at, home)
+        only_summed = all(at.opcode in SUMS for at in uses.get(name, ()))
+        for holder in cfg.reachable(phis, [name]):
+            for at in (each for each in uses.get(holder, ()) if each.opcode in SUMS):
+                home = homes[at.result]
+                if len(holders.intersection(at.locals)) == 2:
+                    yield Doubt("rival", product, at, home)
+                if holder != name or (home != homes[name] and only_summed):
+                    yield Doubt("distant", product, at, home)
+                elif home == homes[name] and not only_summed:
+                    yield Doubt("reused", product, at, home)
 
 
 def only_added(function: Function) -> set[str]:

@@ -12,6 +12,7 @@ recovered by a division by the asked block, which is among six new parameters.
 from ..._ir import cfg, cloning, editing, folding, loop_forms, ssa
 from ..._ir.module import Function, Instruction, Module, Value
 from ..._ir.parser import code
+from .. import fusing
 from ..edits import copy
 from . import obstacles, polynomials
 from .obstacles import REGISTER, Obstacle
@@ -31,6 +32,7 @@ _REGISTERS = {
     for axis, value in zip("xyz", values, strict=True)
 }
 _LONGEST = 20_000  # instructions, with all calls inlined
+_MOST_PASSES = 12  # each writes out one short loop
 
 
 def flattened(module: Module, entry: str) -> Module:
@@ -62,7 +64,21 @@ def flattened(module: Module, entry: str) -> Module:
     ssa.simplify(function)
     _cancel_blocks(function, whole)
     tidy(function)
+    _write_out_short_loops(function)
     return whole
+
+
+def _write_out_short_loops(function: Function) -> None:
+    """Unless NVVM would then choose which product to fuse by another order of the operands."""
+    trial = function.copy()
+    for _ in range(_MOST_PASSES):
+        loops = cfg.loops(trial)
+        inner = (loop for loop in loops if not any(other.blocks < loop.blocks for other in loops))
+        if not any(loop_forms.write_out(trial, loop) for loop in inner):
+            break
+        tidy(trial)
+    if all(each.kind == "reused" for each in fusing.doubts(trial)):
+        function.blocks = trial.blocks
 
 
 def tidy(function: Function) -> None:

@@ -4,7 +4,7 @@ Joining gives a shared product more uses, and puts the other threads' code betwe
 """
 
 from .. import fusing
-from .body import Body
+from .body import Access, Body
 from .divergence import Divergence
 from .layout import Layout
 
@@ -55,15 +55,22 @@ def _alike(body: Body) -> dict[str, list[str]]:
 
     One thread's `w * u[i + 1]` is its neighbour's `w * u[i]`, and NVVM then computes it once.
     """
-    roots = {each.at.result: each.roots for each in body.accesses if each.kind == "load"}
+    fields = {each.at.result: _field(body, each) for each in body.accesses if each.kind == "load"}
     first: dict[object, str] = {}
     like: dict[str, str] = {}
     groups: dict[str, list[str]] = {}
     for at in body.function.instructions:
         if at.result and at.opcode not in ("phi", "alloca"):
             operands = sorted(like.get(each.name, each.name) for each in at.operands)
-            form = roots.get(at.result) or (at.opcode, at.callee, at.type, at.indices, *operands)
+            form = fields.get(at.result) or (at.opcode, at.callee, at.type, at.indices, *operands)
             like[at.result] = first.setdefault(form, at.result)
             if fusing.is_product(at):
                 groups.setdefault(like[at.result], []).append(at.result)
     return {name: group for group in groups.values() for name in group}
+
+
+def _field(body: Body, load: Access) -> object:
+    """Its arrays, and where it lies in an element. No real part is another's imaginary one."""
+    array = body.argument_at(min(load.roots))
+    size = (array and array.is_array and array.type["item"].get("size")) or 1
+    return load.roots, load.address.get((), 0) % size

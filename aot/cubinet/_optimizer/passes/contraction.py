@@ -10,12 +10,12 @@ becomes, with the factors handed over in variables,
 
     %sum = call float @llvm.fmuladd.f32(float %a, float %b, float %c)
 
-and a product that is only handed to a loop's next round becomes one that is never fused.
+and a product that is only handed to the next round of a loop of known length is never fused.
 Where a sum has two products, the choice stays with the compiler. So the sizes that could sway it
 must stay unknown, and `fragile_sizes` finds them.
 """
 
-from ..._ir import cfg
+from ..._ir import cfg, editing
 from ..._ir.module import Function, Instruction, Module, Value, derived
 from ..._ir.parser import code, parse
 from ..._model.manifest import Condition
@@ -31,7 +31,7 @@ def run(module: Module, facts: Facts) -> Module:
     if not facts.constants or not any(_is_exact(at) for _, at in module.instructions("fmul")):
         return module
     module = flattened(module, facts.entry)
-    fused, apart = _pairs(module, facts.entry)
+    fused, apart = _pairs(module, facts)
     held = {product.result: product for product, _ in fused.values()}
 
     def pin(function: Function, at: Instruction) -> list[Instruction] | None:
@@ -59,34 +59,40 @@ def fragile_sizes(general: Module, facts: Facts) -> list[Condition]:
     if not fusing.has_products(general):
         return []
     sketch = Sketch(flattened(general, facts.entry), facts.entry, ())
-    made_from = {
-        name: [value.name for value in at.operands if value.type != "label"]
-        for name, at in sketch.definitions.items()
-        if at.opcode != "load"
-    }
     roots = []
     for doubt in (each for each in fusing.doubts(sketch.function) if each.kind == "rival"):
-        around = (header for header, loop in sketch.loops.items() if doubt.block in loop.blocks)
-        roots += (sketch.function.blocks[header][-1].operands[0].name for header in around)
-        roots.append(doubt.product.result)
-    names = cfg.reachable(made_from, roots)
+        around = (loop for loop in sketch.loops.values() if doubt.block in loop.blocks)
+        roots += (doubt.product.result, *(test for loop in around for test in _tests(sketch, loop)))
+    names = _computed_from(sketch, roots)
     for array in (argument for argument in facts.arguments if argument.is_array):
         if any(count.name in names for count in array.parts("count")):
             names.update(extent.name for extent in array.parts("extent"))
     return facts.sizes_among(names)
 
 
+def _tests(sketch: Sketch, loop: cfg.Loop) -> list[str]:
+    """The conditions on which it ends."""
+    blocks = (sketch.function.blocks[label] for label in loop.blocks)
+    return [b[-1].operands[0].name for b in blocks if not loop.blocks >= {*editing.targets(b)}]
+
+
+def _computed_from(sketch: Sketch, names: list[str]) -> set[str]:
+    """What these are made of, up to the loads."""
+    operands = {name: at.locals for name, at in sketch.definitions.items() if at.opcode != "load"}
+    return cfg.reachable(operands, names)
+
+
 def _is_exact(at: Instruction) -> bool:
     return at.type in _FUSED and not at.flags  # with fastmath, no bits are promised
 
 
-def _pairs(module: Module, entry: str) -> tuple[dict[str, tuple[Instruction, int]], set[str]]:
+def _pairs(module: Module, facts: Facts) -> tuple[dict[str, tuple[Instruction, int]], set[str]]:
     """Each sum that is fused, with its product and that one's side; and products that never are."""
-    exact = [at for at in module.function(entry).instructions if _is_exact(at)]
+    exact = [at for at in module.function(facts.entry).instructions if _is_exact(at)]
     sums = [at for at in exact if at.opcode in fusing.SUMS]
     products = [at for at in exact if at.opcode == "fmul"]
     watched = [at.value for at in products] + [value for at in sums for value in at.operands]
-    sketch = Sketch(module, entry, (value.name for value in watched))
+    sketch = Sketch(module, facts.entry, (value.name for value in watched))
 
     def product_of(value: Value) -> str:
         own = sketch.value(value)
@@ -94,11 +100,18 @@ def _pairs(module: Module, entry: str) -> tuple[dict[str, tuple[Instruction, int
         return made.result if made and made.opcode == "fmul" else ""
 
     originals = {at.result: at for at in products if product_of(at.value) == at.result}
+    # The other loops are unrolled without known values too, as that of `x ** 2` is.
+    known = {parameter.name for parameter in facts.constants}
+    unrolled = {
+        header
+        for header, loop in sketch.loops.items()
+        if known & _computed_from(sketch, _tests(sketch, loop))
+    }
     apart = {
         name
         for name in originals
         if any(
-            user.opcode == "phi" and sketch.homes[user.result] in sketch.loops
+            user.opcode == "phi" and sketch.homes[user.result] in unrolled
             for user in sketch.uses.get(name, ())
         )
         if not any(user.opcode in fusing.SUMS for user in sketch.uses[name])
