@@ -38,8 +38,8 @@ def keeping_bits(
     fixed = tuple(size for case in kept(wishes.fixed) for size in case)
     keys = " and ".join(repr(sightings.name_of(size, names) or "a size") for size in dropped)
     note = (
-        f"It is not specialised on {keys}, because a sum of two products might then be rounded "
-        "otherwise. Write that sum with cuda.fma."
+        f"It is not specialised on {keys}, because a sum with a product might then be rounded "
+        "otherwise. Write each sum of two products with cuda.fma."
     )
     return replace(wishes, fixed=fixed, cases=kept(*wishes.cases), seen=kept(*wishes.seen)), [note]
 

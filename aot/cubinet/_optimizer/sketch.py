@@ -19,11 +19,10 @@ import llvmlite.binding as llvm
 from .._ir import cfg, cloning, types
 from .._ir.module import BINARY, CASTS, FAST_MATH, Function, Instruction, Module, Value
 from .._ir.parser import parse
+from .._ir.polynomials import Polynomial, combined, multiplied
 from .._ir.workarounds import for_llvm, hide_intrinsics, to_llvm
 from .communication import is_arithmetic
 from .edits import HELPERS, copy
-
-Polynomial = dict[tuple[str, ...], int]  # the sorted atoms of each term -> its factor
 
 REGISTER = "@nvvm.read.ptx.sreg."  # the atom of a special register is this and its name
 ALONG_X = frozenset({f"{REGISTER}tid.x", f"{REGISTER}laneid"})
@@ -61,19 +60,6 @@ def is_atomic(function: Function) -> bool:
     body = function.instructions
     swaps = any(at.opcode == "cmpxchg" for at in body)
     return swaps and any(at.opcode == "load" and "volatile" in at.flags for at in body)
-
-
-def combined(*parts: tuple[int, Polynomial]) -> Polynomial:
-    """The sum of these polynomials, each times its number."""
-    total: Polynomial = {}
-    for number, polynomial in parts:
-        for term, factor in polynomial.items():
-            total[term] = (total.get(term, 0) + number * factor + 2**31) % 2**32 - 2**31
-    return {term: factor for term, factor in total.items() if factor}
-
-
-def _product(left: Polynomial, right: Polynomial) -> Polynomial:
-    return combined(*((left[a], {tuple(sorted(a + b)): right[b]}) for a in left for b in right))
 
 
 class Sketch:
@@ -175,7 +161,7 @@ class Sketch:
         if at.opcode == "xor" and at.operands[1].integer == -1:
             return combined((-1, given[0]), (1, given[1]))
         if at.opcode == "mul":
-            return _product(*given)
+            return multiplied(*given)
         if at.opcode == "shl" and 0 < (amount := at.operands[1].integer or 0) < 32:
             return combined((2**amount, given[0]))
         if at.opcode in ("ashr", "and"):

@@ -34,6 +34,7 @@ BODIES = {
     "row_sum": ROW.format("a[i, k] * p + s"),
     "row_average": ROW.format("a[i, k] * p + s * q"),
     "row_squares": ROW.format("s + a[i, k] ** 2"),
+    "row_fixed_square": ROW.format("s + q**2"),
     "row_fused": ROW.format("cuda.fma(a[i, k], p, s * q)"),
 }
 
@@ -72,3 +73,7 @@ def test_a_square_is_fused_in_every_variant(module, signatures, name):
     for variant in signatures[name]["variants"]:
         ptx = module.bytes_of(variant["images"][0]).decode()
         assert "fma.rn.f32" in ptx and not re.search(r"mul(\.rn)?\.f32", ptx), variant["name"]
+
+
+def test_a_loop_with_a_square_that_never_changes_is_not_unrolled(signatures):
+    assert "special1" not in {each["name"] for each in signatures["row_fixed_square"]["variants"]}

@@ -4,13 +4,13 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import Literal
 
-from ..._ir import cfg, types
+from ..._ir import cfg, polynomials, types
 from ..._ir.module import Function, Instruction, Module, Value
+from ..._ir.polynomials import Polynomial, Polynomials
 from ..arguments import Argument
-from . import obstacles, polynomials
+from . import obstacles
 from .flattening import BLOCK_INDEX, GRID, THREAD
 from .obstacles import Obstacle
-from .polynomials import Polynomial, Polynomials
 
 Axes = frozenset[int]  # of the asked launch
 _DERIVES = ("getelementptr", "bitcast", "addrspacecast", "phi", "select")

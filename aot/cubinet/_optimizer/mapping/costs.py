@@ -9,9 +9,9 @@ import math
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 
-from ..._ir import editing, folding, types
+from ..._ir import editing, folding, polynomials, types
 from ..._ir.module import Instruction
-from . import obstacles, polynomials, widening
+from . import obstacles, widening
 from .body import Access, Body
 from .divergence import Divergence
 from .flattening import THREAD

@@ -9,12 +9,12 @@ becomes `%"asked:thread.x"`, which `joining` defines. Where the code uses %a or 
 recovered by a division by the asked block, which is among six new parameters.
 """
 
-from ..._ir import cfg, cloning, editing, folding, loop_forms, ssa
+from ..._ir import cfg, cloning, editing, folding, loop_forms, polynomials, ssa
 from ..._ir.module import Function, Instruction, Module, Value
 from ..._ir.parser import code
 from .. import fusing
 from ..edits import copy
-from . import obstacles, polynomials
+from . import obstacles
 from .obstacles import REGISTER, Obstacle
 
 THREAD, BLOCK_INDEX, GRID, BLOCK, _WITHIN = (

@@ -12,8 +12,7 @@ So wherever an array is written, all other accesses to it must look like the sam
 from collections import Counter
 from collections.abc import Sequence
 
-from ..._ir import cfg
-from . import polynomials
+from ..._ir import cfg, polynomials
 from .body import Access, Body
 from .flattening import BLOCK_INDEX, THREAD
 from .obstacles import Obstacle

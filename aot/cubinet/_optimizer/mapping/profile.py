@@ -5,12 +5,11 @@ Extents are not known at build time, so these are estimates. Nothing but speed d
 
 import math
 
-from ..._ir import cfg, folding
+from ..._ir import cfg, folding, polynomials
 from ..._ir.module import Instruction, Value
-from . import polynomials
+from ..._ir.polynomials import Polynomial
 from .body import Access, Body
 from .flattening import THREAD
-from .polynomials import Polynomial
 
 # How far a value moves for one step of each coordinate, and for one round of each loop, by header.
 Slopes = dict[str, float]

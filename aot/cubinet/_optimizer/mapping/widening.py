@@ -14,9 +14,9 @@ from collections.abc import Iterable, Iterator
 from ..._ir import editing, types
 from ..._ir.module import Instruction, Value
 from ..._ir.parser import code
+from ..._ir.polynomials import Polynomial
 from ..._model.manifest import Condition
 from .body import Access, Body
-from .polynomials import Polynomial
 
 WIDEST = 16  # bytes
 _NUMBERS = ("i8", "i16", "i32", "i64", "float", "double")

@@ -59,15 +59,29 @@ def fragile_sizes(general: Module, facts: Facts) -> list[Condition]:
     if not fusing.has_products(general):
         return []
     sketch = Sketch(flattened(general, facts.entry), facts.entry, ())
-    roots = []
-    for doubt in (each for each in fusing.doubts(sketch.function) if each.kind == "rival"):
-        around = (loop for loop in sketch.loops.values() if doubt.block in loop.blocks)
-        roots += (doubt.product.result, *(test for loop in around for test in _tests(sketch, loop)))
+    roots: list[str] = []
+    for doubt in fusing.doubts(sketch.function):
+        around = [loop for loop in sketch.loops.values() if doubt.block in loop.blocks]
+        if doubt.kind == "rival":
+            roots.append(doubt.product.result)
+        elif doubt.product.result in doubt.sum.locals:
+            continue  # `run` ties the two
+        else:  # an `x ** 2` that can leave its loop is fused only if that loop is unrolled
+            around = [loop for loop in around if _can_leave(sketch, loop, doubt.product)]
+        roots += (test for loop in around for test in _tests(sketch, loop))
     names = _computed_from(sketch, roots)
     for array in (argument for argument in facts.arguments if argument.is_array):
         if any(count.name in names for count in array.parts("count")):
             names.update(extent.name for extent in array.parts("extent"))
     return facts.sizes_among(names)
+
+
+def _can_leave(sketch: Sketch, loop: cfg.Loop, at: Instruction) -> bool:
+    """Whether it is in the loop, and depends on nothing that one round hands to the next."""
+    operands = {name: each.locals for name, each in sketch.definitions.items()}
+    carried = (each.result for each in sketch.function.blocks[loop.header] if each.opcode == "phi")
+    inside = sketch.homes[at.result] in loop.blocks
+    return inside and cfg.reachable(operands, [at.result]).isdisjoint(carried)
 
 
 def _tests(sketch: Sketch, loop: cfg.Loop) -> list[str]:

@@ -9,12 +9,13 @@ from dataclasses import dataclass
 
 from ..._ir import cfg, types
 from ..._ir.module import Function, Instruction, Module, Value
+from ..._ir.polynomials import Polynomial, combined
 from ..._model.manifest import Condition
 from .. import fusing
 from ..communication import Reach, is_arithmetic, reach
 from ..edits import WIDEN
 from ..facts import Facts
-from ..sketch import ALONG_X, PER_THREAD, REGISTER, Polynomial, Sketch, combined
+from ..sketch import ALONG_X, PER_THREAD, REGISTER, Sketch
 
 WIDEST = 16  # bytes of an access
 

@@ -20,9 +20,9 @@ from ..._ir import cloning, types
 from ..._ir.cloning import Blocks
 from ..._ir.module import Function, Instruction, Module, Value, derived
 from ..._ir.parser import code
+from ..._ir.polynomials import Polynomial
 from ..edits import change_parameter
 from ..facts import Facts
-from ..sketch import Polynomial
 from .rows import WIDEST, Row, Walk
 
 # The fewest wide rounds that pay for the choice, and for the single rounds at either end.

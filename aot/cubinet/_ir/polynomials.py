@@ -8,8 +8,8 @@ between i32 and i64 change nothing. That is exact for offsets, since the arrays 
 
 from collections.abc import Iterable, Mapping
 
-from ..._ir import cfg, editing, folding, types
-from ..._ir.module import Function, Instruction, Value
+from . import cfg, editing, folding, types
+from .module import Function, Instruction, Value
 
 Term = tuple[str, ...]  # the atoms of a product, sorted
 Polynomial = dict[Term, int]  # no coefficient is 0
@@ -29,7 +29,12 @@ def number(value: int) -> Polynomial:
 
 def added(left: Polynomial, right: Polynomial, factor: int = 1) -> Polynomial:
     """left + factor * right"""
-    return _collected([*left.items(), *((term, factor * n) for term, n in right.items())])
+    return combined((1, left), (factor, right))
+
+
+def combined(*parts: tuple[int, Polynomial]) -> Polynomial:
+    """The sum of these polynomials, each times its number."""
+    return _collected((term, factor * n) for factor, part in parts for term, n in part.items())
 
 
 def multiplied(left: Polynomial, right: Polynomial) -> Polynomial:
