@@ -34,7 +34,7 @@ static inline void note(Region *region, int plane, size_t cell, Stamp own) {
     } else {
         Stamp nearer = own;
         if (is_farther(own, *second, *first)) nearer = *second, *second = own;
-        if (checker.lists_crowds) join_crowd(region, plane, cell, nearer);
+        if (checker.lists_crowds[region->shared]) join_crowd(region, plane, cell, nearer);
     }
 }
 

@@ -16,7 +16,8 @@ static Stamp *head_of(const Region *region, int plane, size_t cell) {
 
 void clear_crowds(void) {
     checker.crowd_count = 0;
-    checker.lists_crowds = is_meant(0, IS_SUBTLE);
+    checker.lists_crowds[false] = is_meant(0, GLOBAL_CROWDS);
+    checker.lists_crowds[true] = is_meant(0, SHARED_CROWDS);
 }
 
 /* A head may be left from another launch, or from a cell that has been split since. */
@@ -42,7 +43,8 @@ void join_crowd(Region *region, int plane, size_t cell, Stamp stamp) {
     uint32_t next = first ? (uint32_t)(first - table) : 0;
     table[++checker.crowd_count] = (Bystander){stamp, address_of_cell(region, cell), next, plane};
     *head_of(region, plane, cell) = checker.crowd_count;
-    if (checker.crowd_count == CAPACITY) checker.lists_crowds = false;
+    if (checker.crowd_count == CAPACITY)
+        memset(checker.lists_crowds, 0, sizeof checker.lists_crowds);
 }
 
 void forget_crowd(const Region *region, int plane, size_t cell) {

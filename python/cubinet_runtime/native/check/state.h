@@ -42,7 +42,7 @@ typedef struct {
     unsigned char flags[];
 } Sites;
 enum { MEANT_RACE = 1, MEANT_BARRIER = 2, MEANT_RAISE = 4, MEANT_UNWRITTEN = 8, POLLS = 16 };
-enum { IS_SUBTLE = 32 }; /* of site 0: the kernel has a fence or a syncwarp */
+enum { GLOBAL_CROWDS = 32, SHARED_CROWDS = 64 }; /* of site 0: which crowds.c must list */
 
 /* What a thread knows: each span says that some threads' times below `time` are in its past.
  * A key is a rank, or WHOLE_BLOCK, above a block's position. Like threads of consecutive blocks
@@ -165,7 +165,7 @@ typedef struct {
     Stamp grid_floor, block_floor; /* lower stamps are from before the last barrier of each */
     bool subtle;                   /* the thread knows more than those two say */
     bool in_order;                 /* the next thread differs from this one only in its rank */
-    bool lists_crowds;
+    bool lists_crowds[2];          /* by `Region.shared` */
     uint32_t crowd_count;
     Thread *thread;
     Block *block;

@@ -25,7 +25,7 @@ INLINE void read_word(uintptr_t address, uint64_t site, unsigned shift) {
             *first = checker.stamp | site;
             return;
         }
-        if (LIKELY(sound && !checker.subtle && !checker.lists_crowds)) {
+        if (LIKELY(sound && !checker.subtle && !checker.lists_crowds[region->shared])) {
             Stamp *second = &region->planes[READ + 1][cell];
             if (is_farther(checker.stamp, *second, *first) || is_plainly_past(region, *second))
                 *second = checker.stamp | site;

@@ -412,6 +412,21 @@ def crowded(mode, a, count):
             a[0] = 5
 
 
+@cuda.jit
+def crowded_tile(mask, out):
+    s, t = cuda.shared.array(1, int64), cuda.threadIdx.x
+    s[0] = 1
+    cuda.syncthreads()
+    out[t] = s[0]  # <lane_left_out_of_a_tile>
+    if mask >> t & 1:
+        cuda.syncwarp(mask)
+    if t == 7:
+        s[0] = 2
+
+
+launches(
+    crowded_tile, 2, 8, ints(8), whole_tile=(0xFF, None), lane_left_out_of_a_tile=(0xFD, "race")
+)
 launches(crowded, 1, 8, ints(1, 9), all_lanes=(0, None), left_out_lane=(1, "race"))
 launches(
     crowded, 200, 1, ints(1, 201),

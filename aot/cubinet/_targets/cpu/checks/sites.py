@@ -22,7 +22,8 @@ from ..source import KERNEL
 MAX_SITES = 1 << 15
 MARKS = f"@{checks.PREFIX}"
 _FLAGS = {"race": 1, "barrier": 2, "raise": 4, "unwritten": 8, "polls": 16}  # as in state.h
-_IS_SUBTLE = 32
+_GLOBAL_CROWDS, _SHARED_CROWDS = 32, 64
+_ALL_LANES = ("-1", str(2**32 - 1))
 _NOWHERE = -1
 
 Key = tuple[int, str]  # a frame, and the function that it calls or ""
@@ -48,10 +49,7 @@ def is_fence(at: Instruction) -> bool:
 class Sites:
     def __init__(self, module: Module, source: Source) -> None:
         self._source = source
-        self._is_subtle = any(
-            is_fence(at) or at.callee.startswith("@nvvm.bar.warp")
-            for _, at in module.instructions()
-        )
+        self._crowds = max(_crowds_for(at) for _, at in module.instructions())
         marks = [name for name in module.symbols if name.startswith(MARKS)]
         self.functions = module.users_of(marks) | {KERNEL}  # all but the kernel take a site
         self._keys = {
@@ -86,7 +84,7 @@ class Sites:
                 flags[base + offset] = flags[base] | _flags(meant)
                 if callee:
                     pending.append((callee, base + offset))
-        flags[0] |= _IS_SUBTLE * self._is_subtle
+        flags[0] |= self._crowds
         text = json.dumps(self._source | {"sites": sites}, separators=(",", ":"))
         return struct.pack("<I", self._count) + flags + text.encode() + b"\0"
 
@@ -119,6 +117,17 @@ class Sites:
                     size += 1 + inner
             self._offsets[function], self._sizes[function] = offsets, size
         return self._sizes[function]
+
+
+def _crowds_for(at: Instruction) -> int:
+    """Where two of an element's readers are too few to remember, in a kernel that has this.
+
+    Listing them all is slow in shared memory, which a grid's fence is seldom meant for.
+    """
+    is_partial = at.callee == "@nvvm.bar.warp.sync" and at.operands[0].name not in _ALL_LANES
+    if is_partial or at.callee == "@nvvm.membar.cta":
+        return _GLOBAL_CROWDS | _SHARED_CROWDS
+    return _GLOBAL_CROWDS if is_fence(at) else 0
 
 
 def _flags(meant: list[str]) -> int:
