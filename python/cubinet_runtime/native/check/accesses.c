@@ -17,7 +17,8 @@ enum { CROWD_SAMPLE = 64 };
 static const char *const actions[CROWD] = {"write", "write", "read", "read", "atomic", "atomic"};
 
 static inline bool is_past(const Region *region, Stamp stamp) {
-    return is_plainly_past(region, stamp) || (checker.subtle && is_known(stamp));
+    if (is_plainly_past(region, stamp)) return true;
+    return checker.subtle && (is_past_in_warp(stamp) || (checker.knows_more && is_known(stamp)));
 }
 
 static inline bool is_live(const Region *region, Stamp stamp) {

@@ -77,8 +77,9 @@ void enter_thread(uint32_t rank) {
     const Warp *warp = &block->warps[rank / WARP_SIZE];
     checker.stamp = thread->time << checker.time_shift | block->position << checker.block_shift |
                     (Stamp)rank << RANK_SHIFT;
-    checker.subtle =
-        thread->clocks[KNOWN] || warp->time > block->time || warp->partial_time > block->time;
+    checker.warp_floor = warp->time << checker.time_shift;
+    checker.knows_more = thread->clocks[KNOWN] || warp->partial_time > block->time;
+    checker.subtle = checker.knows_more || warp->time > block->time;
 }
 
 static __attribute__((noinline)) void begin_thread(const Sites *sites) {

@@ -94,6 +94,8 @@ static bool begin(const cubinet_cpu_launch *run, Region *regions, size_t count) 
     Stamp tick = (Stamp)1 << checker.time_shift;
     checker.thread_mask = tick - (1 << RANK_SHIFT);
     checker.block_mask = tick - ((Stamp)1 << checker.block_shift);
+    Stamp lanes = (WARP_SIZE - 1) << RANK_SHIFT;
+    checker.warp_mask = (checker.thread_mask & ~lanes) | checker.block_mask;
     if (highest >> 62) free_stores(), highest = 0;
     checker.grid_time = checker.latest = (highest >> checker.time_shift) + 1;
     checker.grid_floor = checker.grid_time << checker.time_shift;

@@ -163,7 +163,9 @@ typedef struct {
     Stamp stamp; /* the running thread's, with no site */
     Stamp thread_mask, block_mask;
     Stamp grid_floor, block_floor; /* lower stamps are from before the last barrier of each */
-    bool subtle;                   /* the thread knows more than those two say */
+    Stamp warp_mask, warp_floor;   /* and from before the last syncwarp of all its lanes */
+    bool subtle;                   /* the thread knows more than barriers say */
+    bool knows_more;               /* and more than that syncwarp does */
     bool in_order;                 /* the next thread differs from this one only in its rank */
     bool lists_crowds[2];          /* by `Region.shared` */
     uint32_t crowd_count;
@@ -212,6 +214,10 @@ static inline bool is_plainly_past(const Region *region, Stamp stamp) {
     Stamp apart = stamp ^ checker.stamp;
     if (stamp < checker.grid_floor || !(apart & checker.thread_mask)) return true;
     return apart & checker.block_mask ? region->shared : stamp < checker.block_floor;
+}
+
+static inline bool is_past_in_warp(Stamp stamp) {
+    return stamp < checker.warp_floor && !((stamp ^ checker.stamp) & checker.warp_mask);
 }
 
 static inline bool is_farther(Stamp one, Stamp other, Stamp from) {

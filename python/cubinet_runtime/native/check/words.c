@@ -25,9 +25,13 @@ INLINE void read_word(uintptr_t address, uint64_t site, unsigned shift) {
             *first = checker.stamp | site;
             return;
         }
-        if (LIKELY(sound && !checker.subtle && !checker.lists_crowds[region->shared])) {
+        if (LIKELY(sound && !checker.knows_more && !checker.lists_crowds[region->shared])) {
             Stamp *second = &region->planes[READ + 1][cell];
-            if (is_farther(checker.stamp, *second, *first) || is_plainly_past(region, *second))
+            if (checker.subtle && is_past_in_warp(*first))
+                *first = checker.stamp | site;
+            else if (is_farther(checker.stamp, *second, *first) ||
+                     is_plainly_past(region, *second) ||
+                     (checker.subtle && is_past_in_warp(*second)))
                 *second = checker.stamp | site;
             return;
         }

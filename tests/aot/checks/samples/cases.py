@@ -173,6 +173,15 @@ def sharing(mode, a, out):
         cuda.atomic.add(a, 0, 1)  # <read_then_atomics>
     elif mode == 11:
         out[i] = out[0]
+    elif mode == 13 or mode == 14:
+        if i < 32:
+            out[i] = a[0]
+            cuda.syncwarp()
+            out[i] += a[0] if i == 5 else 0  # <read_after_syncwarp>
+            if mode == 14:
+                cuda.syncwarp()
+            if i == 31:
+                a[0] = 1
     elif mode == 12:
         out[i] = i
         cuda.syncthreads()
@@ -185,6 +194,7 @@ launches(
     after_atomics=(3, "race"), ticket=(4, None), excused_line=(5, None), bare_comment=(6, "race"),
     own_bytes=(7, None), narrower=(8, "race"), same_after_read=(9, "race"),
     read_then_atomics=(10, "race"), onto_itself=(11, None), swapped=(12, "race"),
+    read_after_syncwarp=(13, "race"), read_between_syncwarps=(14, None),
 )  # fmt: skip
 
 
