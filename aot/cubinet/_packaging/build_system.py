@@ -51,8 +51,7 @@ class BuildSystem:
             requires, path = table.get("requires", []), table.get("backend-path", [])
             if not all(isinstance(v, list) and {*map(type, v)} <= {str} for v in (requires, path)):
                 raise BuildError("'requires' and 'backend-path' must be lists of strings.")
-        files = ("setup.py", "setup.cfg")
-        setuptools = "setuptools" in tools or any((root / name).is_file() for name in files)
+        setuptools = "setuptools" in tools or _has_files_of_setuptools(root)
         setuptools |= any(_names("setuptools", text) for text in requires)
         backend = str(table.get("build-backend", LEGACY if setuptools else OURS)).strip()
         return cls(root.resolve(), backend, requires, path, pyproject)
@@ -167,6 +166,12 @@ class BuildSystem:
             base = str(scratch / "build").replace("%", "%%")
             (scratch / "extra.cfg").write_text(f"[build]\nbuild_base = {base}\n", encoding="utf-8")
             yield "DIST_EXTRA_CONFIG", str(scratch / "extra.cfg")
+
+
+def _has_files_of_setuptools(root: Path) -> bool:
+    """A setup.cfg may hold only the settings of other tools, such as flake8."""
+    text = (root / "setup.cfg").read_bytes() if (root / "setup.cfg").is_file() else b""
+    return (root / "setup.py").is_file() or bool(re.search(rb"\[(metadata|options)[].]", text))
 
 
 def _version(distribution: str) -> str | None:

@@ -290,7 +290,9 @@ def test_a_project_that_names_no_backend_has_setuptools_only_with_its_files(tmp_
     assert build_system.BuildSystem.of(tmp_path, {}).is_ours
     listing = {"build-system": {"requires": ["setuptools>=61"]}}
     assert build_system.BuildSystem.of(tmp_path, listing).is_setuptools
-    (tmp_path / "setup.cfg").touch()
+    (tmp_path / "setup.cfg").write_text("[flake8]\n")
+    assert build_system.BuildSystem.of(tmp_path, {}).is_ours
+    (tmp_path / "setup.cfg").write_text("[options.package_data]\n")
     assert build_system.BuildSystem.of(tmp_path, {}).is_setuptools
 
 
