@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 from cubinet._model.wishes import FORCE_VARIABLE
-from cubinet._optimizer.mapping import joining
+from cubinet._optimizer.mapping import joining, rewriting
 from cubinet._pipeline import vetting
 from support.compiling import compile_source
 
@@ -121,6 +121,15 @@ def test_only_gpus_get_mappings_and_only_with_few_enough_registers(tmp_path, mon
     module = compile_source(COPY, tmp_path, "sm_90 compute_90 lto_90 cpu")
     assert not mapped(module, "copy")
     assert any("left out for sm_90: it would need" in n for n in signature(module, "copy")["notes"])
+
+
+def test_a_kernel_with_very_many_accesses_is_not_analysed(tmp_path, monkeypatch):
+    monkeypatch.setattr(rewriting, "_MOST_ACCESSES", 2)
+    monkeypatch.setenv("CUBINET_CACHE_DIR", str(tmp_path / "cache"))
+    source = next(each for each in SOURCE.split("\n\n\n") if "def brighter" in each)
+    module = compile_source(source, tmp_path, "compute_90")
+    assert not mapped(module, "brighter")
+    assert "because it is very long" in " ".join(signature(module, "brighter")["notes"])
 
 
 def test_a_fault_in_a_mapping_is_noted_and_leaves_the_other_variants(tmp_path, monkeypatch):

@@ -17,6 +17,7 @@ from .choice import Choice, Chooser
 from .layout import Layout
 from .obstacles import Obstacle
 
+_MOST_ACCESSES = 300  # since each write is compared with all others
 _MOST_PROMOTIONS = 16  # loops whose accumulators go into registers
 
 
@@ -44,6 +45,8 @@ class Rewriter:
         body = Body(module, entry, arguments)
         if not body.axes:
             raise Obstacle("all its threads do the same")
+        if len(body.accesses) > _MOST_ACCESSES:
+            raise Obstacle("it is very long")
         independence.check(body, names)
         for _ in range(_MOST_PROMOTIONS):
             if not accumulators.promote_one(body):
