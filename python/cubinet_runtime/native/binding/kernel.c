@@ -44,7 +44,7 @@ static PyObject *kernel_watch(PyObject *self, PyObject *watcher) {
     PyObject *former = ((Kernel *)self)->watcher;
     ((Kernel *)self)->watcher = Py_NewRef(watcher);
     Py_XDECREF(former);
-    Py_RETURN_NONE;
+    return Py_NewRef(Py_None);
 }
 
 static PyMethodDef kernel_methods[] = {
