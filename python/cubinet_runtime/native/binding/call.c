@@ -156,7 +156,7 @@ PyObject *launch_if_suited(Kernel *kernel, PyObject *positions, PyObject *const 
     end(&call);
     if (PyErr_Occurred() && !PyErr_ExceptionMatches(PyExc_Exception)) return NULL;
     PyErr_Clear();
-    Py_RETURN_NOTIMPLEMENTED;
+    return Py_NewRef(Py_NotImplemented);
 }
 
 PyObject *launch_tuple(Kernel *kernel, const Config *config, PyObject *args, PyObject *kwargs) {

@@ -73,7 +73,7 @@ static PyObject *record_call(PyObject *self, PyObject *const *args, Py_ssize_t c
     PyObject *defaults = PyTuple_GetItem(self, DEFAULTS);
     Py_ssize_t total = Py_SIZE(PyTuple_GetItem(self, LETTERS));
     Py_ssize_t required = total - Py_SIZE(defaults);
-    if (count < required) Py_RETURN_NOTIMPLEMENTED;
+    if (count < required) return Py_NewRef(Py_NotImplemented);
     PyObject *all = PyTuple_New(total);
     if (!all) return NULL;
     for (Py_ssize_t i = 0; i < total; i++)
@@ -87,13 +87,13 @@ static PyObject *record_call(PyObject *self, PyObject *const *args, Py_ssize_t c
 /* NotImplemented leaves the call to the dispatcher. */
 static PyObject *short_cut(PyObject *self, PyObject *const *args, Py_ssize_t count) {
     PyObject *letters = PyTuple_GetItem(self, LETTERS), *record = PyTuple_GetItem(self, RECORD);
-    if (count > Py_SIZE(letters)) Py_RETURN_NOTIMPLEMENTED;
+    if (count > Py_SIZE(letters)) return Py_NewRef(Py_NotImplemented);
     const char *letter = PyBytes_AsString(letters);
     int needs_gradient = 0;
     for (Py_ssize_t i = 0; i < count; i++) {
         TensorState state = takes(letter[i], args[i]);
         if (state == TENSOR_FAILED) return NULL;
-        if (state == TENSOR_OTHER) Py_RETURN_NOTIMPLEMENTED;
+        if (state == TENSOR_OTHER) return Py_NewRef(Py_NotImplemented);
         needs_gradient |= state == TENSOR_NEEDS_GRADIENT;
     }
     if (needs_gradient && (needs_gradient = is_on(PyTuple_GetItem(self, GRAD_MODE))) < 0)
