@@ -8,6 +8,7 @@
 #include <stdbool.h>
 #include <stdint.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 
 static atomic_bool printed;
@@ -28,35 +29,40 @@ static value take(const unsigned char *values, size_t *offset, size_t size) {
 }
 
 /* `directive` is one whole conversion, such as "%lld". */
-static void print_one(const char *directive, const unsigned char *values, size_t *offset) {
+static void print_one(FILE *line, const char *directive, const unsigned char *values,
+                      size_t *offset) {
     char conversion = directive[strlen(directive) - 1];
     if (strchr("aAeEfFgG", conversion)) {
-        printf(directive, take(values, offset, sizeof(double)).real);
+        fprintf(line, directive, take(values, offset, sizeof(double)).real);
     } else if (strchr("sp", conversion)) {
-        printf(directive, take(values, offset, sizeof(char *)).text);
+        fprintf(line, directive, take(values, offset, sizeof(char *)).text);
     } else if (!strchr("cdiouxX", conversion)) {
-        fputs(conversion == '%' ? "%" : directive, stdout);
+        fputs(conversion == '%' ? "%" : directive, line);
     } else if (strchr(directive, 'l')) {
-        printf(directive, take(values, offset, sizeof(long long)).wide);
+        fprintf(line, directive, take(values, offset, sizeof(long long)).wide);
     } else {
-        printf(directive, take(values, offset, sizeof(int)).narrow);
+        fprintf(line, directive, take(values, offset, sizeof(int)).narrow);
     }
 }
 
 int64_t cubinet_cpu_vprintf(const char *format, const unsigned char *values) {
-    size_t offset = 0;
-    flockfile(stdout); /* keeps each line whole */
+    size_t offset = 0, size;
+    char *text;
+    /* One write keeps a line whole among threads, and among processes if stdout has no buffer. */
+    FILE *line = open_memstream(&text, &size);
+    if (!line) return -1;
     while (*format != '\0') {
         char directive[32] = "";
         size_t length = *format == '%' ? 2 + strspn(format + 1, "#+-. 0123456789hl") : 0;
         if (length == 0 || length >= sizeof directive || format[length - 1] == '\0') {
-            putchar(*format++);
+            fputc(*format++, line);
             continue;
         }
-        print_one(memcpy(directive, format, length), values, &offset);
+        print_one(line, memcpy(directive, format, length), values, &offset);
         format += length;
     }
-    funlockfile(stdout);
+    if (fclose(line) == 0) fwrite(text, 1, size, stdout);
+    free(text);
     printed = true;
     return 0;
 }
