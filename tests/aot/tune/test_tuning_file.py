@@ -175,7 +175,12 @@ def test_a_build_follows_the_file_for_that_gpu_alone_and_ignores_what_is_stale(p
     (stale,) = module.advice
     assert "is stale and is ignored, because sample no longer has it" in stale.message
     assert str(path) in module.dependencies
-    assert ("a b/t.json", path) in additions._inputs(settings.load(project))
+    sdist = project / "bare.tar.gz"  # as another backend would make it
+    with tarfile.open(sdist, "w:gz") as archive:
+        archive.addfile(tarfile.TarInfo("bare/PKG-INFO"))
+    additions.to_sdist(sdist, settings.load(project))
+    with tarfile.open(sdist) as archive:
+        assert archive.extractfile("bare/a b/t.json").read() == path.read_bytes()
 
     path.write_text(json.dumps(json.loads(path.read_text())))
     again = compile_project(project)
