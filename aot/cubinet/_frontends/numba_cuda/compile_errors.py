@@ -58,6 +58,6 @@ def _positions_at_work(error: Exception) -> list[tuple[str, int]]:
     held = (
         getattr(frame.f_locals.get(name), "loc", None)
         for frame, _ in traceback.walk_tb(error.__traceback__)
-        for name in ("constraint", "inst")
+        for name in ("constraint", "inst", "stmt")
     )
     return [(loc.filename, loc.line) for loc in held if loc is not None and loc.line]

@@ -37,6 +37,37 @@ _REMEDIES = (
         alone=True,
     ),
     _Remedy(
+        r">>> getattr\(",
+        "a kernel cannot look up an attribute by its name. Write it with a dot, as in x.size.",
+        alone=True,
+    ),
+    _Remedy(
+        r"printing unimplemented|print\(\) function .* keyword",
+        "a kernel's print takes numbers and constant text, and no keywords. Print an array's "
+        "items in a loop.",
+        alone=True,
+    ),
+    _Remedy(
+        r"opcode \(IMPORT_",
+        "a kernel cannot import. Move the import to the top of the file.",
+        alone=True,
+    ),
+    _Remedy(
+        r"opcode \((STORE|DELETE)_GLOBAL",
+        "a kernel cannot change a global name. Store the value in an array argument.",
+        alone=True,
+    ),
+    _Remedy(
+        r"opcode \(UNPACK_EX",
+        "a kernel cannot unpack with a star. Use an index and a slice, as in t[0] and t[1:].",
+        alone=True,
+    ),
+    _Remedy(
+        r"terminator_types|context manager",
+        "a kernel cannot run a `with` statement. Put it around the launch instead.",
+        alone=True,
+    ),
+    _Remedy(
         r"scipy \S+ is required|requires? (SciPy|BLAS|LAPACK)",
         "this needs a new array or LAPACK, and a kernel has neither. For a product of matrices, "
         "write np.dot(a, b, out) with out from cuda.local.array. Write the rest as loops.",
@@ -90,6 +121,10 @@ _REMEDIES = (
         "Put @cuda.jit(device=True) above that function.",
     ),
     _Remedy(
+        r"Untyped global name.*<class '[\w.]*(partial|DUFunc|GUFunc|UFuncDispatcher|method)'>",
+        "Write what it computes as a function, with @cuda.jit(device=True) above it.",
+    ),
+    _Remedy(
         r"Untyped global name|Cannot determine Numba type",
         "A kernel can capture numbers, arrays, tuples, lists and enums. Give the value that it "
         "needs a global name of its own, or pass it as an argument.",
@@ -102,6 +137,28 @@ _REMEDIES = (
     _Remedy(
         r">>> (static_)?getitem\(Tuple\(",
         "Only a constant can index a tuple of several types. Give its items one type.",
+    ),
+    _Remedy(
+        r"cannot index array|>>> (static_)?[gs]etitem\((float|u?int|complex|bool)",
+        "There are more indices than axes. Give one for each, or correct the array's signature.",
+    ),
+    _Remedy(
+        r">>> (static_)?setitem\(array\((?!complex).*, complex\d+\)",
+        "The array holds no complex numbers. Store .real, .imag or abs(...) of the value.",
+    ),
+    _Remedy(r">>> .*\bDim3\b", "Choose an axis, as in cuda.threadIdx.x."),
+    _Remedy(
+        r"failed to unpack|wrong tuple length|argument can only be 1, 2, 3",
+        "Give as many names as there are values. cuda.grid(n) has n of them, for an n of 1 to 3.",
+    ),
+    _Remedy(
+        r">>> tuple\(array",
+        "A tuple's length must be known when the kernel is compiled. Name the items, as in "
+        "(x[0], x[1]), or use the array itself.",
+    ),
+    _Remedy(
+        r">>> (?!\w*etitem)\w+\((readonly )?array\([^()]*\)\)",
+        "If it takes a number, call it on each item, in a loop.",
     ),
     _Remedy(
         r"No conversion from .* to none",

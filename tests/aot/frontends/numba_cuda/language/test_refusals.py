@@ -9,6 +9,8 @@ from cubinet._support.errors import BuildError
 from support.compiling import compile_source
 
 HEAD = """
+import functools
+AT_LEAST_ONE = functools.partial(max, 1)
 POINT = np.dtype([("x", "f4"), ("y", "f4")], align=True)
 PACKED = np.dtype([("tag", "u1"), ("hits", "i4", (2,))])
 TABLE, POINTS, WEIGHTS, NAMES = np.zeros(3), np.zeros(2, POINT), [1.0, 2.0], {1: 2}
@@ -58,6 +60,23 @@ CASES = {
     "dictionary": ("x[0] = NAMES[int(x[0])]", "Put the values in an array"),
     "float index": ("x[math.ceil(x[0])] = 1", "Write int(...)"),
     "string": ("print(f'{len(x)}')", "separate arguments"),
+    "named attribute": ("x[0] = getattr(x, 'size')", "with a dot"),
+    "printed array": ("print(x)", "items in a loop"),
+    "keyword of print": ("print(x[0], end='')", "no keywords"),
+    "inner import": ("import cmath", "top of the file"),
+    "changed global": ("global TABLE\nTABLE = x", "in an array argument"),
+    "star": ("a, *b = 1, 2, 3", "an index and a slice"),
+    "context": ("with np.errstate(): x[0] = 1", "around the launch"),
+    "bound function": ("x[0] = AT_LEAST_ONE(x[0])", "@cuda.jit(device=True)"),
+    "two indices": ("x[0] = x[0, 1]", "more indices than axes"),
+    "index of a number": ("x[0][1] = 1", "more indices than axes"),
+    "complex item": ("x[0] = 1j", "Store .real"),
+    "no axis": ("x[cuda.threadIdx] = 1", "cuda.threadIdx.x"),
+    "too many names": ("i, j = cuda.grid(1)", "as many names"),
+    "too few names": ("i, j = cuda.grid(3)", "as many names"),
+    "four axes": ("x[cuda.grid(4)] = 1", "1 to 3"),
+    "tuple of an array": ("x[0] = tuple(x)[1]", "Name the items"),
+    "array for a number": ("x[0] = math.sqrt(x)", "on each item"),
     "anything else": ("x[0] = np.sqrt((1, 2))", "Write it with numbers"),
 }
 
