@@ -228,6 +228,14 @@ def torch_tracer() -> str | None:
     return "" if torch._C._len_torch_dispatch_stack() else None
 
 
+def torch_transform(tensor: object) -> str | None:
+    """The transform of torch.func that has wrapped this tensor, if one has."""
+    functorch = sys.modules["torch"]._C._functorch
+    if functorch.is_batchedtensor(tensor) or functorch.is_legacy_batchedtensor(tensor):
+        return "torch.vmap"
+    return "a transform of torch.func" if functorch.is_functorch_wrapped_tensor(tensor) else None
+
+
 def torch_only_launches() -> bool:
     """Whether this thread's dispatch keys add nothing to an operator that needs no gradient."""
     torch = sys.modules["torch"]

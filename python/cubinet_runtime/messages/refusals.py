@@ -80,6 +80,11 @@ _REASONS: dict[str, tuple[type[Exception], str]] = {
         "{0} cannot see a launch, so the traced function would leave it out. Call the kernel "
         "through its torch_op(), or from a torch.library.custom_op.",
     ),
+    "transformed": (
+        RuntimeError,
+        "{argument} belongs to {0}, so it has no memory of its own that a plain launch could use. "
+        "Call the kernel through its torch_op().",
+    ),
     # Checking an array
     "misaligned": (
         ValueError,

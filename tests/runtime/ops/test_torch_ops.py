@@ -261,6 +261,26 @@ def test_vmap(torch, ops, monkeypatch):
         torch.vmap(lambda x: ops.axpy(1.0, x, w) or x)(many)
 
 
+def test_a_plain_launch_under_a_transform_names_the_cause(torch, ops):
+    x, w = pair(ops, 3, 2)
+
+    def plain(x):
+        return ops.kernels.weigh(x, w, 1.0)[0].sum()
+
+    for transform, cause in [
+        (torch.vmap, "torch.vmap"),
+        (torch.func.grad, "a transform of torch.func"),
+        (torch.func.functionalize, "a transform of torch.func"),
+    ]:
+        with pytest.raises(RuntimeError, match=rf"argument 'x' belongs to {cause},.*torch_op\(\)"):
+            transform(plain)(x)
+    # A tensor that vmap has not wrapped is good, and other failures keep PyTorch's words.
+    torch.testing.assert_close(torch.vmap(lambda y: y + plain(x))(w), w + plain(x))
+    with pytest.raises((RuntimeError, BufferError)) as caught:
+        plain(x.to_sparse())
+    assert "torch_op" not in str(caught.value)
+
+
 def test_gradients_for_each_sample(torch, ops):
     def each(function):
         gradient = torch.func.grad(lambda w, x: function(x, w, 1.0)[0].square().sum(), (0, 1))

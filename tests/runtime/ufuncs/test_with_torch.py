@@ -80,6 +80,8 @@ def test_vmap_broadcasts_the_members(module, numbers, total):
     add = module.add.torch_op("ufuncs::add")
     same(torch.vmap(add, (1, None))(x, y), torch.vmap(torch.add, (1, None))(x, y))
     same(torch.vmap(total)(x), x.sum(1))
+    with pytest.raises(RuntimeError, match=r"argument 'y' belongs to torch\.vmap"):
+        torch.vmap(module.add, (None, 0))(x, y)
     with pytest.raises(ValueError, match="argument 'x' has shape"):
         torch.vmap(module.matvec.torch_op("ufuncs::matvec"), (None, 0))(x, x[0])
 

@@ -174,7 +174,7 @@ static int read_old_torch(Call *call, Value *value, PyObject *object, const Read
 }
 
 /* The export that borrows has no flags, so elements.py deals with the one read-only subclass. */
-int read_torch(Call *call, Value *value, PyObject *object, Reader *reader) {
+static inline int read_exported(Call *call, Value *value, PyObject *object, Reader *reader) {
     const Exchange *exchange = reader->exchange;
     if (!call->trace_checked) {
         if (UNLIKELY(may_be_traced()) && check_tracing(call) < 0) return -1;
@@ -200,6 +200,24 @@ int read_torch(Call *call, Value *value, PyObject *object, Reader *reader) {
         ++libtorch.waited == TENSORS_BEFORE_TRIAL && try_libtorch() < 0)
         return -1;
     return check_torch_flags(call, value, object, reader);
+}
+
+/* PyTorch's own error for a tensor that a transform has wrapped does not name that cause. */
+static COLD int explain_failure(Call *call, Value *value, PyObject *object) {
+    if (!PyErr_ExceptionMatches(PyExc_Exception)) return -1;
+    PyObject *type, *error, *traceback;
+    PyErr_Fetch(&type, &error, &traceback);
+    PyObject *transform = policy("elements", "torch_transform", "(O)", object);
+    PyErr_Restore(type, error, traceback);
+    if (transform && transform != Py_None) refuse(call, value, "transformed", "(O)", transform);
+    Py_XDECREF(transform);
+    return -1;
+}
+
+int read_torch(Call *call, Value *value, PyObject *object, Reader *reader) {
+    return UNLIKELY(read_exported(call, value, object, reader) < 0)
+               ? explain_failure(call, value, object)
+               : 0;
 }
 
 TensorState state_of_tensor(PyObject *object) {
