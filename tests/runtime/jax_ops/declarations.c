@@ -2,6 +2,8 @@
  * header, which is C++ in parts. */
 #include <xla/ffi/api/c_api.h>
 
+#include <type_traits>
+
 #include "../../../python/cubinet_runtime/native/xla/ffi.h"
 
 #define SAME(ours, theirs) static_assert((size_t)(ours) == (size_t)(theirs), #ours)
@@ -11,6 +13,9 @@
 #define HEAD(Ours, Theirs)                  \
     FIELD(Ours, size, Theirs, struct_size); \
     FIELD(Ours, extension, Theirs, extension_start)
+
+/* JAX 0.11 has another name for this struct than 0.10. */
+typedef std::remove_pointer<decltype(XLA_FFI_CallFrame::extension_start)>::type XLA_FFI_Link;
 
 SAME(XLA_MAJOR, XLA_FFI_API_MAJOR);
 static_assert(XLA_OLDEST_MINOR <= XLA_FFI_API_MINOR, "XLA_OLDEST_MINOR");
@@ -32,9 +37,9 @@ FIELD(XlaMetadata, size, Metadata, struct_size);
 FIELD(XlaMetadata, version, Metadata, api_version);
 FIELD(XlaMetadata, traits, Metadata, traits);
 
-FIELD(XlaExtension, size, Extension_Base, struct_size);
-FIELD(XlaExtension, kind, Extension_Base, type);
-FIELD(XlaExtension, next, Extension_Base, next);
+FIELD(XlaExtension, size, Link, struct_size);
+FIELD(XlaExtension, kind, Link, type);
+FIELD(XlaExtension, next, Link, next);
 FIELD(XlaExtension, metadata, Metadata_Extension, metadata);
 
 HEAD(XlaErrorRequest, Error_Create_Args);
