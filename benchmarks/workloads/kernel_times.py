@@ -37,7 +37,7 @@ class Stalled:
     def __init__(self, device):
         import cupy
 
-        self._device, self.identity = device, device.identity
+        self._device = device
         self._stream = cupy.cuda.ExternalStream(device.stream)
         self._stall = cupy.RawKernel(STALL, "stall")
 
@@ -50,17 +50,15 @@ class Stalled:
 def for_numba(array, item):
     if item["kind"] == "record":
         raise Untimed("this benchmark hands no records to the JIT")
-    interface = {
-        "version": 3,
-        "typestr": np.dtype(item["name"]).str,
-        "data": (array.address, False),
-    }
+    dtype = np.dtype(bool if item["kind"] == "bool" else item["name"])
+    interface = {"version": 3, "typestr": dtype.str, "data": (array.address, False)}
     interface |= {"shape": array.shape, "strides": array.strides}
     return cuda.from_cuda_array_interface(interface, sync=False)
 
 
 def by_the_jit(dispatcher, types, launch, copies):
     kernel = numba_dispatcher._Kernel(dispatcher.py_func, types, **dispatcher.targetoptions)
+    kernel.bind()  # or its first launch would link it, and leave the race few rounds
     stream = launch.stream and cuda.external_stream(launch.stream)
     shape = launch.grid, launch.block, cuda.cudadrv.driver._to_core_stream(stream), launch.shared
     return functools.partial(kernel.launch, copies.arguments_as(for_numba), *shape)
@@ -95,7 +93,7 @@ def measure(folder, dispatcher, types, spec, launch):
         runs[baseline] = (
             field.runs[baseline] if ON_CPU else by_the_jit(dispatcher, types, launch, copies)
         )
-        times, _ = contest.race(runs, copies, device if ON_CPU else Stalled(device), folder)
+        times, _ = contest.race(runs, copies, device if ON_CPU else Stalled(device))
     shape = " / ".join("x".join(map(str, sizes)) for sizes in (launch.grid, launch.block))
     row = {"baseline": times[baseline], "cubinet": times[field.default], "tuned": times[tuned]}
     variant = field.default if tuned == field.default else f"{field.default} -> {tuned}"

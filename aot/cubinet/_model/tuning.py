@@ -2,7 +2,7 @@
 
 It is ASCII JSON, `{"format": 1, "entries": [...]}`, with one `Entry` for each signature and GPU, in
 sorted order. Projects keep it, so format 1 fixes the fields of the dataclasses here, the text of a
-mapping, and what `code_of` digests. A new field needs a default.
+mapping, the names of variants, and what `code_of` digests. A new field needs a default.
 """
 
 import json
@@ -43,6 +43,10 @@ class Timing:
     unmapped: list[str]  # the variants without a mapping that suit, in the launcher's order
     microseconds: dict[str, float | None]  # by contender; None if it gave other results
 
+    @property
+    def wrong(self) -> set[str]:
+        return {name for name, time in self.microseconds.items() if time is None}
+
 
 @dataclass(frozen=True)
 class Rule:
@@ -67,6 +71,7 @@ class Entry:
     code: str  # from `code_of`
     choice: Choice
     timings: list[Timing]
+    release: str = ""  # of the cubinet that timed it; another one may make other code
 
     @property
     def key(self) -> tuple[str, ...]:
@@ -139,7 +144,7 @@ def read(path: Path) -> list[Entry]:
     number = document.get("format") if isinstance(document, dict) else None
     if type(number) is int and number > FORMAT:
         raise _too_new(f"has format {number}")
-    if number != FORMAT or "entries" not in document:
+    if type(number) is not int or number != FORMAT or "entries" not in document:
         raise BuildError("`cubinet tune` did not write this file. Name another one.")
     try:
         entries: list[Entry] = json_values.load(document["entries"], list[Entry])
@@ -163,13 +168,14 @@ def _check(entry: Entry) -> None:
     counts = [rule.fill for rule in rules]
     for timing in entry.timings:
         times = timing.microseconds
-        if timing.default not in times or timing.unmapped[-1:] != ["general"]:
+        named = {timing.default, *timing.unmapped}
+        if not named <= times.keys() or timing.unmapped[-1:] != ["general"]:
             raise ValueError(f"a timing of {entry.kernel} is incomplete")
         for mapping in times.keys() - {*timing.unmapped}:
             mapping_in(mapping)
         counts += timing.count, timing.fill
-        measured = [*(times[name] for name in timing.unmapped), *filter(None, times.values())]
-        for number in (timing.noise, *measured):
+        measured = times.keys() - (timing.wrong - {*timing.unmapped})
+        for number in (timing.noise, *(times[name] for name in sorted(measured))):
             if not (isinstance(number, int | float) and 0 <= number < 1e12):
                 raise ValueError(f"{number!r} is not a time")
     if not all(0 <= count < 2**62 for count in counts):

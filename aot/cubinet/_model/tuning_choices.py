@@ -51,7 +51,8 @@ def _time(choice: Choice, timing: Timing) -> float:
 
 
 def _cost(choice: Choice, timings: Sequence[Timing]) -> float:
-    return sum(timing.count * _time(choice, timing) for timing in timings)
+    """`sum` rounds differently from Python 3.12 on, and a build may depend on this."""
+    return math.fsum(timing.count * _time(choice, timing) for timing in timings)
 
 
 def _burden(choice: Choice, timings: Sequence[Timing]) -> float:
@@ -74,7 +75,7 @@ def _rivals(choice: Choice, timings: Sequence[Timing]) -> Iterator[Choice]:
     for timing in timings:
         for count in range(1, len(timing.unmapped)):
             yield replace(choice, without=sorted({*choice.without, *timing.unmapped[:count]}))
-    wrong = {name for t in timings for name, time in t.microseconds.items() if time is None}
+    wrong = {name for timing in timings for name in timing.wrong}
     heaviest = sorted(timings, key=lambda t: -t.count * _time(Choice(), t))[:_MOST_THRESHOLDS]
     found = {
         (name, timing.fill)

@@ -46,10 +46,15 @@ def load(
             f"'tuning' names {shown!r}, and there is no such file. {_AGAIN}, or remove the key."
         )
     with context(shown):
-        entries = [entry for entry in stored.read(path) if entry.module == module.name]
+        everyones = stored.read(path)
+    entries = [entry for entry in everyones if entry.module == module.name]
     codes = {stored.code_of(spec, each) for spec in lowered.specs for each in spec.signatures}
     present = {(spec.name, each.text) for spec in lowered.specs for each in spec.signatures}
     advice = list(lowered.advice)
+    if everyones and not entries:  # as after the module was renamed
+        others = ", ".join(dict.fromkeys(entry.module for entry in everyones))
+        what = f"this file tunes only {others}, so {module.name} is built without tuning"
+        advice.append(Advice(f"{what}. {_AGAIN} again, or remove its 'tuning'.", shown))
     groups: dict[tuple[str, str], list[Entry]] = {}
     for entry in entries:
         if entry.code not in codes:

@@ -9,21 +9,25 @@ from .catalogue import locked
 from .contenders import Field, Run
 from .copies import Copies
 from .devices import Device
-from .launches import Launch, Untimed
+from .launches import Launch, Unchecked
 
 _FEWEST_ROUNDS, _MOST_ROUNDS, _BUDGET = 5, 25, 1e6  # the last is microseconds for one launch
 
 
 def timing_of(launch: Launch, field: Field, copies: Copies, device: Device, folder: Path) -> Timing:
     """`folder` is shared by all processes of the command."""
-    wrong = wrong_among(field.runs, copies)
-    if differing := [name for name in field.unmapped if name in wrong]:
-        raise Untimed(
-            f"variant {differing[0]} gives other results than the general one, so they depend on "
-            "the order of its threads, through a race or the rounding of a long sum"
-        )
-    right = {name: run for name, run in field.runs.items() if name not in wrong}
-    times, noise = race(right, copies, device, folder)
+    # This waits for all earlier work, which may need a rank that wants the lock.
+    copies.restore()
+    device.microseconds(field.runs["general"])
+    with locked(folder / f"{device.identity}.lock"):  # a check would disturb another's race too
+        wrong = wrong_among(field.runs, copies)
+        if differing := [name for name in field.unmapped if name in wrong]:
+            raise Unchecked(
+                f"variant {differing[0]} gives other results than the general one, so they depend "
+                "on the order of its threads, through a race or the rounding of a long sum"
+            )
+        right = {name: run for name, run in field.runs.items() if name not in wrong}
+        times, noise = race(right, copies, device)
     fill = launch.threads // device.multiprocessors if device.multiprocessors else 0
     measured = {name: times.get(name) for name in sorted(field.runs)}
     return Timing(launch.text, 1, fill, noise, field.default, field.unmapped, measured)
@@ -40,14 +44,14 @@ def wrong_among(runs: Mapping[str, Run], copies: Copies) -> list[str]:
         run()
         return copies.agree(expected)
 
+    wrong = [name for name, run in runs.items() if name != "general" and not agrees(run)]
+    # Last, so that no contender is blamed if another stream has changed the inputs meanwhile.
     if not agrees(runs["general"]):
-        raise Untimed("its results vary from one launch to the next, so none can be checked")
-    return [name for name, run in runs.items() if name != "general" and not agrees(run)]
+        raise Unchecked("its results vary from one launch to the next, so none can be checked")
+    return wrong
 
 
-def race(
-    runs: Mapping[str, Run], copies: Copies, device: Device, folder: Path
-) -> tuple[dict[str, float], float]:
+def race(runs: Mapping[str, Run], copies: Copies, device: Device) -> tuple[dict[str, float], float]:
     """The median microseconds of each, and their noise as `Timing` has it.
 
     They take turns, from another start in each round, so that a drift of the clock hits all alike.
@@ -60,13 +64,11 @@ def race(
 
     names = list(runs)
     samples: dict[str, list[float]] = {name: [] for name in names}
-    once(names[0])  # It waits for all earlier work, which may need a rank that wants the lock.
-    with locked(folder / f"{device.identity}.lock"):
-        warming = sum(map(once, names))
-        for number in range(min(_MOST_ROUNDS, max(_FEWEST_ROUNDS, int(_BUDGET / warming)))):
-            start = number % len(names)
-            for name in names[start:] + names[:start]:
-                samples[name].append(once(name))
+    warming = sum(map(once, names))
+    for number in range(min(_MOST_ROUNDS, max(_FEWEST_ROUNDS, int(_BUDGET / warming)))):
+        start = number % len(names)
+        for name in names[start:] + names[:start]:
+            samples[name].append(once(name))
     medians = {name: statistics.median(times) for name, times in samples.items()}
     spreads = (abs(time / medians[name] - 1) for name in names for time in samples[name])
     noise = round(statistics.median(spreads), 4)

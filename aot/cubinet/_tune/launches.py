@@ -9,6 +9,10 @@ class Untimed(Exception):
     """Why a launch cannot be timed. It completes "... because"."""
 
 
+class Unchecked(Untimed):
+    """Its results do not repeat, so no timing of it can be trusted."""
+
+
 class Array(NamedTuple):
     address: int  # of its first element
     below: int  # it spans the bytes from `address - below` up to `address + above`

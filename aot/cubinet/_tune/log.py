@@ -28,11 +28,14 @@ class Log:
     def write(self, number: int, report: Report) -> None:
         """A later report with the same number replaces it."""
         with suppress(OSError), self._path.open("a") as file:  # a process may outlive the folder
-            file.write(json.dumps([number, json_values.dump(report)]) + "\n")
+            file.write("\n" + json.dumps([number, json_values.dump(report)]))
 
 
 def reports_in(folder: Path) -> Iterator[Report]:
     for path in folder.glob("*.log"):
-        lines = path.read_bytes().split(b"\n")[:-1]  # a killed process may have stopped mid-line
-        for fields in dict(map(json.loads, lines)).values():
-            yield json_values.load(fields, Report)
+        latest = {}
+        for line in path.read_bytes().splitlines():
+            with suppress(ValueError):  # a kill or a full disk may have cut a line short
+                number, fields = json.loads(line)
+                latest[number] = json_values.load(fields, Report)
+        yield from latest.values()

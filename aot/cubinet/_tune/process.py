@@ -22,7 +22,7 @@ from .._model.wishes import LEAST_FILL
 from .._run import launcher, observers
 from .._support.errors import BuildError
 from .catalogue import VARIABLE, Catalogue, Item
-from .launches import Launch, Untimed
+from .launches import Launch, Unchecked, Untimed
 from .log import Log, Report
 
 if TYPE_CHECKING:
@@ -77,8 +77,7 @@ class _Tally:
 
     @property
     def has_wrong_results(self) -> bool:
-        timing = self.report.timing
-        return timing is not None and None in timing.microseconds.values()
+        return self.report.timing is not None and bool(self.report.timing.wrong)
 
 
 class _Tuner:
@@ -151,8 +150,13 @@ class _Tuner:
     def _time_again(self, tally: _Tally, items: list[Item], launch: Launch) -> None:
         from . import devices
 
-        if not devices.is_captured(launch):
+        if devices.is_captured(launch):
+            return
+        try:
             tally.report, tally.written = self._timed(items, launch), 0
+        except Unchecked as error:  # the first launch's data has hidden that
+            tally.report = Report(tally.report.kernel, _reason(error))
+            self._log.write(tally.number, tally.report)
 
     def _write(self, tally: _Tally) -> None:
         if tally.count > tally.written and tally.report.timing:

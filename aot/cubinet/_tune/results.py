@@ -5,6 +5,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from pathlib import Path
 
+from .. import __version__
 from .._model import tuning, tuning_choices
 from .._model.tuning import Choice, Entry, Timing
 from .catalogue import Item, locked
@@ -23,9 +24,9 @@ def entries_of(reports: Iterable[Report], items: Sequence[Item]) -> list[Entry]:
     # Where a module has one kernel under two names, one entry serves both.
     firsts = {(item.module, item.code): item for item in reversed(items)}
     return [
-        Entry(item.module, item.kernel, item.signature, built, gpu, code, Choice(), timings)
+        Entry(item.module, item.kernel, item.signature, built, gpu, code, *measured)
         for (code, built, gpu), shapes in groups.items()
-        for timings in [list(map(_pooled, shapes.values()))]
+        for measured in [(Choice(), list(map(_pooled, shapes.values())), __version__)]
         for item in firsts.values()
         if item.code == code
     ]
@@ -36,8 +37,7 @@ def merge(
 ) -> tuple[list[Entry], list[Entry]]:
     """Store `new`. Returns them with their choices, and the stale entries that were dropped.
 
-    `current` has the codes of each module that uses the file. Shapes that an earlier run timed on
-    the same GPU are kept, unless this one has timed them again.
+    `current` has the codes of each module that uses the file.
     """
     path.parent.mkdir(parents=True, exist_ok=True)
     with locked(path.parent):  # against another `cubinet tune`, as of another rank
@@ -45,9 +45,7 @@ def merge(
         stale = [e for e in old if e.module in current and e.code not in current[e.module]]
         kept = {_subject(entry): entry for entry in old if entry not in stale}
         for entry in new:
-            earlier = kept[_subject(entry)].timings if _subject(entry) in kept else []
-            shapes = {timing.shape for timing in entry.timings}
-            timings = [*entry.timings, *(each for each in earlier if each.shape not in shapes)]
+            timings = [*entry.timings, *_still_of_use(kept.get(_subject(entry)), entry)]
             timings = sorted(timings, key=lambda t: (-_weight(t), _identity(t)))[:_MOST_TIMINGS]
             timings.sort(key=lambda timing: (timing.fill, _identity(timing)))
             choice = tuning_choices.decide(timings)
@@ -55,6 +53,15 @@ def merge(
         if new or stale:
             tuning.write(kept.values(), path)
     return sorted((kept[_subject(entry)] for entry in new), key=lambda entry: entry.key), stale
+
+
+def _still_of_use(old: Entry | None, new: Entry) -> list[Timing]:
+    """Those of other shapes, and those that show a contender to be wrong which now seems right."""
+    if old is None or old.release != new.release:
+        return []
+    shapes = {timing.shape for timing in new.timings}
+    wrong = {name for timing in new.timings for name in timing.wrong}
+    return [each for each in old.timings if each.shape not in shapes or each.wrong - wrong]
 
 
 def _subject(entry: Entry) -> tuple[str, ...]:
@@ -67,8 +74,7 @@ def _identity(timing: Timing) -> tuple[object, ...]:
 
 def _weight(timing: Timing) -> float:
     """One in which a contender gave other results must never be forgotten."""
-    times = timing.microseconds
-    return timing.count * (times["general"] or 0) + 1e30 * (None in times.values())
+    return timing.count * (timing.microseconds["general"] or 0) + 1e30 * bool(timing.wrong)
 
 
 def _pooled(timings: list[Timing]) -> Timing:

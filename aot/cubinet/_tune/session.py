@@ -147,7 +147,7 @@ def _store(
 def _tell(entry: Entry) -> None:
     label = entry.kernel + entry.signature
     _say(f"{label} on {entry.gpu}: {in_words(entry.choice, entry.timings)}.")
-    if any(None in timing.microseconds.values() for timing in entry.timings):
+    if any(timing.wrong for timing in entry.timings):
         console.warn(
             f"{label} gives other results when its threads run in another order, so those "
             "candidates were rejected. `cubinet run --check` finds races."

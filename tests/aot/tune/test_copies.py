@@ -65,5 +65,6 @@ def test_copies_overlap_as_the_originals_do_and_only_sums_have_a_tolerance():
         "an error": False,
         "a count": False,
         "a gap": False,
+        "inputs that change": "its results vary",
         "too large": "copies of what it writes need",
     }

@@ -9,6 +9,7 @@ from pathlib import Path
 
 import pytest
 
+from cubinet import __version__
 from cubinet._model import tuning
 from support import native
 from support.compiling import build_module, compile_project, write_project
@@ -40,7 +41,7 @@ def project(tmp_path):
 
 
 def tune(project, *command, path=(), options=(), **variables):
-    search = os.pathsep.join(map(str, [*path, project, native.ROOT / "tests"]))
+    search = os.pathsep.join(map(str, [*path, project, *sys.path]))
     environment = os.environ | native.KEPT_CACHE | {"PYTHONPATH": search} | variables
     line = [sys.executable, "-m", "cubinet", "tune", *options, "--", *map(str, command)]
     return subprocess.run(line, cwd=project, env=environment, capture_output=True, text=True)
@@ -89,6 +90,7 @@ def test_on_a_gpu_copies_are_timed_on_the_stream_and_wrong_results_lose(project,
     assert facts["leaked"] == [0, 0]
     assert "no usable GPU" not in done.stderr
     assert "was not always timed, because it was launched into a graph" in done.stderr
+    assert "was not always timed, because its results vary" in done.stderr
     assert "gives other results when its threads run in another order" in done.stderr
 
     stored = entries(project, "kept.json")
@@ -96,7 +98,7 @@ def test_on_a_gpu_copies_are_timed_on_the_stream_and_wrong_results_lose(project,
     entry = stored["accumulate", "sm_90"]
     (timing,), (rule,) = entry.timings, entry.choice.rules
     assert (timing.count, timing.fill) == (2, 1024 * 1024 // 4)
-    assert None in timing.microseconds.values()
+    assert (bool(timing.wrong), entry.release) == (True, __version__)
     assert rule.mapping != timing.default
     assert tuning.mapping_in(rule.mapping)["work"] == [1, 1, 1]
 

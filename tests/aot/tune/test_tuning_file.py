@@ -88,6 +88,10 @@ def test_format_1_stays_readable_and_is_written_alike(tmp_path):
         ("work=4,2,1", "work=4096,2,1", "is not a mapping"),
         ('"sm_90"', '"../x"', "not the architecture of a GPU"),
         ('"noise": 0.004', '"noise": "low"', "is not a time"),
+        ("60.25", '""', "is not a time"),
+        ('"fast": 200.0', '"fast": null', "is not a time"),
+        ('"fast": 200.0,', "", "is incomplete"),
+        ('"format": 1', '"format": true', "did not write this file"),
         ('"fill": 16384', '"fill": -1', "out of range"),
     ],
 )
@@ -125,9 +129,22 @@ def test_processes_runs_and_gpus_merge_and_a_killed_writer_damages_nothing(tmp_p
     log = Log(tmp_path)
     for count in (1, 2):
         log.write(0, Report("k()", timing=timing(count=count, turned=1)))
-    with next(tmp_path.glob("*.log")).open("a") as file:
-        file.write('[0, {"kern')
+        with next(tmp_path.glob("*.log")).open("a") as file:
+            file.write('\n[0, {"kern')
     assert [each.timing.count for each in reports_in(tmp_path)] == [2]
+
+
+def test_wrong_results_outlast_a_run_and_no_timing_outlasts_its_release(tmp_path):
+    def store(*timings, release="1"):
+        entry = Entry("m", "k", "()", "sm_90", "H100", "code", Choice(), [*timings], release)
+        return results.merge(tmp_path / "t", [entry], {})[0][0]
+
+    for _ in range(2):
+        assert len(store(timing(turned=100, joined=None)).timings) == 1
+    lucky = timing(turned=100, joined=10)
+    assert store(lucky, timing(2000, turned=10)).choice == Choice()
+    later = store(lucky, release="2")
+    assert (later.timings, later.choice.rules[0].mapping) == ([lucky], JOINED)
 
 
 @pytest.fixture
@@ -191,6 +208,23 @@ def test_a_build_follows_the_file_for_that_gpu_alone_and_ignores_what_is_stale(p
     assert "because its code has changed" in changed.advice[0].message
     assert JOINED not in running(changed, "accumulate", (8, 6))
     assert "fast_combined" not in running(changed, "total", (8, 6))  # which has only moved
+
+
+def test_format_1_fixes_the_digest_of_a_kernel(project):
+    """If it changes, every tuning file that projects have stored is stale."""
+    known = 'sources = ["device_code.py"]\nkernels.accumulate = '
+    known += '{shapes = {a = "n 3"}, specialize = {n = [4]}}'
+    text = (project / "pyproject.toml").read_text().replace('sources = ["device_code.py"]', known)
+    (project / "pyproject.toml").write_text(text)
+    codes = [entry_for(project, name, Choice()).code for name in ("total", "accumulate")]
+    assert codes == ["8b4cbc22bf963720579e", "f63f40f51bbe736a13aa"]
+
+
+def test_a_file_for_other_modules_only_gets_a_warning(project):
+    entry = entry_for(project, "accumulate", Choice([Rule(JOINED, 5000)]))
+    tuning.write([replace(entry, module="former")], project / "a b" / "t.json")
+    (advice,) = compile_project(project).advice
+    assert "tunes only former, so sample is built without tuning" in advice.message
 
 
 def test_inspect_says_what_tuning_and_the_optimiser_did(project, capsys):

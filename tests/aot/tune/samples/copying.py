@@ -8,7 +8,7 @@ import numpy as np
 from cubinet._run import launcher
 
 launcher.load()
-from cubinet._tune import devices  # noqa: E402
+from cubinet._tune import contest, devices  # noqa: E402
 from cubinet._tune.copies import Copies  # noqa: E402
 from cubinet._tune.launches import Launch, Untimed  # noqa: E402
 
@@ -58,6 +58,11 @@ with devices.device_of(launch) as device:
         "a gap": agrees(loose, first - 4, ctypes.c_float, 1.00001),
         "originals unchanged": bool((floats == 1).all() and (counts == 1).all()),
     }
+    try:  # as another stream would, between two contenders
+        runs = {"general": lambda: None, "first": lambda: counts.fill(2), "second": lambda: None}
+        contest.wrong_among(runs, exact)
+    except Untimed as error:
+        facts["inputs that change"] = str(error)[:16]
     try:
         Copies(launch_of([4096, 0, 1 << 50, 4, (1 << 48,), (4,)]), types[2:3], device, False)
     except Untimed as error:

@@ -4,6 +4,7 @@ It prints what the driver saw.
 """
 
 import ctypes
+import itertools
 import json
 import math
 
@@ -53,5 +54,14 @@ facts = {
 }
 with driver.capture(int(stream.handle)) as _:
     accumulate[(32, 64), (16, 16), stream](a, out)
+driver.check()
+
+# Its results vary only after the first launch, whose timing must then be dropped.
+driver.on_launch(lambda launch: None)
+accumulate[(64, 32), (16, 16), stream](a, out)
+marks = itertools.count()
+driver.on_launch(lambda launch: ctypes.memset(launch.words[13], next(marks) % 251, 1))
+for _ in range(20):
+    accumulate[(64, 32), (16, 16), stream](a, out)
 driver.check()
 print(json.dumps(facts))
