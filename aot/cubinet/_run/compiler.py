@@ -122,7 +122,8 @@ class Compiler:
             self._cache.put(key, True)
 
     def _key(self, dispatcher: Any, request: list[object]) -> str | None:
-        if (keys := content_key.keys_of(dispatcher, request, Locations(self._root))) is None:
+        keys = content_key.keys_of(dispatcher, request, Locations(self._root), quotes=self._check)
+        if keys is None:
             return None
         declared, function = declaration_of(dispatcher), dispatcher.py_func
         declared = declared and replace(declared, signatures=(), types={})

@@ -26,6 +26,12 @@ def shift(x, y, by):
 @cuda.jit
 def gpu_only(out):
     out[0] = 1
+
+import numba
+
+@numba.vectorize(["f4(f4, f4)"], target="cuda")
+def add(left, right):
+    return left + right
 """
 CUBINET = [sys.executable, "-m", "cubinet"]
 
@@ -60,7 +66,7 @@ def unchecked(wheel, tmp_path_factory):
 def test_it_runs_on_the_cpu_and_raises(wheel):
     program = """
         import pickle, numpy as np, pytest
-        from sample import cuda, gpu_only, shift
+        from sample import add, cuda, gpu_only, shift
 
         x = np.arange(5, dtype="f4")
         assert shift(x, by=-1).tolist() == [4, 0, 1, 2, 3]
@@ -71,6 +77,8 @@ def test_it_runs_on_the_cpu_and_raises(wheel):
         with pytest.raises(cuda.CheckError, match="nothing has written"):
             shift(cuda.device_array(5, "f4"), by=0)
         assert shift(shift(cuda.to_device(x), by=0), by=0).copy_to_host().tolist() == x.tolist()
+        with pytest.raises(cuda.CheckError, match="read of 'right' at index"):
+            add(cuda.to_device(x), cuda.device_array(5, "f4"))
         with pytest.raises(cuda.NoImageError):
             gpu_only[1, 1](np.zeros(1, int))
     """

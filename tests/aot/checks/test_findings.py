@@ -75,6 +75,52 @@ def test_unwritten_elements_are_known_through_launches_and_copies(outcomes, name
     assert (outcomes[name]["index"], outcomes[name]["shape"]) == ([index], [8])
 
 
+def test_a_ufuncs_input_has_the_authors_name():
+    program = """
+import pytest
+from numba import cuda, guvectorize, vectorize
+
+@vectorize(["f4(f4, f4)"], target="cuda")
+def add(left, right):
+    return left + right
+
+@guvectorize(["(f4[:], f4[:])"], "(n)->()", target="cuda")
+def first(row, result):
+    result[0] = row[0]
+
+with pytest.raises(RuntimeError, match="read of 'right' at index"):
+    add(1, cuda.device_array(4, "f4"))
+with pytest.raises(RuntimeError, match="read of 'row' at index"):
+    first(cuda.device_array((2, 3), "f4"))
+"""
+    subprocess.run([*RUN, "-c", program], env=os.environ | native.KEPT_CACHE, check=True)
+
+
+def test_a_cached_kernel_quotes_its_source_as_it_is_now(tmp_path):
+    program = """
+import numpy as np
+from numba import cuda
+
+@cuda.jit(device=True)
+def put(a):
+    a[1] = 1  # {}
+
+@cuda.jit
+def kernel(a):
+    put(a)  # {}
+
+kernel[1, 1](np.zeros(1))
+"""
+    environment = os.environ | native.KEPT_CACHE
+    for inner, outer in ("old", "old"), ("new", "old"), ("new", "new"):
+        (tmp_path / "edited.py").write_text(program.format(inner, outer))
+        done = subprocess.run(
+            [*RUN, "edited.py"], env=environment, cwd=tmp_path, capture_output=True, text=True
+        )
+        finding = done.stderr.rpartition("CheckError")[2]
+        assert f"a[1] = 1  # {inner}" in finding and f"put(a)  # {outer}" in finding
+
+
 def test_limits_are_named(outcomes):
     assert "at most 2147483648 threads" in outcomes["too_many_threads"]["text"]
     assert "at most 268435456 elements" in outcomes["too_many_elements"]["text"]

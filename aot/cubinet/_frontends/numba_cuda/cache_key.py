@@ -54,7 +54,7 @@ class LoweredCache:
         asked += ["check"] * request.check
         # The kernel of a ufunc is our own code, which the author's function and a few facts decide.
         author, facts = vars(request.dispatcher).get("made_from", (request.dispatcher, []))
-        found = content_key.keys_of(author, asked + facts, self._locations)
+        found = content_key.keys_of(author, asked + facts, self._locations, quotes=request.check)
         if found is None:
             return None
         keys = self._keys[id(request)] = [digest(key, self._capability) for key in found]

@@ -20,10 +20,13 @@ from . import silencing
 _SETTINGS_OF_THE_MACHINE = ("NUMBA_NUM_THREADS", "NUMBA_DEFAULT_NUM_THREADS", "ENABLE_AVX")
 
 
-def keys_of(dispatcher: Any, request: list[object], locations: Locations) -> tuple[str, str] | None:
+def keys_of(
+    dispatcher: Any, request: list[object], locations: Locations, *, quotes: bool
+) -> tuple[str, str] | None:
     """One key without the code's files and lines, and one with them. None if no key would be safe.
 
-    `request` holds Numba's types, and any other value that matters.
+    `request` holds Numba's types, and any other value that matters. Checked code `quotes` its
+    source, so the text is then part of the second key.
     """
     if _numba_is_extended():
         return None
@@ -42,7 +45,8 @@ def keys_of(dispatcher: Any, request: list[object], locations: Locations) -> tup
     # The order of Numba's instructions depends on the hash seed, which a build fixes.
     key = digest("lowered", _numba_settings(), sys.flags.hash_randomization, walk.parts(), names)
     positions = [_position(function.__code__, locations) for function in functions if function]
-    return key, digest(key, positions)
+    texts = [silencing.lines_of(function.__code__) for function in functions if quotes and function]
+    return key, digest(key, positions, texts)
 
 
 def _position(code: CodeType, locations: Locations) -> object:

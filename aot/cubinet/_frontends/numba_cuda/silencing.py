@@ -26,10 +26,10 @@ def named(place: tuple[str, int, CodeType]) -> set[str]:
 
 def comments(code: CodeType) -> list[tuple[int, str]]:
     """Those of a function, counted from its top. They decide its warnings, as its code does."""
-    return [(number, text) for number, text in enumerate(_lines(code)) if _COMMENT.search(text)]
+    return [(number, text) for number, text in enumerate(lines_of(code)) if _COMMENT.search(text)]
 
 
-def _lines(code: CodeType) -> list[str]:
+def lines_of(code: CodeType) -> list[str]:
     last = max(end or 0 for _, end, *_ in code.co_positions())
     return linecache.getlines(code.co_filename)[code.co_firstlineno - 1 : last]
 

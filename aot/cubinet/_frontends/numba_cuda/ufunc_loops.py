@@ -83,6 +83,7 @@ def plan(
         made = dict(_kernels(core, kinds, origin))
         for role, kernel in made.items():
             kernel.dispatcher.made_from = core, [text, role, cores]
+            kernel.dispatcher.authors_names = {f"p{k}": name for k, name in enumerate(names)}
         kernels |= {f"{text}, {role}": kernel for role, kernel in made.items()}
         stored = [kind if isinstance(kind, types.Array) else item_of(kind) for kind in kinds]
         loops.append(
@@ -96,6 +97,7 @@ def plan(
     if origin.kind != "reduce":
         kernels[_COPY] = ufunc_kernels.copy(len(names), inputs)
         kernels[_COPY].dispatcher.made_from = dispatcher, [_COPY]
+        kernels[_COPY].dispatcher.authors_names = {"p0": "source", "p1": "target"}
     ufunc: Ufunc = {
         "kind": origin.kind,
         "inputs": inputs,

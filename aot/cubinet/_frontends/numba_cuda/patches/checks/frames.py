@@ -37,16 +37,18 @@ class Flow:
 
 
 class Frames:
-    def __init__(self, name: str, kernel: Any, locations: Locations) -> None:
+    def __init__(self, name: str, kernel: Any, shown: dict[str, str], locations: Locations) -> None:
+        """`shown` has other names for some of the kernel's parameters."""
         code = kernel.__code__
         self.source: Source = {
             "kernel": name,
-            "arguments": list(inspect.signature(kernel).parameters),
+            "arguments": [shown.get(each, each) for each in inspect.signature(kernel).parameters],
             "meant": sorted(silencing.named((code.co_filename, 0, code))),
             "frames": [],
             "errors": [],
         }
         self._kernel = code
+        self._shown = shown
         self._locations = locations
         self._numbers: dict[str, int] = {}
         self._open: list[tuple[Any, Any]] = []  # lowerers and statements, since compilations nest
@@ -155,6 +157,8 @@ class Frames:
         if variable is None:
             return None
         name = variable.unversioned_name
+        if name in self._shown and lower.func_ir.func_id.func.__code__ is self._kernel:
+            return self._shown[name]
         while name in self._renamed:
             name = self._renamed[name]
         if name.partition(".")[0].isidentifier():
