@@ -65,6 +65,11 @@ def measure_times(kernels, count, repeats=REPEATS, only=None):
     }
 
 
+def measure_one_core(kernels, count):
+    os.sched_setaffinity(0, [min(os.sched_getaffinity(0))])
+    return measure_times(kernels, count)
+
+
 def measure_memory(kernels, elements, blocks):
     """KiB by which one launch raises the peak."""
     x, y = np.ones((2, elements), np.float32)
@@ -116,14 +121,16 @@ def built(site, *options):
 def report(plain, checked):
     row = functools.partial(print, sep=" | ", flush=True)
     print(f"{len(os.sched_getaffinity(0))} cores; the least of {REPEATS} launches, in ms\n")
-    row("Kernel", "Elements", "CPU time: unchecked", "checked", "ratio", "Wall time: ratio")
+    columns = "Wall time: unchecked", "checked", "ratio", "CPU time: ratio", "Checked on one core"
+    row("Kernel", "Elements", *columns)
     for count in 2**16, 2**22:
         before, after = (measure(site, "times", count) for site in (plain, checked))
+        alone = measure(checked, "one_core", count)
         for name, (cpu, wall, result) in after.items():
             assert result == before[name][2], f"{name} gives another result when it is checked"
-            figures = f"{before[name][0] * 1e3:.2f}", f"{cpu * 1e3:.2f}"
-            ratios = f"{cpu / before[name][0]:.1f}", f"{wall / before[name][1]:.1f}"
-            row(name, f"{count:,}", *figures, *ratios)
+            figures = f"{before[name][1] * 1e3:.2f}", f"{wall * 1e3:.2f}"
+            ratios = f"{wall / before[name][1]:.1f}", f"{cpu / before[name][0]:.1f}"
+            row(name, f"{count:,}", *figures, *ratios, f"{alone[name][1] * 1e3:.2f}")
 
     print()
     row("Kernel", "Elements", "CPU time: simulator", "checked", "ratio")

@@ -18,11 +18,11 @@ static const char *const actions[CROWD] = {"write", "write", "read", "read", "at
 
 static inline bool is_past(const Region *region, Stamp stamp) {
     if (is_plainly_past(region, stamp)) return true;
-    return checker.subtle && (is_past_in_warp(stamp) || (checker.knows_more && is_known(stamp)));
+    return checker->subtle && (is_past_in_warp(stamp) || (checker->knows_more && is_known(stamp)));
 }
 
 static inline bool is_live(const Region *region, Stamp stamp) {
-    return stamp >= checker.grid_floor && (!region->shared || is_of_block(stamp));
+    return stamp >= checker->grid_floor && (!region->shared || is_of_block(stamp));
 }
 
 /* Note a read or an atomic in its two planes. */
@@ -35,7 +35,7 @@ static inline void note(Region *region, int plane, size_t cell, Stamp own) {
     } else {
         Stamp nearer = own;
         if (is_farther(own, *second, *first)) nearer = *second, *second = own;
-        if (checker.lists_crowds[region->shared]) join_crowd(region, plane, cell, nearer);
+        if (checker->lists_crowds[region->shared]) join_crowd(region, plane, cell, nearer);
     }
 }
 
@@ -51,15 +51,16 @@ static inline Stamp stamp_in(const Region *region, int plane, size_t cell) {
 static inline void require(const Region *region, Stamp stamp, int plane, size_t cell, int own_plane,
                            uint64_t site) {
     if (LIKELY(is_past(region, stamp))) return;
+    if (!is_of_block(stamp)) check_needs_order();
     uint32_t other = stamp & SITE_MASK;
-    if (checker.race.kind || is_meant(site, MEANT_RACE) || is_meant(other, MEANT_RACE)) return;
+    if (checker->race.kind || is_meant(site, MEANT_RACE) || is_meant(other, MEANT_RACE)) return;
     if (own_plane == ATOMIC && plane >= READ && is_meant(other, POLLS)) return;
     if (own_plane == READ && plane >= ATOMIC && is_meant(site, POLLS)) return;
     Event earlier = {actions[plane], other, rank_of(stamp), block_of(stamp)};
     Finding finding = {.kind = "race", .accesses = {own_access(actions[own_plane], site), earlier}};
     locate(&finding, address_of_cell(region, cell));
-    if (!checker.block->slot->thread_count || !is_of_block(stamp)) stop(finding);
-    checker.race = finding;
+    if (!checker->block->slot->thread_count || !is_of_block(stamp)) stop(finding);
+    checker->race = finding;
 }
 
 /* A write ends the list. Other accesses may be many, so each looks only at its latest entries. */
@@ -78,7 +79,7 @@ static inline void require_all(const Region *region, int plane, size_t cell, int
     if (!region->planes[plane]) return;
     require(region, stamp_in(region, plane, cell), plane, cell, own_plane, site);
     require(region, stamp_in(region, plane + 1, cell), plane, cell, own_plane, site);
-    if (checker.subtle && plane != WRITE) require_crowd(region, plane, cell, own_plane, site);
+    if (checker->subtle && plane != WRITE) require_crowd(region, plane, cell, own_plane, site);
 }
 
 /* Where threads have stored one value, to come after any of them is enough to see it. */
@@ -87,7 +88,7 @@ static void require_value(const Region *region, size_t cell, uint64_t site) {
     if (is_live(region, twin)) {
         if (is_past(region, twin)) return;
         for (int i = 0; i < REPEATS; i++)
-            if (checker.thread->repeats[i] == address_of_cell(region, cell)) return;
+            if (checker->thread->repeats[i] == address_of_cell(region, cell)) return;
     }
     require(region, region->planes[WRITE][cell], WRITE, cell, READ, site);
 }
@@ -98,9 +99,10 @@ static void store_cell(Region *region, size_t cell, uint64_t site, const void *v
     bool last_past = is_past(region, last), twin_past = is_past(region, twin);
     bool same = holds(address, value, 1u << region->shift);
     bool repeats = same && !(last_past && twin_past);
+    if (!last_past && !is_of_block(last)) check_needs_order();
     if (moves && same && !repeats && (!region->shared || is_of_block(last))) {
         require_all(region, ATOMIC, cell, WRITE, site); /* to readers it is as good as a read */
-        note(region, READ, cell, checker.stamp | site);
+        note(region, READ, cell, checker->stamp | site);
         return;
     }
     if (!repeats) require_all(region, WRITE, cell, WRITE, site);
@@ -114,11 +116,11 @@ static void store_cell(Region *region, size_t cell, uint64_t site, const void *v
     }
     if (!region->planes[WRITE + 1]) use_plane(region, WRITE + 1);
     twin = region->planes[WRITE + 1][cell];
-    if (!last_past && (is_past(region, twin) || !is_farther(twin, last, checker.stamp)))
+    if (!last_past && (is_past(region, twin) || !is_farther(twin, last, checker->stamp)))
         region->planes[WRITE + 1][cell] = last;
-    region->planes[WRITE][cell] = checker.stamp | site | (last & OVERWROTE);
-    checker.thread->repeats[checker.thread->repeat_count++ % REPEATS] = address;
-    checker.in_order = false;
+    region->planes[WRITE][cell] = checker->stamp | site | (last & OVERWROTE);
+    checker->thread->repeats[checker->thread->repeat_count++ % REPEATS] = address;
+    checker->in_order = false;
 }
 
 static void update_cell(Region *region, size_t cell, uint64_t site, bool supersedes) {
@@ -128,7 +130,7 @@ static void update_cell(Region *region, size_t cell, uint64_t site, bool superse
         region->planes[ATOMIC][cell] = region->planes[ATOMIC + 1][cell] = 0;
         forget_crowd(region, ATOMIC, cell);
     }
-    note(region, ATOMIC, cell, checker.stamp | site);
+    note(region, ATOMIC, cell, checker->stamp | site);
 }
 
 static Finding unwritten(Kind kind, uintptr_t address, uint64_t site) {
@@ -164,7 +166,7 @@ static bool lacks_value(const Region *region, Kind kind, uint64_t offset, uint64
 }
 
 static bool access_local(Kind kind, uintptr_t address, uint64_t size, uint64_t site) {
-    for (Local *local = checker.thread->locals; local; local = local->next) {
+    for (Local *local = checker->thread->locals; local; local = local->next) {
         uint64_t offset = address - local->start;
         if (offset >= local->size) continue;
         if (size > local->size - offset) size = local->size - offset;
@@ -185,25 +187,45 @@ static _Noreturn void stop_at(const char *problem, Kind kind, uintptr_t address,
     stop(finding);
 }
 
+/* Whether it is a variable of the running thread, on the stack or in its frame. */
+static bool is_private(uintptr_t address) {
+    const cpu_slot *slot = checker->block->slot;
+    return address - (uintptr_t)slot->frames < slot->thread_count * slot->frame_size ||
+           (address > (uintptr_t)__builtin_frame_address(0) && address < checker->stack);
+}
+
+/* On trial. What an atomic returns depends on the order of the blocks. So does which of them finds
+ * an element unwritten, and that matters if one is excused. */
+static unsigned marks_for(const Region *region, Kind kind, uint64_t site) {
+    if (kind > UPDATES && !region->shared) give_up();
+    return kind < STORES                                ? SEEN_CELL
+           : kind == UPDATES && needs_value(kind, site) ? CHANGED
+                                                        : STORED;
+}
+
 /* Every kind of access to every kind of memory. `value` is what a store will put there. */
 static __attribute__((noinline)) void examine(uintptr_t address, uint64_t size, uint64_t alignment,
                                               uint64_t site, const char *value, Kind kind) {
     if (address & (alignment - 1)) stop_at("misaligned", kind, address, alignment, site);
     if (!size) return;
-    Region *region = checker.recent[site % RECENT];
+    Region *region = checker->recent[site % RECENT];
     if (address - region->start >= region->size) {
         if (access_local(kind, address, size, site)) return;
-        if (!(region = region_at(address))) return; /* a constant, or behind a raw pointer */
-        checker.recent[site % RECENT] = region;
+        if (!(region = region_at(address))) { /* a constant, or behind a raw pointer */
+            if (kind >= STORES && !is_private(address)) check_needs_order(); /* it has no copy */
+            return;
+        }
+        checker->recent[site % RECENT] = region;
     }
     uint64_t offset = address - region->start;
     if (offset + size > region->size) stop_at("overrun", kind, address, size, site);
+    if (checker->on_trial) mark_bytes(region, offset, size, marks_for(region, kind, site));
     if (!region->read_only && (offset | size) & ((1u << region->shift) - 1))
         split_cells(region, (unsigned)__builtin_ctzll(offset | size));
 
-    if (needs_value(kind, site) && !checker.unwritten.kind &&
+    if (needs_value(kind, site) && !checker->unwritten.kind &&
         lacks_value(region, kind, offset, size))
-        checker.unwritten = unwritten(kind, address, site);
+        checker->unwritten = unwritten(kind, address, site);
     if (kind >= STORES && region->written) memset(region->written + offset, 1, size);
     if (region->read_only) return;
 
@@ -224,7 +246,7 @@ static __attribute__((noinline)) void examine(uintptr_t address, uint64_t size, 
         } else {
             require_value(region, cell, site);
             require_all(region, ATOMIC, cell, READ, site);
-            note(region, READ, cell, checker.stamp | site);
+            note(region, READ, cell, checker->stamp | site);
         }
     }
 }
@@ -246,10 +268,10 @@ read_shadowed(uintptr_t address, uint64_t size, uint64_t alignment, uint64_t sit
     if (!region->written || !is_unwritten(LOADS, region->written + offset, size)) {
         if (region->read_only) return;
         size_t cell = offset >> region->shift;
-        if (LIKELY(is_usual(region, offset, size))) {
+        if (LIKELY(is_usual(region, offset, size) && mark(region, cell, SEEN_CELL))) {
             Stamp last = region->planes[WRITE][cell];
             if (LIKELY(is_past(region, last) && (!region->shared || is_of_block(last)))) {
-                note(region, READ, cell, checker.stamp | site);
+                note(region, READ, cell, checker->stamp | site);
                 return;
             }
         }
@@ -258,7 +280,7 @@ read_shadowed(uintptr_t address, uint64_t size, uint64_t alignment, uint64_t sit
 }
 
 void cubinet_cpu_check_read(uintptr_t address, uint64_t size, uint64_t alignment, uint64_t site) {
-    Region *region = checker.recent[site % RECENT];
+    Region *region = checker->recent[site % RECENT];
     if (!is_inside(region, address, size, alignment))
         examine(address, size, alignment, site, NULL, LOADS);
     else if (!region->read_only || region->written)
@@ -267,15 +289,15 @@ void cubinet_cpu_check_read(uintptr_t address, uint64_t size, uint64_t alignment
 
 void cubinet_cpu_check_write(uintptr_t address, uint64_t size, uint64_t alignment, uint64_t site,
                              const char *value) {
-    const Region *region = checker.recent[site % RECENT];
+    const Region *region = checker->recent[site % RECENT];
     uint64_t offset = address - region->start;
     if (LIKELY(is_inside(region, address, size, alignment) && is_usual(region, offset, size))) {
         size_t cell = offset >> region->shift;
         Stamp *last = &region->planes[WRITE][cell], read = region->planes[READ][cell];
-        if (LIKELY(is_past(region, *last) &&
-                   (read < checker.grid_floor ||
+        if (LIKELY(mark(region, cell, STORED) && is_past(region, *last) &&
+                   (read < checker->grid_floor ||
                     (is_past(region, read) && is_past(region, region->planes[READ + 1][cell]) &&
-                     !(checker.subtle && crowd_at(region, READ, cell)))))) {
+                     !(checker->subtle && crowd_at(region, READ, cell)))))) {
             *last = stamp_of_write(*last, read, site, holds(address, value, size));
             if (region->written) memset(region->written + offset, 1, size);
             return;
@@ -296,25 +318,25 @@ void cubinet_cpu_check_access(uintptr_t address, uint64_t size, uint64_t alignme
 
 /* At `cuda.local.array`. Its function takes the list back when it returns. */
 void cubinet_cpu_check_local(uintptr_t start, uint64_t size, Local *local, uint64_t site) {
-    Local **link = &checker.thread->locals;
+    Local **link = &checker->thread->locals;
     while (*link && *link != local) link = &(*link)->next;
     if (!*link) {
-        *local = (Local){checker.thread->locals, start, size, site};
-        checker.thread->locals = local;
+        *local = (Local){checker->thread->locals, start, size, site};
+        checker->thread->locals = local;
     }
     memset(local->written, 0, size);
 }
 
-Local *cubinet_cpu_check_enter(void) { return checker.thread->locals; }
+Local *cubinet_cpu_check_enter(void) { return checker->thread->locals; }
 
-void cubinet_cpu_check_leave(Local *locals) { checker.thread->locals = locals; }
+void cubinet_cpu_check_leave(Local *locals) { checker->thread->locals = locals; }
 
 /* At `cuda.shared.array`, so that a finding can name the array. */
 void cubinet_cpu_check_shared(uintptr_t start, uint64_t site) {
     unsigned i = 0;
-    while (i < checker.shared_count && checker.shared_arrays[i].site != site) i++;
-    if (i < checker.shared_count || i == MAX_SHARED_ARRAYS) return;
-    checker.shared_arrays[i].site = (uint32_t)site;
-    checker.shared_arrays[i].offset = (uint32_t)(start - checker.shared.start);
-    checker.shared_count++;
+    while (i < checker->shared_count && checker->shared_arrays[i].site != site) i++;
+    if (i < checker->shared_count || i == MAX_SHARED_ARRAYS) return;
+    checker->shared_arrays[i].site = (uint32_t)site;
+    checker->shared_arrays[i].offset = (uint32_t)(start - checker->shared.start);
+    checker->shared_count++;
 }

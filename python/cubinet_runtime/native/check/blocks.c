@@ -1,6 +1,7 @@
 #include "state.h"
 
-Checker checker;
+PER_CORE Checker *checker;
+Checker *leader;
 
 enum {
     WIDEST_CELL_SHIFT = 4,
@@ -19,7 +20,7 @@ bool check_slot_new(cpu_slot *slot) {
     Block *block = slot->check = calloc(1, sizeof *block + threads_of(slot) * sizeof(Thread));
     if (!block) return false;
     block->slot = slot;
-    checker.slot_count++;
+    checker->slot_count++;
     block->shared = (Region){.start = (uintptr_t)slot->block.shared,
                              .size = slot->kernel->static_shared + slot->block.dynamic_shared,
                              .shift = WIDEST_CELL_SHIFT,
@@ -43,7 +44,7 @@ static void forget_lanes(Block *block) {
 
 void check_slot_free(cpu_slot *slot) {
     if (!slot->check) return;
-    checker.slot_count--;
+    checker->slot_count--;
     forget_fences(slot->check);
     forget_lanes(slot->check);
     free_store(&slot->check->store);
@@ -60,66 +61,70 @@ void check_slot_start(cpu_slot *slot, uint64_t position) {
     block->position = position;
     forget_fences(block);
     forget_lanes(block);
-    set_time(block, checker.grid_time);
+    set_time(block, checker->grid_time);
 }
 
-static bool has_room_for(uint64_t time) { return time < UINT64_MAX >> checker.time_shift; }
+static bool has_room_for(uint64_t time) { return time < UINT64_MAX >> checker->time_shift; }
 
 void take_time(uint64_t time) {
     if (!has_room_for(time)) stop((Finding){.kind = "time"});
-    if (time > checker.block->latest) checker.block->latest = time;
-    if (time > checker.latest) checker.latest = time;
+    if (time > checker->block->latest) checker->block->latest = time;
+    if (time > checker->latest) checker->latest = time;
 }
 
 void enter_thread(uint32_t rank) {
-    Block *block = checker.block;
-    Thread *thread = checker.thread = &block->threads[block->slot->thread_count ? rank : 0];
+    Block *block = checker->block;
+    Thread *thread = checker->thread = &block->threads[block->slot->thread_count ? rank : 0];
     const Warp *warp = &block->warps[rank / WARP_SIZE];
-    checker.stamp = thread->time << checker.time_shift | block->position << checker.block_shift |
-                    (Stamp)rank << RANK_SHIFT;
-    checker.warp_floor = warp->time << checker.time_shift;
-    checker.knows_more = thread->clocks[KNOWN] || warp->partial_time > block->time;
-    checker.subtle = checker.knows_more || warp->time > block->time;
+    checker->stamp = thread->time << checker->time_shift | block->position << checker->block_shift |
+                     (Stamp)rank << RANK_SHIFT;
+    checker->warp_floor = warp->time << checker->time_shift;
+    checker->knows_more = thread->clocks[KNOWN] || warp->partial_time > block->time;
+    checker->subtle = checker->knows_more || warp->time > block->time;
 }
 
 static __attribute__((noinline)) void begin_thread(const Sites *sites) {
-    Thread *thread = checker.thread;
-    Block *block = checker.block;
-    if (!checker.sites) checker.sites = sites, clear_crowds();
+    Thread *thread = checker->thread;
+    Block *block = checker->block;
+    if (!checker->sites) {
+        checker->sites = sites;
+        if (is_meant(0, GLOBAL_CROWDS)) check_needs_order(); /* there is one table of them */
+        clear_crowds();
+    }
     if (thread->repeat_count) memset(thread->repeats, 0, sizeof thread->repeats);
     thread->repeat_count = 0;
     thread->is_idle = false;
     if (block->slot->thread_count) return;
     if (block->has_clocks) forget_clocks(thread);
     thread->time = block->time;
-    enter_thread(checker.stamp ? own_rank() + 1 : 0);
-    checker.in_order = !block->has_clocks;
+    enter_thread(checker->stamp ? own_rank() + 1 : 0);
+    checker->in_order = !block->has_clocks;
 }
 
 /* The start of each thread. Those that never wait come in order, and share one Thread. */
-void cubinet_cpu_check_begin(const Sites *sites) {
-    if (LIKELY(checker.in_order))
-        checker.stamp += 1 << RANK_SHIFT;
+void cubinet_cpu_check_begin(Checker *own, const Sites *sites) {
+    if (LIKELY(own->in_order))
+        own->stamp += 1 << RANK_SHIFT;
     else
         begin_thread(sites);
 }
 
 /* Before a barrier or a warp operation. */
 void cubinet_cpu_check_wait(uint64_t site, uint64_t mode) {
-    checker.thread->site = (uint32_t)site;
-    checker.thread->mode = (uint32_t)mode;
+    checker->thread->site = (uint32_t)site;
+    checker->thread->mode = (uint32_t)mode;
 }
 
 /* In each round of a loop that changes nothing, and after it. */
 void cubinet_cpu_check_idle(uint64_t site, uint64_t is_idle) {
-    checker.thread->site = (uint32_t)site;
-    checker.thread->is_idle = is_idle;
-    if (!is_idle) checker.idle_turns = 0;
+    checker->thread->site = (uint32_t)site;
+    checker->thread->is_idle = is_idle;
+    if (!is_idle) checker->idle_turns = 0;
 }
 
 void check_before_step(uint32_t rank) {
     enter_thread(rank);
-    if (!checker.thread->is_idle) checker.idle_turns = 0;
+    if (!checker->thread->is_idle) checker->idle_turns = 0;
 }
 
 static Event waiting(const Block *block, uint32_t rank) {
@@ -134,12 +139,12 @@ static Event waiting(const Block *block, uint32_t rank) {
 
 void check_after_step(const cpu_thread *thread) {
     if (thread->wait >= WAIT_SYNCWARP && !(thread->mask >> own_rank() % WARP_SIZE & 1))
-        stop(
-            (Finding){"own_mask", {waiting(checker.block, own_rank())}, .numbers = {thread->mask}});
+        stop((Finding){
+            "own_mask", {waiting(checker->block, own_rank())}, .numbers = {thread->mask}});
 }
 
 static void sync_warp(uint32_t number, uint32_t mask) {
-    Block *block = checker.block;
+    Block *block = checker->block;
     Warp *warp = &block->warps[number];
     Thread *lanes = &block->threads[number * WARP_SIZE];
     uint32_t count = block->slot->thread_count - number * WARP_SIZE;
@@ -179,8 +184,8 @@ static Finding divergence(const Block *block, uint32_t one, uint32_t other) {
 
 /* Of the warp operations, only syncwarp orders memory. */
 void check_warp_release(uint32_t number, uint32_t released) {
-    const cpu_thread *lanes = &checker.block->slot->threads[number * WARP_SIZE];
-    Thread *own = &checker.block->threads[number * WARP_SIZE];
+    const cpu_thread *lanes = &checker->block->slot->threads[number * WARP_SIZE];
+    Thread *own = &checker->block->threads[number * WARP_SIZE];
     uint32_t synced = 0;
     FOR_EACH_LANE(lane, released) {
         const cpu_thread *thread = &lanes[lane];
@@ -188,7 +193,7 @@ void check_warp_release(uint32_t number, uint32_t released) {
         /* Lanes may meet from different lines, but a GPU needs them in one kind of operation. */
         uint32_t first = (uint32_t)__builtin_ctz(thread->members), base = number * WARP_SIZE;
         if (own[lane].mode != own[first].mode)
-            stop(divergence(checker.block, base + first, base + lane));
+            stop(divergence(checker->block, base + first, base + lane));
         if (thread->wait == WAIT_SHUFFLE) {
             uint32_t source = thread->argument % WARP_SIZE;
             uint32_t origin = 1u << 31 | source << 21 | lane << 16 | own[lane].site;
@@ -201,7 +206,7 @@ void check_warp_release(uint32_t number, uint32_t released) {
 }
 
 static void require_all_threads(void) {
-    const Block *block = checker.block;
+    const Block *block = checker->block;
     const cpu_thread *threads = block->slot->threads;
     uint32_t first = 0;
     while (threads[first].wait == WAIT_EXITED) first++;
@@ -209,20 +214,20 @@ static void require_all_threads(void) {
     for (uint32_t i = 0; i < block->slot->thread_count; i++) {
         bool exited = threads[i].wait == WAIT_EXITED;
         if (LIKELY(!exited && block->threads[i].site == site)) continue;
-        if (checker.sites && !is_meant(site, MEANT_BARRIER)) stop(divergence(block, first, i));
+        if (checker->sites && !is_meant(site, MEANT_BARRIER)) stop(divergence(block, first, i));
     }
 }
 
 /* No write can race with an unwritten read of shared memory once its block has synchronised. */
 static void settle_unwritten(void) {
-    const Finding *read = &checker.unwritten;
-    if (read->kind && read->address - checker.shared.start < checker.shared.size) stop(*read);
+    const Finding *read = &checker->unwritten;
+    if (read->kind && read->address - checker->shared.start < checker->shared.size) stop(*read);
 }
 
 void check_barrier(void) {
-    Block *block = checker.block;
+    Block *block = checker->block;
     require_all_threads();
-    if (checker.race.kind) stop(checker.race);
+    if (checker->race.kind) stop(checker->race);
     settle_unwritten();
     take_time(block->latest + 1);
     set_time(block, block->latest);
@@ -249,25 +254,26 @@ static void explain_hang(const Block *block) {
 }
 
 cpu_progress check_advance(cpu_slot *slot) {
-    Block *block = checker.block = slot->check;
-    if (block->time < checker.grid_time) { /* it has passed a grid sync */
+    Block *block = checker->block = slot->check;
+    if (block->time < checker->grid_time) { /* it has passed a grid sync */
         forget_fences(block);
-        set_time(block, checker.grid_time);
+        set_time(block, checker->grid_time);
     }
-    checker.shared = block->shared;
-    checker.block_floor = block->time << checker.time_shift;
-    checker.thread = block->threads;
-    checker.stamp = 0;
-    checker.in_order = false;
-    if (_setjmp(checker.escape)) return slot->progress = BLOCK_STUCK;
+    checker->shared = block->shared;
+    checker->block_floor = block->time << checker->time_shift;
+    checker->thread = block->threads;
+    checker->stamp = 0;
+    checker->in_order = false;
+    checker->stack = (uintptr_t)__builtin_frame_address(0);
+    if (_setjmp(checker->escape)) return slot->progress = BLOCK_STUCK;
     cpu_progress progress = cpu_slot_advance(slot);
     if (progress == BLOCK_STUCK) explain_stuck(block);
     if (progress != BLOCK_POLLING)
-        checker.idle_turns = 0;
-    else if (++checker.idle_turns > IDLE_TURNS_PER_SLOT * checker.slot_count)
+        checker->idle_turns = 0;
+    else if (++checker->idle_turns > IDLE_TURNS_PER_SLOT * checker->slot_count)
         explain_hang(block);
     if (progress == BLOCK_AT_GRID) require_all_threads();
-    if (checker.race.kind) stop(checker.race);
+    if (checker->race.kind) stop(checker->race);
     if (progress == BLOCK_AT_GRID || progress == BLOCK_DONE) settle_unwritten();
     return progress;
 }
@@ -279,13 +285,13 @@ bool check_grid_barrier(const cpu_slot *held, const cpu_slot *exited) {
         note_finding(
             (Finding){.kind = "barrier",
                       .accesses = {waiting(held->check, rank), waiting(exited->check, 0)}});
-    } else if (checker.unwritten.kind || !has_room_for(checker.latest + 1)) {
+    } else if (checker->unwritten.kind || !has_room_for(checker->latest + 1)) {
         note_finding((Finding){.kind = "time"});
     } else {
-        checker.grid_time = ++checker.latest;
-        checker.grid_floor = checker.grid_time << checker.time_shift;
-        clear_releases(&checker.releases);
+        checker->grid_time = ++checker->latest;
+        checker->grid_floor = checker->grid_time << checker->time_shift;
+        clear_releases(&checker->releases);
         clear_crowds();
     }
-    return !checker.finding.kind;
+    return !checker->finding.kind;
 }

@@ -13,25 +13,25 @@
 
 /* The time below which the running thread knows a lane's accesses through syncwarp. */
 static uint64_t time_of_lane(uint32_t lane) {
-    const Warp *warp = &checker.block->warps[own_rank() / WARP_SIZE];
+    const Warp *warp = &checker->block->warps[own_rank() / WARP_SIZE];
     uint64_t time = warp->lanes ? warp->lanes[own_rank() % WARP_SIZE][lane] : 0;
     return time > warp->time ? time : warp->time;
 }
 
 bool is_known(Stamp stamp) {
-    uint64_t time = stamp >> checker.time_shift, block = block_of(stamp);
+    uint64_t time = stamp >> checker->time_shift, block = block_of(stamp);
     uint32_t rank = rank_of(stamp);
-    if (block == checker.block->position && rank / WARP_SIZE == own_rank() / WARP_SIZE &&
+    if (block == checker->block->position && rank / WARP_SIZE == own_rank() / WARP_SIZE &&
         time < time_of_lane(rank % WARP_SIZE))
         return true;
-    const Clock *known = checker.thread->clocks[KNOWN];
+    const Clock *known = checker->thread->clocks[KNOWN];
     return known && (time < time_in(known, KEY(WHOLE_BLOCK, block)) ||
                      time < time_in(known, KEY(rank, block)));
 }
 
 static void use_clocks(void) {
-    checker.block->has_clocks = true;
-    checker.in_order = false;
+    checker->block->has_clocks = true;
+    checker->in_order = false;
 }
 
 void forget_clocks(Thread *thread) {
@@ -57,8 +57,8 @@ void pool_clocks(Thread *threads, uint32_t count, uint32_t lanes, bool acquires)
 }
 
 void cubinet_cpu_check_fence(int64_t scope) {
-    Block *block = checker.block;
-    Thread *thread = checker.thread;
+    Block *block = checker->block;
+    Thread *thread = checker->thread;
     use_clocks();
     for (int each = 0; each <= scope; each++) {
         join_clock(&thread->clocks[KNOWN], thread->clocks[SEEN + each]);
@@ -75,7 +75,7 @@ void cubinet_cpu_check_fence(int64_t scope) {
         if (time > block->time) own[count++] = (Span){key, key, time};
     }
     uint64_t key = KEY(WHOLE_BLOCK, block->position);
-    if (block->time > checker.grid_time) own[count++] = (Span){key, key, block->time};
+    if (block->time > checker->grid_time) own[count++] = (Span){key, key, block->time};
 
     Clock **fenced = &thread->clocks[FENCED];
     join_clock(&fenced[IN_BLOCK], thread->clocks[KNOWN]);
@@ -88,8 +88,8 @@ void cubinet_cpu_check_fence(int64_t scope) {
 }
 
 bool pass_clocks(uintptr_t address, bool shared, bool fetches) {
-    Clock **clocks = checker.thread->clocks;
-    Releases *tables[] = {[IN_BLOCK] = &checker.block->releases, [IN_GRID] = &checker.releases};
+    Clock **clocks = checker->thread->clocks;
+    Releases *tables[] = {[IN_BLOCK] = &checker->block->releases, [IN_GRID] = &checker->releases};
     bool found = false;
     for (int scope = shared ? IN_BLOCK : IN_GRID; scope >= 0; scope--) {
         Clock **left = release_at(tables[scope], address, clocks[FENCED + scope] != NULL);
@@ -104,11 +104,11 @@ bool pass_clocks(uintptr_t address, bool shared, bool fetches) {
 
 /* A load with a cache hint, by which a thread may be waiting for an atomic. */
 void cubinet_cpu_check_poll(uintptr_t address) {
-    Releases *tables[] = {[IN_BLOCK] = &checker.block->releases, [IN_GRID] = &checker.releases};
+    Releases *tables[] = {[IN_BLOCK] = &checker->block->releases, [IN_GRID] = &checker->releases};
     for (int scope = 0; scope < 2; scope++) {
         Clock **left = release_at(tables[scope], address, false);
         if (!left) continue;
         use_clocks();
-        join_clock(&checker.thread->clocks[SEEN + scope], *left);
+        join_clock(&checker->thread->clocks[SEEN + scope], *left);
     }
 }

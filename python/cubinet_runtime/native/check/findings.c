@@ -2,13 +2,13 @@
 #include "state.h"
 
 Event own_access(const char *action, uint64_t site) {
-    return (Event){action, (uint32_t)site, own_rank(), checker.block->position};
+    return (Event){action, (uint32_t)site, own_rank(), checker->block->position};
 }
 
 void locate(Finding *finding, uintptr_t address) {
     finding->address = address;
-    finding->shared = checker.shared.start;
-    for (const Local *local = checker.thread->locals; local; local = local->next) {
+    finding->shared = checker->shared.start;
+    for (const Local *local = checker->thread->locals; local; local = local->next) {
         if (address - local->start >= local->size) continue;
         finding->local = local->start;
         finding->local_site = (uint32_t)local->site;
@@ -19,25 +19,25 @@ void locate(Finding *finding, uintptr_t address) {
 void note_finding(Finding finding) {
     const char *kind = finding.kind;
     if (strcmp(kind, "barrier") && strcmp(kind, "mask")) {
-        if (checker.race.kind)
-            finding = checker.race;
-        else if (checker.unwritten.kind && strcmp(kind, "race"))
-            finding = checker.unwritten;
+        if (checker->race.kind)
+            finding = checker->race;
+        else if (checker->unwritten.kind && strcmp(kind, "race"))
+            finding = checker->unwritten;
     }
-    checker.finding = finding;
+    checker->finding = finding;
 }
 
 void stop(Finding finding) {
     note_finding(finding);
-    _longjmp(checker.escape, 1);
+    _longjmp(checker->escape, 1);
 }
 
 void stop_for_memory(void) { stop((Finding){.kind = "memory"}); }
 
 void cubinet_cpu_check_axis(int64_t index, int64_t extent) {
-    if (checker.axis_count == MAX_AXES) return;
-    checker.axes[checker.axis_count][0] = index;
-    checker.axes[checker.axis_count++][1] = extent;
+    if (checker->axis_count == MAX_AXES) return;
+    checker->axes[checker->axis_count][0] = index;
+    checker->axes[checker->axis_count++][1] = extent;
 }
 
 /* After cubinet_cpu_check_axis for each axis. The two masks say which are sliced, and unsigned. */
@@ -53,9 +53,9 @@ void cubinet_cpu_check_raise(int64_t error, uint64_t site) {
 }
 
 /* Checked code follows each value that a shuffle gives: see _targets/cpu/checks/shuffles.py. */
-void cubinet_cpu_check_offer(uint64_t origin) { checker.thread->offered = (uint32_t)origin; }
+void cubinet_cpu_check_offer(uint64_t origin) { checker->thread->offered = (uint32_t)origin; }
 
-uint64_t cubinet_cpu_check_received(void) { return checker.thread->received; }
+uint64_t cubinet_cpu_check_received(void) { return checker->thread->received; }
 
 /* `origin` holds the shuffle's site, the lane that ran it and the absent one. `site` may be -1. */
 void cubinet_cpu_check_absent(uint64_t origin, int64_t site) {

@@ -6,13 +6,23 @@
 #include <stdio.h>
 #include <unistd.h>
 
+#include "../cpu/pool.h"
 #include "state.h"
 
 /* A stamp has room for so many threads, and shadow memory takes 8 to 64 bytes for an element. */
 #define MAX_CHECKED_THREADS ((uint64_t)1 << 31)
 #define MAX_CHECKED_CELLS ((uint64_t)1 << 28)
 
+/* Other cores pay only for a launch that takes longer than this on one. */
+enum { LEAST_TRIAL_NS = 1000000, FIRST_GUESS_NS = 32, PACES = 251 };
+
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+static Checker launcher;
+/* How long each kernel has last taken, for each of its threads and its arrays' elements. */
+static struct Pace {
+    const cubinet_cpu_kernel *kernel;
+    double nanoseconds;
+} paces[PACES];
 static Stamp highest; /* no stamp in shadow memory is as high */
 /* The GIL guards these. */
 static pid_t process;
@@ -88,21 +98,69 @@ static unsigned bits_for(uint64_t count) {
 }
 
 static bool begin(const cubinet_cpu_launch *run, Region *regions, size_t count) {
-    memset(&checker, 0, offsetof(Checker, axes));
-    checker.block_shift = RANK_SHIFT + bits_for(volume(run->block));
-    checker.time_shift = checker.block_shift + bits_for(volume(run->grid));
-    Stamp tick = (Stamp)1 << checker.time_shift;
-    checker.thread_mask = tick - (1 << RANK_SHIFT);
-    checker.block_mask = tick - ((Stamp)1 << checker.block_shift);
+    checker = leader = memset(&launcher, 0, offsetof(Checker, axes));
+    checker->block_shift = RANK_SHIFT + bits_for(volume(run->block));
+    checker->time_shift = checker->block_shift + bits_for(volume(run->grid));
+    Stamp tick = (Stamp)1 << checker->time_shift;
+    checker->thread_mask = tick - (1 << RANK_SHIFT);
+    checker->block_mask = tick - ((Stamp)1 << checker->block_shift);
     Stamp lanes = (WARP_SIZE - 1) << RANK_SHIFT;
-    checker.warp_mask = (checker.thread_mask & ~lanes) | checker.block_mask;
+    checker->warp_mask = (checker->thread_mask & ~lanes) | checker->block_mask;
     if (highest >> 62) free_stores(), highest = 0;
-    checker.grid_time = checker.latest = (highest >> checker.time_shift) + 1;
-    checker.grid_floor = checker.grid_time << checker.time_shift;
-    checker.regions = regions;
-    checker.region_count = count;
-    for (int i = 0; i < RECENT; i++) checker.recent[i] = &checker.shared;
+    checker->grid_time = checker->latest = (highest >> checker->time_shift) + 1;
+    checker->grid_floor = checker->grid_time << checker->time_shift;
+    checker->regions = regions;
+    checker->region_count = count;
+    for (int i = 0; i < RECENT; i++) checker->recent[i] = &checker->shared;
     return open_regions();
+}
+
+static void end(void) {
+    highest = (checker->latest + 1) << checker->time_shift;
+    clear_releases(&checker->releases);
+}
+
+/* Trials work on a copy of the regions, so that they leave no trace in a launch on one core. */
+static Verdict try_all_cores(const cubinet_cpu_kernel *kernel, const cubinet_cpu_launch *run,
+                             const Region *regions, size_t count) {
+    Region *own = calloc(count + 1, sizeof *own);
+    if (!own) return TRIAL_FAILS;
+    memcpy(own, regions, count * sizeof *own);
+    Verdict verdict;
+    do {
+        verdict = begin(run, own, count) ? run_trial(kernel, run) : TRIAL_FAILS;
+        end();
+        for (size_t i = 0; i < count; i++) {
+            unsigned shift = own[i].shift;
+            own[i] = regions[i];
+            own[i].shift = shift;
+        }
+    } while (verdict == TRIAL_NEEDS_CELLS);
+    free(own);
+    return verdict;
+}
+
+static cubinet_cpu_status run_checked(const cubinet_cpu_kernel *kernel,
+                                      const cubinet_cpu_launch *run, Region *regions, size_t count,
+                                      cubinet_cpu_fault *fault) {
+    double size = (double)(volume(run->grid) * volume(run->block));
+    for (size_t i = 0; i < count; i++) size += (double)(regions[i].size >> regions[i].shift);
+    struct Pace *pace = &paces[(uintptr_t)kernel % PACES];
+    double expected = size * (pace->kernel == kernel ? pace->nanoseconds : FIRST_GUESS_NS);
+    Verdict verdict = TRIAL_FAILS;
+    if (expected > LEAST_TRIAL_NS && volume(run->grid) > 1 && !kernel->cooperative &&
+        cpu_pool_cores() > 1)
+        verdict = try_all_cores(kernel, run, regions, count);
+    if (verdict == TRIAL_INTERRUPTED) return CUBINET_CPU_INTERRUPTED;
+
+    cubinet_cpu_status status = CUBINET_CPU_OK;
+    if (verdict == TRIAL_FAILS) {
+        status = begin(run, regions, count) ? cubinet_cpu_run(kernel, run, fault)
+                                            : CUBINET_CPU_NO_MEMORY;
+        end();
+    }
+    if (status == CUBINET_CPU_OK) *pace = (struct Pace){kernel, (double)checker->busy / size};
+    return status;
 }
 
 /* Takes both references. NULL stands for a failure, in and out. */
@@ -120,14 +178,14 @@ static PyObject *list_of(const int64_t *numbers, int count) {
 
 /* The finding, as the fields of `Evidence` in messages/findings.py. */
 static PyObject *evidence(const Launch *launch, const cubinet_cpu_launch *run) {
-    const Finding *found = &checker.finding;
+    const Finding *found = &checker->finding;
     PyObject *accesses = PyList_New(0), *axes = PyList_New(0);
     PyObject *arguments = PyList_New(0), *declared = PyList_New(0);
     for (const Event *each = found->accesses; each < found->accesses + 2 && each->action; each++)
         accesses = with(accesses, Py_BuildValue("(sIIK)", each->action, each->site, each->rank,
                                                 (unsigned long long)each->block));
-    for (unsigned i = 0; i < checker.axis_count; i++)
-        axes = with(axes, list_of(checker.axes[i], 2));
+    for (unsigned i = 0; i < checker->axis_count; i++)
+        axes = with(axes, list_of(checker->axes[i], 2));
     for (const Value *value = launch->arrays; value; value = value->next_array) {
         const Array *array = &value->array;
         arguments = with(
@@ -135,15 +193,15 @@ static PyObject *evidence(const Launch *launch, const cubinet_cpu_launch *run) {
                                      (long long)array->itemsize, list_of(array->shape, array->ndim),
                                      list_of(array->strides, array->ndim)));
     }
-    for (unsigned i = 0; i < checker.shared_count; i++) {
-        unsigned long long start = found->shared + checker.shared_arrays[i].offset;
-        declared = with(declared, Py_BuildValue("(IK)", checker.shared_arrays[i].site, start));
+    for (unsigned i = 0; i < checker->shared_count; i++) {
+        unsigned long long start = found->shared + checker->shared_arrays[i].offset;
+        declared = with(declared, Py_BuildValue("(IK)", checker->shared_arrays[i].site, start));
     }
     if (found->local)
         declared = with(declared,
                         Py_BuildValue("(IK)", found->local_site, (unsigned long long)found->local));
     const uint32_t *grid = run->grid, *block = run->block;
-    const char *sites = (const char *)checker.sites->flags + checker.sites->count;
+    const char *sites = (const char *)checker->sites->flags + checker->sites->count;
     return Py_BuildValue("(ssNKNNNN(III)(III)n)", found->kind, sites, accesses,
                          (unsigned long long)found->address, list_of(found->numbers, 2), axes,
                          arguments, declared, grid[0], grid[1], grid[2], block[0], block[1],
@@ -176,14 +234,11 @@ static cubinet_cpu_status run_alone(Launch *launch, const cubinet_cpu_launch *ru
     is_held = true;
 
     state = PyEval_SaveThread();
-    cubinet_cpu_status status = CUBINET_CPU_NO_MEMORY;
-    if (begin(run, regions, count)) status = cubinet_cpu_run(launch->function->handle, run, fault);
-    highest = (checker.latest + 1) << checker.time_shift;
-    clear_releases(&checker.releases);
+    cubinet_cpu_status status = run_checked(launch->function->handle, run, regions, count, fault);
     PyEval_RestoreThread(state);
 
-    if (status == CUBINET_CPU_OK && checker.unwritten.kind) checker.finding = checker.unwritten;
-    const char *kind = status == CUBINET_CPU_INTERRUPTED ? NULL : checker.finding.kind;
+    if (status == CUBINET_CPU_OK && checker->unwritten.kind) checker->finding = checker->unwritten;
+    const char *kind = status == CUBINET_CPU_INTERRUPTED ? NULL : checker->finding.kind;
     /* A debug=True kernel's exception ends its thread, which others then miss at a barrier. */
     if (status == CUBINET_CPU_RAISED) kind = NULL;
     if (kind && !strcmp(kind, "memory")) status = CUBINET_CPU_NO_MEMORY, kind = NULL;

@@ -31,7 +31,7 @@ static void changed(Region *region) {
         region->usual_words[shift - 2] = region->usual == 1u << shift ? words : 0;
         region->free_words[shift - 2] = region->read_only && !region->written ? words : 0;
     }
-    if (region == &checker.shared) checker.block->shared = *region;
+    if (region == &checker->shared) checker->block->shared = *region;
 }
 
 bool open_region(Region *region, Store *store) {
@@ -43,18 +43,18 @@ bool open_region(Region *region, Store *store) {
 }
 
 bool open_regions(void) {
-    if (store_count < checker.region_count) {
-        Store *more = realloc(stores, checker.region_count * sizeof *more);
+    if (store_count < checker->region_count) {
+        Store *more = realloc(stores, checker->region_count * sizeof *more);
         if (!more) return false;
-        memset(more + store_count, 0, (checker.region_count - store_count) * sizeof *more);
+        memset(more + store_count, 0, (checker->region_count - store_count) * sizeof *more);
         stores = more;
-        store_count = checker.region_count;
+        store_count = checker->region_count;
     }
-    for (size_t i = 0; i < checker.region_count; i++) changed(&checker.regions[i]);
+    for (size_t i = 0; i < checker->region_count; i++) changed(&checker->regions[i]);
     for (Store *store = stores;; store++) {
         Region *largest = NULL;
-        for (size_t i = 0; i < checker.region_count; i++) {
-            Region *each = &checker.regions[i];
+        for (size_t i = 0; i < checker->region_count; i++) {
+            Region *each = &checker->regions[i];
             if (each->store || each->read_only) continue;
             if (!largest || cells_of(each) > cells_of(largest)) largest = each;
         }
@@ -65,6 +65,7 @@ bool open_regions(void) {
 
 void free_store(Store *store) {
     for (int plane = 0; plane < PLANES; plane++) free(store->planes[plane]);
+    free(store->copy);
     *store = (Store){0};
 }
 
@@ -73,9 +74,10 @@ void free_stores(void) {
 }
 
 Region *region_at(uintptr_t address) {
-    if (address - checker.shared.start < checker.shared.size + CHECK_MARGIN) return &checker.shared;
-    for (size_t low = 0, high = checker.region_count; low < high;) {
-        Region *region = &checker.regions[(low + high) / 2];
+    if (address - checker->shared.start < checker->shared.size + CHECK_MARGIN)
+        return &checker->shared;
+    for (size_t low = 0, high = checker->region_count; low < high;) {
+        Region *region = &checker->regions[(low + high) / 2];
         if (address < region->start)
             high = (low + high) / 2;
         else if (address - region->start >= region->size)
@@ -87,7 +89,10 @@ Region *region_at(uintptr_t address) {
 }
 
 void use_plane(Region *region, int plane) {
-    if (!provide(region, plane, cells_of(region), 0)) stop_for_memory();
+    lock_stores();
+    bool provided = provide(region, plane, cells_of(region), 0);
+    unlock_stores();
+    if (!provided) stop_for_memory();
     changed(region);
 }
 

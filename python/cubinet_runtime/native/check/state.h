@@ -1,8 +1,9 @@
-/* The checker. Checked code tells it of each access, and the scheduler of each synchronisation.
+/* The checker-> Checked code tells it of each access, and the scheduler of each synchronisation.
  *
- * A checked launch runs on one core, and holds host.c's lock, which guards `checker`.
+ * Checked launches run one at a time, under host.c's lock. Each core of one has its own `checker`.
  *
  *   host.c      starts a launch, and gives a finding to Python, which words it
+ *   trials.c    tries a launch on all cores, and takes it back if its blocks meet
  *   blocks.c    follows the scheduler: barriers, warp operations, and threads that miss them
  *   fences.c    what threads learn of each other through fences and atomics
  *   clocks.c    the sets in which they keep that
@@ -112,7 +113,14 @@ typedef struct {
 typedef struct {
     Stamp *planes[PLANES];
     size_t capacity[PLANES];
+    unsigned char *copy; /* of the bytes that a trial may change */
+    size_t copy_size;
 } Store;
+
+/* On trial, a worker has two marks for each cell, in pages that it makes as it comes to them.
+ * A read has seen the cell, and an atomic whose result is dropped has only changed it. */
+enum { SEEN_CELL = 1, CHANGED = 2, STORED = SEEN_CELL | CHANGED };
+enum { MARKS_PER_WORD = 32, PAGE_CELLS = 1024 };
 
 /* A block's shared memory, or the bytes that some overlapping arguments span. */
 typedef struct {
@@ -125,6 +133,7 @@ typedef struct {
     bool read_only, shared;
     Stamp *planes[PLANES];  /* of `store`, those that are in use */
     unsigned char *written; /* a byte for each of a `device_array`; NULL if all have been */
+    uint64_t **marks;       /* by page; NULL unless a trial may write here */
     Store *store;
 } Region;
 
@@ -160,7 +169,8 @@ typedef struct {
 enum { RECENT = 512, MAX_AXES = 64, MAX_SHARED_ARRAYS = 256 };
 
 typedef struct {
-    Stamp stamp; /* the running thread's, with no site */
+    Region *recent[RECENT]; /* by site */
+    Stamp stamp;            /* the running thread's, with no site */
     Stamp thread_mask, block_mask;
     Stamp grid_floor, block_floor; /* lower stamps are from before the last barrier of each */
     Stamp warp_mask, warp_floor;   /* and from before the last syncwarp of all its lanes */
@@ -168,6 +178,7 @@ typedef struct {
     bool knows_more;               /* and more than that syncwarp does */
     bool in_order;                 /* the next thread differs from this one only in its rank */
     bool lists_crowds[2];          /* by `Region.shared` */
+    bool on_trial;
     uint32_t crowd_count;
     Thread *thread;
     Block *block;
@@ -183,7 +194,8 @@ typedef struct {
     Finding finding, unwritten, race;
     unsigned axis_count, shared_count;
     uint64_t slot_count, idle_turns; /* turns of blocks, since any thread was not idle */
-    Region *recent[RECENT];          /* by site */
+    uint64_t busy;                   /* nanoseconds */
+    uintptr_t stack;                 /* the running thread's lies below this */
     /* The fields above are set anew for each launch. */
     int64_t axes[MAX_AXES][2]; /* of an index that is outside: its value and extent */
     struct {
@@ -192,55 +204,83 @@ typedef struct {
     jmp_buf escape;
 } Checker;
 
-extern Checker checker;
+/* Every access reads this pointer, and the usual model would make that a call. Only glibc keeps
+ * room for the quick one in a library that is loaded late. */
+#ifdef __GLIBC__
+#define PER_CORE _Thread_local __attribute__((tls_model("initial-exec")))
+#else
+#define PER_CORE _Thread_local
+#endif
+
+extern PER_CORE Checker *checker;
+extern Checker *leader; /* that of the launching thread, or of the one that leads in its place */
 
 #define LIKELY(condition) __builtin_expect(!!(condition), 1)
 
 static inline uint32_t rank_of(Stamp stamp) {
-    return (uint32_t)((stamp & checker.thread_mask & ~checker.block_mask) >> RANK_SHIFT);
+    return (uint32_t)((stamp & checker->thread_mask & ~checker->block_mask) >> RANK_SHIFT);
 }
 
 static inline uint64_t block_of(Stamp stamp) {
-    return (stamp & checker.block_mask) >> checker.block_shift;
+    return (stamp & checker->block_mask) >> checker->block_shift;
 }
 
 static inline bool is_of_block(Stamp stamp) {
-    return stamp && !((stamp ^ checker.stamp) & checker.block_mask);
+    return stamp && !((stamp ^ checker->stamp) & checker->block_mask);
 }
 
 /* Whether barriers alone put an access in the running thread's past, or it is its own. Shared
  * memory starts anew in each block. */
 static inline bool is_plainly_past(const Region *region, Stamp stamp) {
-    Stamp apart = stamp ^ checker.stamp;
-    if (stamp < checker.grid_floor || !(apart & checker.thread_mask)) return true;
-    return apart & checker.block_mask ? region->shared : stamp < checker.block_floor;
+    Stamp apart = stamp ^ checker->stamp;
+    if (stamp < checker->grid_floor || !(apart & checker->thread_mask)) return true;
+    return apart & checker->block_mask ? region->shared : stamp < checker->block_floor;
 }
 
 static inline bool is_past_in_warp(Stamp stamp) {
-    return stamp < checker.warp_floor && !((stamp ^ checker.stamp) & checker.warp_mask);
+    return stamp < checker->warp_floor && !((stamp ^ checker->stamp) & checker->warp_mask);
 }
 
 static inline bool is_farther(Stamp one, Stamp other, Stamp from) {
-    return ((one ^ from) & checker.thread_mask) >= ((other ^ from) & checker.thread_mask);
+    return ((one ^ from) & checker->thread_mask) >= ((other ^ from) & checker->thread_mask);
 }
 
 /* For a write that follows a cell's `last` write and its `read`, and may store the `same` value. */
 static inline Stamp stamp_of_write(Stamp last, Stamp read, uint64_t site, bool same) {
-    Stamp own = checker.stamp | site;
-    if (read < checker.block_floor || !is_of_block(read)) return own;
+    Stamp own = checker->stamp | site;
+    if (read < checker->block_floor || !is_of_block(read)) return own;
     if (!same) return own | OVERWROTE;
-    return last >= checker.block_floor && is_of_block(last) ? own | (last & OVERWROTE) : own;
+    return last >= checker->block_floor && is_of_block(last) ? own | (last & OVERWROTE) : own;
 }
 
 static inline uintptr_t address_of_cell(const Region *region, size_t cell) {
     return region->start + (cell << region->shift);
 }
 
-static inline uint32_t own_rank(void) { return rank_of(checker.stamp); }
+static inline uint32_t own_rank(void) { return rank_of(checker->stamp); }
 
 static inline bool is_meant(uint64_t site, unsigned flag) {
-    return checker.sites->flags[site] & flag;
+    return checker->sites->flags[site] & flag;
 }
+
+/* Before an access that takes a short way. False if it must go to mark_bytes instead. */
+static inline bool mark(const Region *region, size_t cell, uint64_t marks) {
+    if (LIKELY(!region->marks)) return true;
+    uint64_t *page = region->marks[cell / PAGE_CELLS];
+    if (!LIKELY(page)) return false;
+    page[cell % PAGE_CELLS / MARKS_PER_WORD] |= marks << cell % MARKS_PER_WORD * 2;
+    return true;
+}
+
+/* trials.c. One that fails, or needs cells, has been taken back. The second has set smaller ones in
+ * the regions, with which it may yet stand. */
+typedef enum { TRIAL_STANDS, TRIAL_FAILS, TRIAL_NEEDS_CELLS, TRIAL_INTERRUPTED } Verdict;
+Verdict run_trial(const cubinet_cpu_kernel *kernel, const cubinet_cpu_launch *run);
+void mark_bytes(const Region *region, uint64_t offset, uint64_t size, unsigned marks);
+_Noreturn void give_up(void);
+void lock_stores(void);
+void unlock_stores(void);
+uint64_t nanoseconds(void);
 
 /* blocks.c */
 void take_time(uint64_t time); /* the running block has reached it */

@@ -4,6 +4,8 @@
 #include <stdint.h>
 #include <stdlib.h>
 
+#include "checks.h"
+
 /* Strides with which `shape` views the same elements in the same order. Returns 0 if none exist. */
 int64_t cubinet_cpu_reshape(int64_t old_ndim, const int64_t *old_shape, const int64_t *old_strides,
                             int64_t ndim, const int64_t *shape, int64_t *strides, int64_t itemsize,
@@ -37,7 +39,10 @@ int64_t cubinet_cpu_reshape(int64_t old_ndim, const int64_t *old_shape, const in
 }
 
 /* Scratch space, as for assigning one slice to another that may overlap it. */
-void *cubinet_cpu_malloc(int64_t size) { return malloc((size_t)size); }
+void *cubinet_cpu_malloc(int64_t size) {
+    if (CHECKING) check_needs_order();
+    return malloc((size_t)size);
+}
 
 void cubinet_cpu_free(void *memory) { free(memory); }
 
@@ -48,6 +53,7 @@ typedef struct {
 } allocation;
 
 allocation *cubinet_cpu_allocate(int64_t size, int64_t alignment) {
+    if (CHECKING) check_needs_order();
     allocation *made = size < 0 ? NULL : malloc(sizeof *made + (size_t)size + (size_t)alignment);
     if (made == NULL) return NULL;
     char *start = (char *)(made + 1);

@@ -22,6 +22,16 @@ struct Launch;
 cubinet_cpu_status check_run(struct Launch *launch, const cubinet_cpu_launch *run,
                              cubinet_cpu_fault *fault);
 
+/* Whether other cores may help. check/trials.c explains. */
+bool check_is_on_trial(void);
+
+/* Around a thread's share of the blocks. It must take none if it cannot join, but a leader can. */
+bool check_join(bool leads);
+void check_leave(bool leads);
+
+/* From a kernel, before what a trial could not take back. It does not return during one. */
+void check_needs_order(void);
+
 bool check_slot_new(cpu_slot *slot); /* false if memory is short */
 void check_slot_free(cpu_slot *slot);
 void check_slot_start(cpu_slot *slot, uint64_t position);

@@ -31,6 +31,7 @@ extern const cubinet_cpu_kernel *const cubinet_cpu_kernels[] OPTIONAL;
 extern const unsigned cubinet_cpu_kernel_count OPTIONAL;
 
 typedef struct {
+    void (*work)(void *run, bool leads); /* each thread's share of a sweep */
     const cubinet_cpu_kernel *kernel;
     const cubinet_cpu_launch *launch;
     cubinet_cpu_fault *fault;
@@ -165,10 +166,21 @@ static bool claim(grid *run, uint64_t *position, uint64_t *end) {
     return *position < *end && !run->stopped;
 }
 
+static void work_with_checks(void *context, bool leads) {
+    grid *run = context;
+    if ((!leads && run->unclaimed >= run->blocks) || !check_join(leads)) return;
+    run->work(run, leads);
+    check_leave(leads);
+}
+
 static void sweep(grid *run, void (*work)(void *run, bool leads)) {
     run->unclaimed = 0;
     cpu_job job = {.work = work, .poll = poll_launcher, .context = run, .wanted = run->blocks - 1};
-    if (CHECKING) job.wanted = 0;
+    if (CHECKING) {
+        run->work = work;
+        job.work = work_with_checks;
+        if (!check_is_on_trial()) job.wanted = 0;
+    }
     if (cpu_pool_run(&job)) return;
     cpu_slot_free(run->first);
     run->starved = run->stopped = true;

@@ -11,6 +11,8 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "checks.h"
+
 static atomic_bool printed;
 
 typedef union {
@@ -46,6 +48,7 @@ static void print_one(FILE *line, const char *directive, const unsigned char *va
 }
 
 int64_t cubinet_cpu_vprintf(const char *format, const unsigned char *values) {
+    if (CHECKING) check_needs_order();
     size_t offset = 0, size;
     char *text;
     /* One write keeps a line whole among threads, and among processes if stdout has no buffer. */

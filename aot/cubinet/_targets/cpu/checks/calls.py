@@ -23,6 +23,7 @@ from .helpers import CHECK
 from .sites import MARKS, Sites, is_fence, marked
 
 _CALLER = '%":caller"'
+_OWN = '%":checker"'
 _COPIES = 1  # of `Kind` in accesses.c
 _LOCAL_HEADER = 32  # bytes of a `Local` in state.h
 _ALIGNMENT = 16  # for arrays, so that a finding does not depend on where they happen to lie
@@ -81,9 +82,9 @@ class _Rewriter:
             for at, frame, use in marked(block):
                 self._rewrite(at, frame, use)
             function.blocks[label] = self._out
-        first = list(self._variables)
+        first = [*self._variables, f"{_OWN} = call ptr {CHECK}own()"]
         if function.name == KERNEL:
-            first.append(f"call void {CHECK}begin(ptr @cubinet.sites)")
+            first.append(f"call void {CHECK}begin(ptr {_OWN}, ptr @cubinet.sites)")
         else:
             function.parameters.insert(0, Value("i64", _CALLER))
         if self._has_locals:
@@ -207,7 +208,7 @@ class _Rewriter:
             self._emit(
                 f"{bits} = bitcast {value} to i{8 * size}",
                 f"{wide} = {'zext' if size == 4 else 'bitcast'} i{8 * size} {bits} to i64",
-                f"call void {CHECK}write{size}({place}, i64 {wide})",
+                f"call void {CHECK}write{size}({place}, i64 {wide}, ptr {_OWN})",
             )
             return
         if value.type not in self._scratch:

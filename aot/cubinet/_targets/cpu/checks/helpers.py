@@ -6,14 +6,14 @@ _RECENT, _FREE_WORDS = 512, 40  # of `Checker` and `Region` in native/check/stat
 
 DECLARATIONS = f"""
 declare i64 @llvm.fshr.i64(i64, i64, i64)
-declare void {CHECK}begin(ptr)
+declare void {CHECK}begin(ptr, ptr)
 declare void {CHECK}read(ptr, i64, i64, i64)
 declare void {CHECK}write(ptr, i64, i64, i64, ptr)
-declare ptr {CHECK}recent() nounwind willreturn speculatable memory(none)
-declare void {CHECK}read4(ptr, i64)
-declare void {CHECK}read8(ptr, i64)
-declare void {CHECK}write4(ptr, i64, i64)
-declare void {CHECK}write8(ptr, i64, i64)
+declare ptr {CHECK}own() nounwind willreturn speculatable memory(none)
+declare void {CHECK}read4(ptr, i64, ptr, ptr)
+declare void {CHECK}read8(ptr, i64, ptr, ptr)
+declare void {CHECK}write4(ptr, i64, i64, ptr)
+declare void {CHECK}write8(ptr, i64, i64, ptr)
 declare void {CHECK}move(ptr, i64, i64, i64, ptr)
 declare void {CHECK}access(ptr, i64, i64, i64, i64)
 declare void {CHECK}poll(ptr)
@@ -35,9 +35,9 @@ def read(size: int) -> str:
     return f"""
 define internal void {READ}{size}(ptr %address, i64 %site) {{
 first:
-  %recent = call ptr {CHECK}recent()
+  %own = call ptr {CHECK}own()
   %number = and i64 %site, {_RECENT - 1}
-  %entry = getelementptr ptr, ptr %recent, i64 %number
+  %entry = getelementptr ptr, ptr %own, i64 %number
   %region = load ptr, ptr %entry
   %start = load i64, ptr %region
   %field = getelementptr i8, ptr %region, i64 {_FREE_WORDS + 2 * (size - 4)}
@@ -48,7 +48,7 @@ first:
   %free = icmp ult i64 %word, %count
   br i1 %free, label %done, label %examine
 examine:
-  call void {CHECK}read{size}(ptr %address, i64 %site)
+  call void {CHECK}read{size}(ptr %address, i64 %site, ptr %region, ptr %own)
   br label %done
 done:
   ret void
