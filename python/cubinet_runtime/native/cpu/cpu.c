@@ -168,9 +168,10 @@ static bool claim(grid *run, uint64_t *position, uint64_t *end) {
 
 static void work_with_checks(void *context, bool leads) {
     grid *run = context;
-    if ((!leads && run->unclaimed >= run->blocks) || !check_join(leads)) return;
-    run->work(run, leads);
-    check_leave(leads);
+    if (CHECKING && (leads || run->unclaimed < run->blocks) && check_join(leads)) {
+        run->work(run, leads);
+        check_leave(leads);
+    }
 }
 
 static void sweep(grid *run, void (*work)(void *run, bool leads)) {
