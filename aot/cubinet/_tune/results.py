@@ -23,13 +23,14 @@ def entries_of(reports: Iterable[Report], items: Sequence[Item]) -> list[Entry]:
             shapes.setdefault(_identity(timing), []).append(timing)
     # Where a module has one kernel under two names, one entry serves both.
     firsts = {(item.module, item.code): item for item in reversed(items)}
-    return [
-        Entry(item.module, item.kernel, item.signature, built, gpu, code, *measured)
-        for (code, built, gpu), shapes in groups.items()
-        for measured in [(Choice(), list(map(_pooled, shapes.values())), __version__)]
-        for item in firsts.values()
-        if item.code == code
-    ]
+    entries = []
+    for (code, built, gpu), shapes in groups.items():
+        timings = list(map(_pooled, shapes.values()))
+        for item in firsts.values():
+            if item.code == code:
+                names = item.module, item.kernel, item.signature
+                entries.append(Entry(*names, built, gpu, code, Choice(), timings, __version__))
+    return entries
 
 
 def merge(

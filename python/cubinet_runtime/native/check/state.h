@@ -1,4 +1,4 @@
-/* The checker-> Checked code tells it of each access, and the scheduler of each synchronisation.
+/* The checker. Checked code tells it of each access, and the scheduler of each synchronisation.
  *
  * Checked launches run one at a time, under host.c's lock. Each core of one has its own `checker`.
  *
