@@ -24,8 +24,8 @@ JOBS = [sys.executable, jobs.__file__]
 TOOLS = "memcheck", "racecheck", "initcheck", "synccheck"
 USUAL_PLACE = "/usr/local/cuda/bin/compute-sanitizer"
 REPORTED = 86  # the sanitizer's exit status for a finding
-PATIENCE = 60  # seconds, after which a kernel counts as hung
-AT_ONCE = 8  # runs of the sanitizer, which spend most of their time compiling
+PATIENCE = 40  # seconds, after which a kernel counts as hung
+AT_ONCE = 16  # runs of the sanitizer, which spend most of their time compiling
 
 
 def plant(folder):
@@ -75,13 +75,14 @@ def compare(program, cases):
     if verdict != "-":
         sys.exit(f"compute-sanitizer cannot run a sound kernel here:\n{output}")
 
-    def verdicts(case):
-        results = [sanitize(program, tool, *case) for tool in TOOLS]
-        print(*(text for verdict, text in results if verdict == "fails"), end="", file=sys.stderr)
-        return [verdict for verdict, _ in results]
+    def verdict_of(tool, case):
+        verdict, text = sanitize(program, tool, *case)
+        print(text * (verdict == "fails"), end="", file=sys.stderr)
+        return verdict
 
     with ThreadPoolExecutor(min(AT_ONCE, len(os.sched_getaffinity(0)))) as pool:
-        return list(pool.map(verdicts, cases))
+        futures = [[pool.submit(verdict_of, tool, case) for tool in TOOLS] for case in cases]
+    return [[each.result() for each in row] for row in futures]
 
 
 def main():

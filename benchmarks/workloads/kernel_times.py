@@ -1,7 +1,8 @@
-"""Time each kernel of one of programs.py: cubinet run -- python kernel_times.py NAME OUT.
+"""Time kernels of one of kernel_jobs.py: cubinet run -- python kernel_times.py NAME OUT K N.
 
 It watches the library's own launches, and times the largest of each kernel as `cubinet tune` would:
-on copies, with every variant checked against the general one.
+on copies, with every variant checked against the general one. It takes every Nth kernel from the
+Kth on, so that several processes can compile side by side. They take turns on the GPU.
 """
 
 import collections
@@ -16,9 +17,9 @@ from types import SimpleNamespace
 
 import checked
 import numpy as np
+from kernel_jobs import JOBS
 from numba import cuda
 from numba.cuda import dispatcher as numba_dispatcher
-from programs import PROGRAMS
 
 from cubinet._model import sightings, tuning_choices
 from cubinet._run import observers
@@ -76,7 +77,7 @@ def with_seen_values(spec, kernel, launch):
     )
 
 
-def measure(folder, dispatcher, types, spec, launch):
+def measure(folder, turn, dispatcher, types, spec, launch):
     with devices.device_of(launch) as device:
         known = catalogue.Catalogue.create(folder, {"library": [spec]}, {}, [device.architecture])
         trial = known.trial(known.items[0], device.architecture, mapped=True)
@@ -84,24 +85,25 @@ def measure(folder, dispatcher, types, spec, launch):
             raise Untimed(trial.refusal)
         contenders = Contenders(trial)
         copies = Copies(launch, contenders.default.types, device, contenders.sums)
-        field = contenders.field_for(launch, copies, device)
-        timing = contest.timing_of(launch, field, copies, device, folder)
-        tuned = tuning_choices.winner(tuning_choices.decide([timing]), timing)
-        # A second race, since the winner of the first has also been lucky.
-        runs = {name: field.runs[name] for name in (field.default, tuned)}
-        baseline = "general" if ON_CPU else "JIT"
-        runs[baseline] = (
-            field.runs[baseline] if ON_CPU else by_the_jit(dispatcher, types, launch, copies)
-        )
-        times, _ = contest.race(runs, copies, device if ON_CPU else Stalled(device))
+        theirs = None if ON_CPU else by_the_jit(dispatcher, types, launch, copies)
+        with catalogue.locked(turn):
+            field = contenders.field_for(launch, copies, device)
+            timing = contest.timing_of(launch, field, copies, device, folder)
+            tuned = tuning_choices.winner(tuning_choices.decide([timing]), timing)
+            # A second race, since the winner of the first has also been lucky.
+            runs = {name: field.runs[name] for name in (field.default, field.unmapped[0], tuned)}
+            runs["baseline"] = theirs or field.runs["general"]
+            times, _ = contest.race(runs, copies, device if ON_CPU else Stalled(device))
     shape = " / ".join("x".join(map(str, sizes)) for sizes in (launch.grid, launch.block))
-    row = {"baseline": times[baseline], "cubinet": times[field.default], "tuned": times[tuned]}
+    row = {"baseline": times["baseline"], "cubinet": times[field.default], "tuned": times[tuned]}
+    row |= {"unmapped": times[field.unmapped[0]], "contenders": timing.microseconds}
     variant = field.default if tuned == field.default else f"{field.default} -> {tuned}"
     return row | {"launch": shape, "variant": variant}
 
 
 def main():
-    name, out = sys.argv[1:]
+    name, out, share, shares = sys.argv[1], Path(sys.argv[2]), *map(int, sys.argv[3:])
+    turn = out.with_name("gpu.lock")
     checked.prepare(name, on_cpu=ON_CPU)
     rows, sizes, counts = {}, {}, collections.Counter()
 
@@ -109,26 +111,30 @@ def main():
         launch = Launch(*details)
         key = spec.signatures[launch.signature].program.fingerprint  # it may be made many times
         counts[key] += 1
+        with catalogue.locked(turn):  # this launch must not disturb another process's race
+            if list(counts).index(key) % shares != share:
+                return
         again = counts[key] == 3 and launch.threads >= sizes[key]  # the first may do less
         if again or launch.threads >= 2 * sizes.get(key, 0):
             sizes[key], rows[key] = launch.threads, {"kernel": spec.name}
             own = with_seen_values(spec, kernel, launch)
             try:
-                rows[key] |= measure(folder, dispatcher, types[launch.signature], own, launch)
+                rows[key] |= measure(folder, turn, dispatcher, types[launch.signature], own, launch)
             except Untimed as error:
                 rows[key]["problem"] = str(error)
             except Exception as error:  # the library's other kernels can still be timed
                 rows[key]["problem"] = f"that failed with {error!r}"
+            out.write_text(json.dumps(list(rows.values())))
 
     def made(dispatcher, types, spec, kernel):
         kernel._watch(functools.partial(launching, dispatcher, types, spec))
 
     observers.add_for_kernels(made)
+    out.write_text("[]")
     np.random.seed(0)
     with tempfile.TemporaryDirectory() as scratch:
         folder = Path(scratch)
-        PROGRAMS[name](small=ON_CPU, large=not ON_CPU)[0]()
-    Path(out).write_text(json.dumps(list(rows.values())))
+        JOBS[name]()
 
 
 if __name__ == "__main__":

@@ -16,16 +16,17 @@ def fbpic(small=False, large=False):
     from fbpic.main import Simulation
     from scipy.constants import c, e, m_e
 
-    cells, length, radius = 64 if small else 4096 if large else 512, 40e-6, 20e-6
+    cells, length, radius = 64 if small else 2048 if large else 512, 40e-6, 20e-6
+    rings = 256 if large else 48
     simulation = Simulation(
-        cells, length, 48, radius, 2, length / cells / c, use_cuda=True, verbose_level=0
+        cells, length, rings, radius, 2, length / cells / c, use_cuda=True, verbose_level=0
     )
     assert simulation.use_cuda
     simulation.add_new_species(q=-e, m=m_e, n=4e24, p_nz=2, p_nr=2, p_nt=4, p_rmax=0.9 * radius)
     add_laser_pulse(simulation, GaussianLaser(a0=1.5, waist=5e-6, tau=16e-15, z0=15e-6))
 
     def work():
-        simulation.step(3 if small else 50, show_progress=False)
+        simulation.step(3 if small else 6 if large else 50, show_progress=False)
         return simulation.fld.interp[0].Ez.real.copy()
 
     return work, 1e-8
