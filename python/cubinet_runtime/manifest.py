@@ -78,12 +78,14 @@ class Condition(TypedDict):
     multiple    the same is a multiple of `value`, which is a power of two
     at_least    the same is `value` or more, or negative
     busy        the launch has `value` threads or more for each multiprocessor; has no `place`
+    crowded     the launch has `value` threads or more for each element of the array
     small_grid  blocks times threads is below 2**30 on each axis; has no `place`
     mapped      the real launch of the variant's `mapping` is within the limits; has no `place`
     fills       with `mapped`: at least `value` threads are asked for each of the GPU's
                 multiprocessors, and they take up three quarters of the real blocks or more
-    warp_shape  with `mapped`: the asked block has under 64 threads, or bit 6 * a + b of `value` is
-                set, where its warps are 2**a threads wide in x and 2**b in y, rounded down
+    warp_shape  with `mapped`: the asked block has under 32 threads, or bit 6 * a + b of `value` is
+                set, where its warps are 2**a threads wide in x and 2**b in y, or bit 31 + c, where
+                it has 2**c threads; all three are rounded down
 
     An optional that is None meets every condition. A kind that a reader does not know never holds,
     so one that knows no mappings never launches such a variant.
@@ -91,7 +93,7 @@ class Condition(TypedDict):
 
     kind: Literal[
         "disjoint", "small", "aligned", "contiguous", "equals", "multiple", "small_grid", "mapped",
-        "fills", "warp_shape", "at_least", "busy",
+        "fills", "warp_shape", "at_least", "busy", "crowded",
     ]  # fmt: skip
     place: NotRequired[Place]
     bytes: NotRequired[int]

@@ -12,6 +12,7 @@ _CONDITIONS = {
     "multiple": "{} is a multiple of {value}",
     "at_least": "{} is at least {value}",
     "busy": "the launch has at least {value} threads for each multiprocessor",
+    "crowded": "the launch has at least {value} threads for each element of {}",
     "small_grid": "the grid is small enough for 32-bit indices",
     "mapped": "its own blocks can cover the threads that were asked for",
     "fills": "the launch has at least {value} threads for each multiprocessor, and no short axis",

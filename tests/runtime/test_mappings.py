@@ -120,10 +120,19 @@ def test_a_launch_must_fill_the_gpu_and_the_real_blocks(kernels, standin, imitat
     assert taken(kernel, standin, imitate, asked)[1:] == [True, True, False, False]
 
 
+@pytest.mark.parametrize(
+    "condition", [{"kind": "busy", "value": 3}, {"kind": "crowded", "place": [1], "value": 66}]
+)
+def test_a_condition_may_count_the_threads(kernels, standin, imitate, condition):
+    kernel = visit_with(kernels, mapped(kernels, SWAPPED, conditions=[condition]))
+    assert taken(kernel, standin, imitate, [(5, 79), (6, 66), ((2, 3), (6, 11))]) == [0, 1, 1]
+
+
 def test_a_block_that_is_good_already_is_kept(kernels, standin, imitate):
-    conditions = [{"kind": "warp_shape", "value": 1 << 6 * 4 + 1 | 1 << 6 * 5}, {"kind": "mapped"}]
+    conditions = [{"kind": "warp_shape", "value": 1 << 6 * 4 + 1 | 1 << 6 * 5 | 1 << 36}]
+    conditions.append({"kind": "mapped"})
     kernel = visit_with(kernels, mapped(kernels, SWAPPED, conditions=conditions))
-    blocks = {(16, 16): True, (24, 8): True, (128, 1): True, (1, 32): True}
+    blocks = {(16, 16): True, (24, 8): True, (128, 1): True, (1, 32): True, (2, 8): True}
     blocks |= {(1, 128): False, (8, 8): False, (16, 1, 4): False}
     assert taken(kernel, standin, imitate, [(2, block) for block in blocks]) == [*blocks.values()]
 

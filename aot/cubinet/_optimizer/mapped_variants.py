@@ -13,8 +13,6 @@ from .arguments import arguments_of
 from .facts import Facts
 from .mapping import Choice, Obstacle, Rewriter, obstacles, strictest
 
-# A signature has one for each specialised variant, and three for all other launches.
-_FOR_A_CASE, _FOR_THE_REST = 1, 3
 _NO_GPU = ("cpu", "lto")
 
 
@@ -78,7 +76,7 @@ class Mapper:
                 raise Obstacle("it reaches memory that is not in its array arguments")
             arguments = arguments_of(base.code.function(entry), self.types, self.parameters)
             rewriter = Rewriter(base.code, entry, arguments, self.names)
-            choices = list(self._choices(rewriter, _FOR_THE_REST if rest else _FOR_A_CASE))
+            choices = list(self._choices(rewriter, few=not rest))
         except (Obstacle, RecursionError) as error:
             if rest:
                 self._refuse(error if isinstance(error, Obstacle) else Obstacle("it is very long"))
@@ -94,7 +92,7 @@ class Mapper:
     def _refuse(self, obstacle: Obstacle) -> None:
         self.notes.append(f"Its threads run as asked, because {obstacle}.")
 
-    def _choices(self, rewriter: Rewriter, most: int) -> Iterator[tuple[Choice, list[str] | None]]:
+    def _choices(self, rewriter: Rewriter, few: bool) -> Iterator[tuple[Choice, list[str] | None]]:
         """Each with the architectures that asked for it, or None if it is the model's."""
         asked: list[tuple[Choice, list[str]]] = []
         for architecture, given in self.wishes.mappings:
@@ -111,7 +109,7 @@ class Mapper:
         if self.wishes.forced:
             yield from ((choice, None) for choice in rewriter.forced())
         elif self.wishes.on_gpu:
-            yield from ((choice, None) for choice in rewriter.chosen()[:most])
+            yield from ((choice, None) for choice in rewriter.chosen(few=few))
 
     def _variant(
         self, base: Base, rewriter: Rewriter, name: str, choice: Choice, only: list[str] | None

@@ -4,6 +4,8 @@ from .._optimizer import resident_warps
 from .._targets import Compiled, Skipped
 from .images import Results, Unit
 
+_SPARE = 32  # bytes of local memory, which cost less than joining gains
+
 
 def vetted(results: Results) -> Results:
     """It adds a note to the signature for each image that it drops."""
@@ -24,7 +26,7 @@ def vetted(results: Results) -> Results:
         own, rival = made.image.get("resources"), next(filter(None, rivals), None)
         if not (own and rival):
             return ""
-        if own["spills"] > rival["spills"] or own["local"] > rival["local"]:
+        if max(own["spills"] - rival["spills"], own["local"] - rival["local"]) > _SPARE:
             return "it would keep values in local memory"
         least = (unit.variant.least_occupancy or 0) * resident_warps(rival["registers"])
         too_many = resident_warps(own["registers"]) < round(least)

@@ -182,3 +182,66 @@ def test_threads_that_may_depend_on_one_another_run_as_asked(tmp_path, monkeypat
         assert any(cause in note for note in signature(module, f"k{number}")["notes"]), cause
     for number, line in enumerate(INDEPENDENT, len(LEFT_ALONE)):
         assert mapped(module, f"k{number}"), line
+
+
+HABITS = """
+@cuda.jit(device=True)
+def spread(window):
+    total = 0.0
+    for p in range(3):
+        for q in range(3):
+            if p != 1 or q != 1:
+                total += abs(window[p, q] - window[1, 1])
+    return total
+
+@cuda.jit("(f8[:, ::1], f8[:, ::1])")
+def windows(a, out):
+    i, j = cuda.grid(2)
+    if 0 < i < out.shape[0] - 1 and 0 < j < out.shape[1] - 1:
+        out[i, j] = spread(a[i - 1 : i + 2, j - 1 : j + 2])
+
+@cuda.jit("(f8[::1], f8[::1], f8[::1])")
+def triad(x, y, out):
+    i = cuda.grid(1)
+    if i < out.size:
+        out[i] = x[i] + 3.0 * y[i]
+
+@cuda.jit("(i4[::1], f4[::1], f4[::1], f4[::1])")
+def binned(bins, x, sums, total):
+    i = cuda.grid(1)
+    cuda.atomic.add(sums, bins[i], x[i])
+
+@cuda.jit("(i4[::1], f4[::1], f4[::1], f4[::1])")
+def binned_and_summed(bins, x, sums, total):
+    i = cuda.grid(1)
+    cuda.atomic.add(sums, bins[i], x[i])
+    cuda.atomic.add(total, 0, x[i])
+"""
+
+
+@pytest.fixture(scope="module")
+def habits(tmp_path_factory):
+    return compile_source(HABITS, tmp_path_factory.mktemp("habits"), "compute_90")
+
+
+def places(variant, kind):
+    return [each["place"] for each in variant["conditions"] if each["kind"] == kind]
+
+
+def test_a_slice_gets_known_strides_so_its_warps_are_turned(habits):
+    variant = mapped(habits, "windows")[-1]
+    assert variant["mapping"]["axes"] == [1, 0, 2] and takes(variant, 16, 2)
+    assert places(variant, "contiguous") == [[0]]  # the other array is never sliced
+
+
+def test_a_kernel_at_the_limit_of_memory_is_remapped_only_from_small_blocks(habits):
+    (variant,) = mapped(habits, "triad")
+    assert variant["mapping"]["work"] == [1, 1, 1]
+    assert value(variant, "warp_shape") >> 36 & 1 and not takes(variant, 32, 1)
+
+
+def test_scattered_atomics_are_combined_only_where_many_threads_share_an_element(habits):
+    for name, crowded in ("binned", [[2]]), ("binned_and_summed", []):
+        variants = {each["name"]: each for each in signature(habits, name)["variants"]}
+        assert places(variants["combined"], "crowded") == crowded
+        assert all(places(variants[n], "crowded") == crowded for n in variants if "combined" in n)

@@ -69,6 +69,9 @@ class Body:
             self._followers[first] = cfg.reachable(self.users, [first])
         return second in self._followers[first]
 
+    def is_in_loop(self, label: str) -> bool:
+        return any(label in loop.blocks for loop in self.loops)
+
     def strides_by_grid(self, loop: cfg.Loop) -> bool:
         test = self.function.blocks[loop.header][-1].operands[0].name
         return any(self.leads_to(name, test) for name in GRID)

@@ -15,7 +15,8 @@ from .costs import SCENARIOS, WARP, Model, resident_warps
 from .layout import Layout
 from .rounding import Rounding
 
-_CLEARLY, _SURELY = 1.15, 1.05  # the least gain in the mean of the scenarios, and in each
+_CLEARLY = 1.12  # the least gain in the mean of the scenarios
+_SURELY, _HARMLESSLY = 1.05, 0.99  # and in each: if the warps are turned, and if they are not
 _MOST_CANDIDATES = 8
 _FEWEST_WARPS = 16  # resident in a multiprocessor
 _LONGEST = 12_000  # instructions of joined code
@@ -31,6 +32,7 @@ _USUAL: dict[int, list[tuple[int, ...]]] = {
     2: [(16, 16), (32, 8)],
     3: [(8, 8, 4), (32, 4, 2)],
 }
+_SMALL: dict[int, list[tuple[int, ...]]] = {1: [(32,)], 2: [(8, 4)], 3: [(4, 4, 2)]}  # and seldom
 _BUSY, _FULL = 384, 2048  # real threads for each multiprocessor
 _MUCH = 1.5
 
@@ -54,8 +56,10 @@ class Chooser:
         best: dict[object, tuple[float, Layout]] = {}
         for layout in self._layouts():
             # Of two that are about as fast, the simpler is the safer.
-            score = _mean(self.model.times(layout)) * (1 + 0.02 * math.log2(layout.factor))
-            score *= 1.08 if layout.factor > 16 else 1  # only very large launches can use it
+            score = _mean(self.model.times(layout)) * (1 + 0.02 * math.log2(max(4, layout.factor)))
+            score /= 1 if layout.joined else 1.02
+            score *= 1.1 if layout.factor > 4 and not layout.wide else 1  # registers may run out
+            score *= 1.2 if layout.factor > 16 else 1  # few warps fit, and only very large launches
             score *= 1.1 if layout.wide and len(self.body.axes) > 1 else 1  # only some rows
             key = layout.order[0], layout.work, layout.wide
             if key not in best or score < 0.99 * best[key][0]:
@@ -68,12 +72,16 @@ class Chooser:
 
     def choices(self) -> list[Choice]:
         """The best layout, and after it those for the launches that fail its conditions."""
-        found = [choice for each in self.candidates if (choice := self._judged(each))]
+        count = len(self.body.axes)
+        judged = (self._judged(each, _USUAL[count], _CLEARLY) for each in self.candidates)
+        if not (found := [choice for choice in judged if choice]):  # small blocks start too slowly
+            plain = next(each for each in self.candidates if not each.joined)
+            return list(filter(None, [self._judged(plain, _SMALL[count], _MUCH)]))
         chosen = found[:1]
         # In one dimension, an array that is not aligned is too rare to deserve a variant.
-        if chosen and chosen[0].layout.wide and len(self.body.axes) > 1:
+        if chosen[0].layout.wide and count > 1:
             chosen += [each for each in found if not each.layout.wide][:1]
-        if chosen and chosen[-1].layout.joined:
+        if chosen[-1].layout.joined:
             chosen += [each for each in found if not each.layout.joined][:1]
         return chosen
 
@@ -116,27 +124,27 @@ class Chooser:
                     if registers <= joining.MOST_REGISTERS or work == (1,):
                         yield from layouts
 
-    def _judged(self, layout: Layout) -> Choice | None:
-        """With the conditions under which it clearly gains, if it does for a usual block."""
+    def _judged(self, layout: Layout, usual: list[tuple[int, ...]], gain: float) -> Choice | None:
+        """With the conditions under which it gains that much, if it does for a usual block."""
         axes, own = self.body.axes, self.model.times(layout)
         order = (*axes, *(axis for axis in range(3) if axis not in axes))
-        usual = [self.model.times(_layout(order, block)) for block in _USUAL[len(axes)]]
-        if not (beaten := [times for times in usual if _gains(times, own)]):
+        least_gain = _SURELY if layout.order[0] != axes[0] else _HARMLESSLY
+
+        def gains(before: list[float], after: list[float]) -> bool:
+            sure = all(old >= least_gain * new for old, new in zip(before, after, strict=True))
+            return sure and _mean(before) >= gain * _mean(after)
+
+        asked = [self.model.times(_layout(order, block)) for block in usual]
+        if not (beaten := [times for times in asked if gains(times, own)]):
             return None
-        shapes = {}  # the times of the asked blocks that it beats, by their bit in `warp_shape`
-        for x, y in itertools.product(range(6), repeat=2):
-            block = [2**x, 2**y, WARP >> (x + y)]
-            if x + y <= 5 and all(block[axis] == 1 for axis in range(3) if axis not in axes):
-                block[axes[-1]] *= 8
-                if _gains(times := self.model.times(Layout((0, 1, 2), tuple(block))), own):
-                    shapes[6 * x + y] = times
-        if not shapes:
+        every = {bit: self.model.times(each) for bit, each in _asked_blocks(axes, layout)}
+        if not (shapes := {bit: times for bit, times in every.items() if gains(times, own)}):
             return None
         closest = min(shapes.values(), key=_mean)
 
         def still_gains(warps: int) -> bool:
             times = self.model.times(layout, warps)
-            return _gains(min(beaten, key=_mean), times) and _mean(times) <= _mean(closest)
+            return gains(min(beaten, key=_mean), times) and _mean(times) <= _mean(closest)
 
         alone = replace(layout, work=(1, 1, 1), wide=False)
         warps, unmapped = (
@@ -145,14 +153,30 @@ class Chooser:
         )
         while warps > _FEWEST_WARPS and still_gains(warps - 4):
             warps -= 4
-        # Joining leaves fewer threads. Unless it gains much, they must still fill the GPU.
-        much = _mean(closest) >= _MUCH * _mean(own)
-        least = (warps * WARP * 3 // 4 if much else _FULL) if layout.joined else _BUSY
+        # Unless it gains much, its real threads must fill the GPU.
+        much = _mean(closest if layout.joined else max(beaten, key=_mean)) >= _MUCH * _mean(own)
+        least = (warps * WARP * 3 // 4 if layout.joined else _BUSY) if much else _FULL
+        # Those that part in a loop, as at the rim of a picture, finish long after the others.
+        forks = self.model.divergence(layout).forks.items()
+        if any(fork.kind == "agree" and self.body.is_in_loop(label) for label, fork in forks):
+            least = _FULL
         conditions: tuple[Condition, ...] = (
             {"kind": "fills", "value": max(least, _BUSY) * layout.factor},
             {"kind": "warp_shape", "value": sum(1 << bit for bit in shapes)},
         )
         return Choice(layout, conditions, round(warps / unmapped, 3))
+
+
+def _asked_blocks(axes: list[int], layout: Layout) -> Iterator[tuple[int, Layout]]:
+    """One for each bit of `warp_shape`. The small ones are taken to be as well shaped as `layout`."""
+    for x, y in itertools.product(range(6), repeat=2):
+        block = [2**x, 2**y, WARP >> (x + y)]
+        if x + y <= 5 and all(block[axis] == 1 for axis in range(3) if axis not in axes):
+            block[axes[-1]] *= 8
+            yield 6 * x + y, Layout((0, 1, 2), tuple(block))
+    for bit, threads in enumerate((WARP, 2 * WARP, 4 * WARP), 36):
+        width = min(threads, layout.block[layout.order[0]])
+        yield bit, _layout(layout.order, (width, threads // width))
 
 
 def _layout(
@@ -165,11 +189,6 @@ def _layout(
 
 def _mean(times: list[float]) -> float:
     return statistics.geometric_mean(times)
-
-
-def _gains(before: list[float], after: list[float]) -> bool:
-    sure = all(old >= _SURELY * new for old, new in zip(before, after, strict=True))
-    return sure and _mean(before) >= _CLEARLY * _mean(after)
 
 
 def _local_bytes(body: Body) -> int:

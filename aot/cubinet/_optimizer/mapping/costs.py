@@ -24,11 +24,14 @@ _ISSUE = 4  # instructions in a cycle
 _MEMORY_RATE, _CACHE_RATE = 16, 24  # bytes in a cycle, from device memory and the second level
 _MEMORY_LATENCY, _CACHE_LATENCY, _LIFE = 700, 250, 700  # cycles; the last starts and ends a warp
 _CACHE = 160_000  # bytes of the first level that hold rows from one round of a loop to the next
+_START = 165  # cycles between one block's start and the next
+_MOST_BLOCKS = 32  # resident in a multiprocessor
 _ATOMIC = 32  # cycles for a warp
 _UNROLLING = 4  # rounds of a loop whose loads are in flight together
 _SOFTNESS = 3
 _EXTENTS = {1: 2**20, 2: 2048, 3: 256}  # typical of a launch with that many axes
 _FREE = ("phi", "alloca", "bitcast", "sext", "zext", "trunc", "extractvalue", "insertvalue", "ret")
+_CONVERSIONS = ("fpext", "fptrunc", "sitofp", "uitofp", "fptosi", "fptoui")
 _QUICK_CALLS = (
     "fabs",
     "min",
@@ -50,9 +53,10 @@ class Scenario:
 
     rounds: int  # of a loop
     line_cost: float  # cycles for each cache line of an access: 1 if rows are 2**n bytes apart
+    scatter: float  # elements between the indices that neighbours read from memory: 1 if sorted
 
 
-SCENARIOS = Scenario(4, 0.25), Scenario(64, 0.25), Scenario(64, 1.0)
+SCENARIOS = Scenario(4, 1.0, 1), Scenario(64, 0.5, 1e7), Scenario(64, 1.0, 1e7)
 
 
 @dataclass(frozen=True)
@@ -82,7 +86,7 @@ def resident_warps(registers: int) -> int:
 class Model:
     def __init__(self, body: Body) -> None:
         self._body = body
-        self._profiles = {each.rounds: Profile(body, each.rounds) for each in SCENARIOS}
+        self._profiles = {n.rounds: Profile(body, n.rounds, n.scatter) for n in SCENARIOS}
         self._divergences: dict[frozenset[int], Divergence] = {}
         self._demands: dict[object, Demand] = {}
         self._merged: dict[object, list[tuple[Access, int]]] = {}
@@ -125,13 +129,14 @@ class Model:
 
     def _time(self, layout: Layout, scenario: Scenario, warps: float | None) -> float:
         demand, profile = self.demand(layout, scenario), self._profiles[scenario.rounds]
-        warps = warps or resident_warps(demand.registers)
+        in_block = math.prod(layout.block) / WARP
+        warps = warps or min(resident_warps(demand.registers), _MOST_BLOCKS * in_block)
         warp, room = [1, 1, 1], WARP
         for axis in layout.order:
             warp[axis] = min(room, layout.block[axis])
             room //= warp[axis]
 
-        first_level = second_level = memory = 0.0
+        first_level = second_level = 0.0
         for request in demand.requests:
             slopes = self._slopes[scenario.rounds, id(request.access)]
             steps = ((slopes.get(THREAD[a], 0) * layout.thread_step(a), warp[a]) for a in range(3))
@@ -150,6 +155,7 @@ class Model:
             slopes = self._slopes[scenario.rounds, id(access)]
             streams[access.kind, access.roots, frozenset(slopes.items())] = access, slopes
         held = again = 0.0
+        fetched: dict[object, float] = {}  # loops over one neighbourhood fetch it only once
         for access, slopes in streams.values():
             moves = [(slopes.get(THREAD[axis], 0), tile[axis]) for axis in range(3)]
             if any(abs(slopes.get(n.header, 0)) < _SECTOR for n in profile.repeating(access)):
@@ -162,15 +168,17 @@ class Model:
             rows, span = _footprint(moves, access.size, _SECTOR)
             rows_per_warp = rows * WARP / math.prod(layout.block)
             second_level += rows_per_warp * max(span, _SECTOR) * (access.kind == "load")
-            memory += rows_per_warp * max(span, _BURST) * _streams(self._body, slopes)
+            if _streams(self._body, slopes):
+                place = access.kind, access.roots, *(slopes.get(name) for name in THREAD)
+                fetched[place] = max(fetched.get(place, 0), rows_per_warp * max(span, _BURST))
         second_level += again * max(0, 1 - _CACHE / (held or 1))
 
         needs = (
             demand.instructions / _ISSUE,
             first_level,
             second_level / _CACHE_RATE,
-            memory / _MEMORY_RATE,
-            demand.cycles / warps,
+            sum(fetched.values()) / _MEMORY_RATE,
+            max(demand.cycles / warps, _START / in_block),
         )
         time: float = sum(each**_SOFTNESS for each in needs) ** (1 / _SOFTNESS) / layout.factor
         if layout.joined:
@@ -269,7 +277,11 @@ def _demand(
             far = any(_streams(body, profile.slopes(each.access.address)) for each in loads)
             wait = _trips(profile, label) * (_MEMORY_LATENCY if far else _CACHE_LATENCY)
             often = max(each.count for each in loads)
-            overlap = min(often, _UNROLLING) if work < 64 and label not in serial else 1
+            overlap = (
+                min(often, _UNROLLING)
+                if work < 64 * (layout.factor if label in serial else 1)
+                else 1
+            )
             cycles += wait * often / overlap * (layout.factor if label in serial else 1)
 
         words = sum(max(1, each.size // 4) for each in loads) / (
@@ -324,6 +336,8 @@ def _weight(at: Instruction) -> float:
         return 0.5 * (len(at.operands) > 1)
     if at.opcode in folding.DIVISIONS:
         return 4 if at.operands[1].integer is not None else 20
+    if at.opcode in _CONVERSIONS and "double" in (at.type, at.operands[0].type):
+        return 8
     if at.opcode in ("fdiv", "frem"):
         return 10 * double
     if at.opcode == "call":

@@ -15,16 +15,18 @@ from .flattening import THREAD
 Slopes = dict[str, float]
 
 _LONG = 100_000  # stands for an extent, or any other number that is not known
-_SCATTERED = 1e7  # the slope of what comes from memory
 _KEEPS_SLOPE = ("urem", "srem", "and", "sext", "zext", "trunc")
 _CLAMPS = ("@llvm.smax.", "@llvm.smin.", "@llvm.umax.", "@llvm.umin.", "@__nv_min", "@__nv_max")
 
 
 class Profile:
-    """`rounds` stands for each loop's count that is not known, and for the rows that they walk."""
+    """`rounds` stands for each loop's count that is not known, and for the rows that they walk.
 
-    def __init__(self, body: Body, rounds: int) -> None:
-        self.body = body
+    `scatter` is the slope of an index that comes from memory.
+    """
+
+    def __init__(self, body: Body, rounds: int, scatter: float) -> None:
+        self.body, self._scatter = body, scatter
         self.rounds = {loop.header: self._rounds_of(loop) or rounds for loop in body.loops}
         self.blocks = self._usual_blocks()
         self._homes = {at.result: label for label, b in body.function.blocks.items() for at in b}
@@ -88,11 +90,11 @@ class Profile:
             found = {key: max((each.get(key, 0) for each in choices), key=abs) for key in keys}
             home = self._homes[at.result]
             return found | (
-                {home: _SCATTERED} if at.opcode == "phi" and home in self.rounds else {}
+                {home: self._scatter} if at.opcode == "phi" and home in self.rounds else {}
             )
         moving = [THREAD[axis] for axis in sorted(self.body.axes_of([at.result]))]
         moving += (loop.header for loop in self.loops_around(self._homes[at.result]))
-        return dict.fromkeys(moving, _SCATTERED)
+        return dict.fromkeys(moving, self._scatter)
 
     def _row_lengths(self, unknown: int) -> dict[str, int]:
         """The innermost extents of those arrays in whose rows no thread has a neighbour.

@@ -59,8 +59,12 @@ class Rewriter:
         """The legal mappings that are worth timing, with the model's favourite first."""
         return [layout.mapping for layout in self._chooser.candidates]
 
-    def chosen(self) -> list[Choice]:
-        return [] if self._body.sees_blocks else self._chooser.choices()
+    def chosen(self, *, few: bool) -> list[Choice]:
+        """Three at most. With `few`, only the best, and one that does no more than turn warps."""
+        found = [] if self._body.sees_blocks else self._chooser.choices()
+        first = self._body.axes[0]
+        turning = (c for c in found[1:] if not c.layout.joined and c.layout.order[0] != first)
+        return [*found[:1], *turning] if few else found
 
     def forced(self) -> list[Choice]:
         return self._chooser.forced()

@@ -25,6 +25,8 @@ from . import atomics, combining, rows, wide_loops
 # Threads for each multiprocessor. The test for agreement keeps NVVM from unrolling a loop, so
 # where it may fail, only many warps make up for the loads that are no longer in flight.
 _BUSY, _FULL = 128, 1024
+# Threads for each element. Where fewer meet, a GPU adds for them faster than they find each other.
+_CROWD = 64
 _LEAST_WIDE_ROUNDS = 4
 
 _WIDE = "Along a long row of its own, a thread reads or writes 16 bytes at once."
@@ -44,7 +46,8 @@ def refined(
     for variant in variants:
         seldom = variant.name == "general" and any(each.name == "fast" for each in variants)
         made = None if seldom else _refinement(variant, arguments, wishes, said)
-        if variant.mapping:  # it runs on large launches only, so one version is enough
+        # A mapping runs on large launches only, so one version may be enough.
+        if variant.mapping and (not made or made.conditions == variant.conditions):
             result.append(made or variant)
             if made and "cpu" in made.excluded and "cpu" in (variant.architectures or ()):
                 result.append(replace(variant, architectures=("cpu",)))  # which tuning chose there
@@ -81,7 +84,8 @@ def _refinement(
     if found.chosen:
         module, name = combining.run(module, facts, found.chosen), "combined"
         busy: Condition = {"kind": "busy", "value": _FULL if found.doubtful else _BUSY}
-        conditions = [] if wishes.forced or variant.mapping else [busy]
+        conditions = [{**array.condition("crowded"), "value": _CROWD} for array in found.scattered]
+        conditions = [] if wishes.forced else conditions + [busy] * (not variant.mapping)
         notes.append(_COMBINED)
     elif found.obstacle:
         notes.append(f"Its atomics are not combined, because {found.obstacle}.")

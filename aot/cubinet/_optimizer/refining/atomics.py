@@ -4,6 +4,8 @@ from dataclasses import dataclass, field
 
 from ..._ir import cfg
 from ..._ir.module import Function, Instruction, Module
+from ..._ir.polynomials import Polynomial
+from ..arguments import Argument
 from ..communication import Reach, reach
 from ..edits import HELPERS
 from ..facts import Facts
@@ -21,6 +23,8 @@ _MERGING = ("udiv", "sdiv", "urem", "srem", "lshr", "ashr", "and", "fptosi", "fp
 class Findings:
     chosen: list[Instruction] = field(default_factory=list)
     doubtful: bool = False  # one of them is in a loop, and its addresses may never agree
+    # The arrays that they update, unless all threads along x have one address in one of them.
+    scattered: list[Argument] = field(default_factory=list)
     obstacle: str = ""  # why atomics whose addresses may agree are left alone
 
 
@@ -67,6 +71,9 @@ def find(module: Module, facts: Facts, most: int = MOST) -> Findings:
             found.doubtful |= doubtful
     if not found.chosen:
         return Findings(obstacle="the kernel uses the values that they return" if used else "")
+    if all(_sources(sketch, at, 0) & ALONG_X for at in found.chosen):
+        terms = {term for at in found.chosen for term in _address(sketch, at)}
+        found.scattered = [a for a in facts.arguments if a.is_array and (a.data,) in terms]
     if _may_wait(module, sketch):
         return Findings(obstacle="its threads may wait for one another")
     return found if len(found.chosen) <= most else Findings(obstacle=f"there are more than {MOST}")
@@ -81,17 +88,19 @@ def _sources(sketch: Sketch, at: Instruction, position: int) -> set[str]:
     return sketch.sources([value.name] if value else [])
 
 
-def _is_shared(sketch: Sketch, at: Instruction) -> bool:
+def _address(sketch: Sketch, at: Instruction) -> Polynomial:
     value = sketch.value(at.operands[0])
-    terms = sketch.polynomial(value) if value else {}
-    return any("addrspace(3)" in atom for term in terms for atom in term)
+    return sketch.polynomial(value) if value else {}
+
+
+def _is_shared(sketch: Sketch, at: Instruction) -> bool:
+    return any("addrspace(3)" in atom for term in _address(sketch, at) for atom in term)
 
 
 def _may_agree(sketch: Sketch, at: Instruction, arrays: set[str]) -> bool:
     """Whether several threads of a warp may well have one address, and ptxas does not see to it."""
-    if not (value := sketch.value(at.operands[0])) or _is_for_one_thread(sketch, at):
+    if not (address := _address(sketch, at)) or _is_for_one_thread(sketch, at):
         return False
-    address = sketch.polynomial(value)
     same = not _sources(sketch, at, 0) & PER_THREAD
     if not any((name,) in address for name in arrays):
         # Shared memory is quick, but for floats, which it adds by compare-and-swap.

@@ -6,7 +6,7 @@ The rounds run in their old order, so the arithmetic stays as it is. In place of
 
 becomes
 
-    if left >= (8 if every row starts aligned else 32):
+    if left >= (8 if every row starts aligned else 64):
         while &row[k] is not aligned: one round
         while left >= 4: held = row[k : k + 4]; four rounds, which read `held`
     while left: one round
@@ -26,7 +26,7 @@ from ..facts import Facts
 from .rows import WIDEST, Row, Walk
 
 # The fewest wide rounds that pay for the choice, and for the single rounds at either end.
-_LEAST_ALIGNED, _LEAST_PEELED = 2, 8
+_LEAST_ALIGNED, _LEAST_PEELED = 2, 16
 
 
 def run(module: Module, facts: Facts, walks: list[Walk]) -> Module:

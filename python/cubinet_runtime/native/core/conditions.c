@@ -37,6 +37,13 @@ static uint64_t size_in(const Slot *slot, const Condition *condition) {
     return (uint64_t)slot->value->array.shape[condition->axis];
 }
 
+/* An automatic block is not known yet, so this counts the threads that were asked for. */
+static double threads_asked(const Config *config) {
+    double threads = config->explicit_grid ? threads_in(config->block) : 1;
+    for (int axis = 0; axis < 3; axis++) threads *= (double)config->size[axis];
+    return threads;
+}
+
 static bool holds(const Launch *launch, const Condition *condition) {
     /* Conditions on the grid are checked once it is known. */
     if (condition->kind >= IF_SMALL_GRID) return condition->kind != IF_UNKNOWN;
@@ -49,19 +56,18 @@ static bool holds(const Launch *launch, const Condition *condition) {
     if (condition->kind == IF_AT_LEAST) return size_in(slot, condition) >= number;
     if (condition->kind == IF_MULTIPLE) return (size_in(slot, condition) & (number - 1)) == 0;
     if (value->kind != VALUE_ARRAY) return false;
+    if (condition->kind == IF_CROWDED)
+        return threads_asked(&launch->config) >= (double)number * (double)value->array.count;
     if (condition->kind == IF_ALIGNED)
         return (value->array.data & (uint64_t)(condition->bytes - 1)) == 0;
     return condition->kind == IF_CONTIGUOUS ? value->array.exact_c_order
                                             : is_disjoint(launch, value);
 }
 
-/* An automatic block is not known yet, so this counts the threads that were asked for. */
 static bool is_busy(const Launch *launch, uint64_t least) {
     if (!launch->target->multiprocessors) return true;
-    const Config *config = &launch->config;
-    double threads = config->explicit_grid ? threads_in(config->block) : 1;
-    for (int axis = 0; axis < 3; axis++) threads *= (double)config->size[axis];
-    return threads >= (double)least * launch->target->multiprocessors(launch);
+    return threads_asked(&launch->config) >=
+           (double)least * launch->target->multiprocessors(launch);
 }
 
 bool arguments_suit(const Launch *launch, const Variant *variant) {

@@ -54,11 +54,13 @@ Status size_grid(Launch *launch, uint64_t max_blocks) {
 
 static inline unsigned floor_log2(unsigned number) { return 31 - (unsigned)__builtin_clz(number); }
 
-/* Whether the warps of an asked block have one of the shapes in a `warp_shape` condition. */
+/* Whether an asked block has one of the sizes, or its warps one of the shapes, in a `warp_shape`
+ * condition. */
 static bool has_warp_shape(const unsigned block[3], uint64_t shapes) {
     unsigned x = floor_log2(LEAST(block[0], (unsigned)WARP));
     unsigned y = floor_log2(LEAST(block[1], (unsigned)WARP >> x));
-    return threads_in(block) < 2 * WARP || (shapes >> (6 * x + y) & 1);
+    unsigned threads = threads_in(block);
+    return threads < WARP || ((shapes >> (6 * x + y) | shapes >> (31 + floor_log2(threads))) & 1);
 }
 
 /* Give the smallest real launch that covers the asked one. Returns false if it cannot run, or if

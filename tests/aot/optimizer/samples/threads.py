@@ -86,6 +86,6 @@ def scrambles(x, y, out):
     i = cuda.grid(1)
     if i < out.size:
         state = x[i]
-        for _ in range(100):
+        for _ in range(1000):
             state = int32(int32(state ^ (state >> 7)) * 77 + 1)
         out[i] = state
