@@ -159,7 +159,7 @@ class Chooser:
         # Those that part in a loop, as at the rim of a picture, finish long after the others.
         forks = self.model.divergence(layout).forks.items()
         if any(fork.kind == "agree" and self.body.is_in_loop(label) for label, fork in forks):
-            least = _FULL
+            least = _FULL if much else 3 * _FULL
         conditions: tuple[Condition, ...] = (
             {"kind": "fills", "value": max(least, _BUSY) * layout.factor},
             {"kind": "warp_shape", "value": sum(1 << bit for bit in shapes)},

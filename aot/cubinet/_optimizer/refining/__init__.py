@@ -25,8 +25,9 @@ from . import atomics, combining, rows, wide_loops
 # Threads for each multiprocessor. The test for agreement keeps NVVM from unrolling a loop, so
 # where it may fail, only many warps make up for the loads that are no longer in flight.
 _BUSY, _FULL = 128, 1024
-# Threads for each element. Where fewer meet, a GPU adds for them faster than they find each other.
-_CROWD = 64
+# Threads for each element, outside loops and in them. Where fewer meet, a GPU adds for them faster
+# than they find each other.
+_CROWD, _THRONG = 16, 64
 _LEAST_WIDE_ROUNDS = 4
 
 _WIDE = "Along a long row of its own, a thread reads or writes 16 bytes at once."
@@ -84,7 +85,8 @@ def _refinement(
     if found.chosen:
         module, name = combining.run(module, facts, found.chosen), "combined"
         busy: Condition = {"kind": "busy", "value": _FULL if found.doubtful else _BUSY}
-        conditions = [{**array.condition("crowded"), "value": _CROWD} for array in found.scattered]
+        crowd = _THRONG if found.doubtful else _CROWD
+        conditions = [{**array.condition("crowded"), "value": crowd} for array in found.scattered]
         conditions = [] if wishes.forced else conditions + [busy] * (not variant.mapping)
         notes.append(_COMBINED)
     elif found.obstacle:
