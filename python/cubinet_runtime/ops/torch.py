@@ -7,6 +7,7 @@ interface, so one wheel serves every release.
 
 import re
 from collections.abc import Mapping
+from inspect import signature
 from threading import RLock
 from typing import Any
 
@@ -125,6 +126,9 @@ class Operator:
                 each._op = calls(each._op)[1]
                 each._op.__module__ = each.__module__
             self.autograd.call = self.op._op
+            # torch.compile's code calls the operator, whose own method only passes the call on.
+            members = {"__call__": staticmethod(self.op._op), "__signature__": signature(self.op)}
+            self.op.__class__ = type("OpOverload", (type(self.op),), members)
             torch.jit._builtins._register_builtin(packet._op, self.op.name())  # for TorchScript
 
     def run(self, *args: Any) -> Any:

@@ -6,7 +6,6 @@ time of a small kernel.
 
 from collections.abc import Callable, Sequence
 from functools import partial
-from operator import itemgetter
 from typing import Any
 
 import torch
@@ -17,6 +16,29 @@ from .torch_schema import Schema
 _BACKENDS = torch._C.DispatchKey.CPU, torch._C.DispatchKey.CUDA
 REGISTERED: set[str] = getattr(torch.library, "_impls", set())
 
+# An operator's own pair, with its arguments spelled out: loops over them would cost more than a
+# launch. Forward's arguments are a0, a1, ..., its results r0, r1, ..., and their gradients g0, ...
+_FUNCTIONS = """
+def pair(own, reverse, fixed):
+    def forward(context, {arguments}, run=None):
+        {results} = results = (run or own.call)({arguments})
+        context.save_for_backward({tensors})
+        {notes}
+        return results
+
+    def backward(context, {gradients}):
+        needed = context.needs_input_grad
+        if {lacking}:
+            own._refuse_lacking(needed)
+        if {absent}:
+            return (None,) * len(needed)
+        [{tensors}] = context.saved_tensors
+        {made} = reverse.call({passed})
+        return ({outgoing}, None)[:len(needed)]
+
+    return forward, backward
+"""
+
 
 class Autograd:
     op: Any  # set when it is registered
@@ -26,16 +48,14 @@ class Autograd:
     def __init__(self, schema: Schema, run: Callable[..., Any]) -> None:
         self._schema, self._run = schema, run
         self.has_gradients = False
-        self._define(self._forward_alone, self._refuse)
+        # Compiled autograd traces `backward`, and takes no bound method.
+        self._define(self._forward_alone, lambda *_: self._refuse())
 
     def _define(self, forward: Callable[..., Any], backward: Callable[..., Any]) -> None:
         """The function takes all the operator's arguments, and then perhaps what runs it."""
-        members = {
-            "forward": staticmethod(forward),
-            # Compiled autograd traces this, and takes no bound method.
-            "backward": staticmethod(lambda *args: backward(*args)),
-        }
+        members = {"forward": staticmethod(forward), "backward": staticmethod(backward)}
         function: Any = type("Kernel", (torch.autograd.Function,), members)
+        function._backward_cls.apply = backward  # the inherited one only looks that up
         # Function.apply adds only the way into torch.func, which the dispatcher has taken by now.
         base: Any = super(torch.autograd.Function, function)
         self.record = base.apply
@@ -53,39 +73,54 @@ class Autograd:
         inputs = [at for at, each in enumerate(schema.parameters) if not each.output]
         own = [at for at, each in enumerate(reverse.parameters) if not each.output]
         places = {each.position: at for at, each in enumerate(schema.arguments)}
-        # Where each argument of backward comes from: a group, and a place among the values of that.
-        # Tensors are among forward's arguments and then its results, and numbers among the first.
-        found: list[tuple[str, Any]] = []
+        fixed: list[object] = []
+        passed, tensors, numbers, incoming = [], [], [], set()
         for argument in reverse.arguments:
             role, at = gradients.sources[own.index(argument.position)]
             source = schema.parameters[inputs[at]] if role == "input" else argument.parameter
             if role == "gradient":
-                found.append(("gradient", at))
+                incoming.add(at)
+                passed.append(f"g{at}.contiguous()")  # that of a sum is broadcast
             elif role == "output":
-                found.append(("tensor", len(places) + at))
-            elif role == "input" and inputs[at] in places:
-                found.append(
-                    ("tensor" if "array" in source.kinds else "number", places[inputs[at]])
-                )
+                passed.append(f"r{at}")
+                tensors.append(passed[-1])
+            elif role != "input" or inputs[at] not in places:
+                passed.append(f"fixed[{len(fixed)}]")
+                fixed.append(None if source.kinds == {"none"} else source.default)
+            elif "array" in source.kinds:
+                passed.append(f"a{places[inputs[at]]}")
+                tensors.append(passed[-1])
             else:
-                found.append(("fixed", None if source.kinds == {"none"} else source.default))
-        groups = ["gradient", "tensor", "number", "fixed"]
-        incoming, tensors, numbers, fixed = ([v for g, v in found if g == each] for each in groups)
-        slots = sorted(range(len(found)), key=lambda slot: groups.index(found[slot][0]))
-        self._incoming, self._tensors, self._numbers = map(_picker, (incoming, tensors, numbers))
-        self._fixed = tuple(fixed)
-        self._in_order = _picker([slots.index(slot) for slot in range(len(found))])
-        self._outgoing = [
-            (at, places[inputs[target]])
+                numbers.append(f"a{places[inputs[at]]}")
+                passed.append(f"context.{numbers[-1]}")
+        notes = [f"context.{each} = {each}" for each in numbers]
+        if constant := [f"r{at}" for at in range(len(schema.outputs)) if at not in incoming]:
+            notes.append(f"context.mark_non_differentiable({', '.join(constant)})")
+        if len(incoming) == 1:  # or each other output would get a tensor of zeros
+            notes.append("context.set_materialize_grads(False)")
+        # Autograd casts each gradient to the dtype of its input.
+        outgoing = {
+            places[inputs[target]]: f"m{at} if needed[{places[inputs[target]]}] else None"
             for at, target in enumerate(gradients.results)
             if target is not None
-        ]
-        self._constant = _picker([at for at in range(len(schema.outputs)) if at not in incoming])
-        self._has_one_gradient = len(set(incoming)) == 1
-        self._lacking = set(places.values()) - {target for _, target in self._outgoing}
-        self._reverse = backward
+        }
+        self._lacking = [at for at in range(len(places)) if at not in outgoing]
+        text = _FUNCTIONS.format(
+            arguments=_numbered("a", len(places)),
+            results=_numbered("r", len(schema.outputs)),
+            gradients=_numbered("g", len(schema.outputs)),
+            made=_numbered("m", len(reverse.outputs)),
+            tensors=", ".join(tensors),
+            notes="; ".join(notes),
+            lacking=" or ".join(f"needed[{at}]" for at in self._lacking) or False,
+            absent=" or ".join(f"g{at} is None" for at in incoming) or False,
+            passed=", ".join(passed),
+            outgoing=", ".join(outgoing.get(at, "None") for at in range(len(places))),
+        )
+        defined: dict[str, Any] = {}  # compiled autograd needs the globals to be a module's
+        exec(compile(text, "<cubinet's autograd>", "exec"), globals(), defined)
         self.has_gradients = True
-        self._define(self._forward, self._backward)
+        self._define(*defined["pair"](self, backward, tuple(fixed)))
 
     def dispatched(self, keys: Any, *args: Any) -> Any:
         """The dispatcher's function for autograd's keys."""
@@ -118,56 +153,22 @@ class Autograd:
     def _forward_alone(self, _: Any, *args: Any) -> Any:
         return args[-1](*args[:-1])
 
-    def _refuse(self, *_: Any) -> None:
+    def _refuse(self) -> None:
         raise RuntimeError(
             f"{self.op.name()} has no gradient. torch_op takes the kernel for one as `backward`, "
             "and that kernel has none of its own."
         )
 
-    def _forward(self, context: Any, *args: Any) -> Any:
-        run = self.call
-        if type(args[-1]) is partial:
-            run, args = args[-1], args[:-1]
-        results = run(*args)
-        outputs = results if type(results) is tuple else (results,)
-        context.save_for_backward(*self._tensors(args + outputs))
-        context.numbers = self._numbers(args)
-        if constant := self._constant(outputs):
-            context.mark_non_differentiable(*constant)
-        if self._has_one_gradient:  # or each other output would get a tensor of zeros
-            context.set_materialize_grads(False)
-        return results
-
-    def _backward(self, context: Any, *incoming: Any) -> tuple[Any, ...]:
-        """Autograd casts each gradient to the dtype of its input."""
-        needed = context.needs_input_grad
-        outgoing = [None] * len(needed)
-        for at in self._lacking:
-            if needed[at]:
-                name = self._schema.arguments[at].parameter.name
-                raise RuntimeError(
-                    f"argument '{name}' of {self.op.name()} needs a gradient, but the backward "
-                    f"kernel has no output 'grad_{name}'. Pass its detach()."
-                )
-        given = []
-        for gradient in self._incoming(incoming):
-            if gradient is None:
-                return tuple(outgoing)
-            given.append(gradient.contiguous())  # that of a sum is broadcast
-        values = (*given, *context.saved_tensors, *context.numbers, *self._fixed)
-        results = self._reverse.call(*self._in_order(values))
-        results = results if type(results) is tuple else (results,)
-        for at, target in self._outgoing:
-            if needed[target]:
-                outgoing[target] = results[at]
-        return tuple(outgoing)
+    def _refuse_lacking(self, needed: tuple[bool, ...]) -> None:
+        name = next(self._schema.arguments[at].parameter.name for at in self._lacking if needed[at])
+        raise RuntimeError(
+            f"argument '{name}' of {self.op.name()} needs a gradient, but the backward "
+            f"kernel has no output 'grad_{name}'. Pass its detach()."
+        )
 
 
-def _picker(places: list[int]) -> Callable[[tuple[Any, ...]], tuple[Any, ...]]:
-    """A function that takes those members of a tuple, with no Python frame."""
-    if len(places) > 1:
-        return itemgetter(*places)
-    return itemgetter(slice(places[0], places[0] + 1) if places else slice(0))
+def _numbered(letter: str, count: int) -> str:
+    return ", ".join(f"{letter}{at}" for at in range(count)) or "_"
 
 
 def _requires_gradient(values: Sequence[Any]) -> bool:

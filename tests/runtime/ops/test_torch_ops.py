@@ -1,6 +1,7 @@
 """Outputs and operators against the real PyTorch, with and without the short cuts."""
 
 import importlib
+import inspect
 import io
 import shutil
 import sys
@@ -208,7 +209,9 @@ def test_the_short_cut_runs_no_python(torch, ops):
     for mode in torch.no_grad, torch.inference_mode:
         with mode():
             ops.scale(x)
-            assert (python_frames(lambda: ops.scale(x)) == ["__call__"]) == ops.short
+            assert (python_frames(lambda: ops.scale(x)) == []) == ops.short
+    assert isinstance(ops.scale, torch._ops.OpOverload)
+    assert list(inspect.signature(ops.scale).parameters) == ["args", "kwargs"]
 
 
 @pytest.mark.parametrize(

@@ -63,7 +63,7 @@ static PyObject *allocate(Call *call, const Value *model, const Output *output, 
     const Launch *launch = &call->launch;
     PyObject *like = !model ? Py_None : model->array.tensor ? model->array.tensor : model->object;
     if (model && model->array.plain_tensor && !form->fortran) {
-        PyObject *tensor = new_tensor(&model->array, form, output->zeroed);
+        PyObject *tensor = new_tensor(call, &model->array, form, output->zeroed);
         if (tensor || PyErr_Occurred()) return tensor;
     }
     /* Where the model is, and the stream to use unless its library has a current one. */

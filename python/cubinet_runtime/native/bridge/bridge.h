@@ -26,6 +26,7 @@ typedef struct {
     bool refused;        /* the pending exception is ours, so it names its argument already */
     bool trace_checked;  /* a tensor has been read, and PyTorch is not tracing */
     bool routed;         /* it stands for a launch of Numba's: see binding/routes.c */
+    bool device_checked; /* PyTorch's current device is that on which outputs are allocated */
     bool any_unexported; /* among the arrays */
     Launch launch;       /* the fields above start at zero */
 } Call;

@@ -283,14 +283,14 @@ static PyObject *makers_for(Element element) {
 
 /* The functions that torch.compile's own code allocates with. They pass by the parser of arguments
  * and the dispatcher, which take most of torch.empty's time, and know only the current device. */
-PyObject *new_tensor(const Array *like, const Form *form, bool zeroed) {
+PyObject *new_tensor(Call *call, const Array *like, const Form *form, bool zeroed) {
     PyObject *makers = makers_for(form->element);
     if (!makers || makers == Py_None) return NULL;
-    if (!like->on_host) {
+    if (!like->on_host && !call->device_checked) {
         PyObject *current = PyObject_CallNoArgs(PyTuple_GetItem(makers, CURRENT_DEVICE));
-        bool is_current = current && PyLong_AsLong(current) == like->device;
+        call->device_checked = current && PyLong_AsLong(current) == like->device;
         Py_XDECREF(current);
-        if (!is_current) return NULL;
+        if (!call->device_checked) return NULL;
     }
     int64_t strides[MAX_RANK], step = 1;
     for (int axis = form->ndim - 1; axis >= 0; axis--) {
