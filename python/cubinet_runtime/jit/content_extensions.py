@@ -2,6 +2,7 @@
 
 import functools
 import sys
+from collections.abc import Callable, Iterable
 from types import FunctionType, MethodType
 from typing import Any, NamedTuple
 
@@ -24,6 +25,18 @@ class Extension(NamedTuple):
     general: bool  # a kernel may use it without naming any object of its author's
 
 
+class _Answers(dict[type, bool]):
+    """Remembers them by class. `functools.cache` would keep a tuple for each of Numba's thousands,
+    and so many new objects can set off a full garbage collection, which outlasts a match."""
+
+    def __init__(self, question: Callable[[type], bool]) -> None:
+        self._question = question
+
+    def __missing__(self, kind: type) -> bool:
+        answer = self[kind] = self._question(kind)
+        return answer
+
+
 _found: list[Extension] = []
 _read: dict[int, int] = {}  # by a list's id, how many of its entries have been looked at
 _registries: dict[int, Any] = {}
@@ -32,13 +45,15 @@ _modules: set[str] = set()
 
 def extensions() -> list[Extension]:
     """Numba's registries only grow, so each entry is looked at once."""
-    for registry in _all_registries():
-        lists = [(name, vars(registry).get(name, ())) for name in _LISTS]
-        lists += (("rewrites", each) for each in vars(registry).get("rewrites", {}).values())
+    stock = _Answers(_is_stock)  # most templates are listed twice
+    for registry in map(vars, _all_registries()):
+        lists = [(name, registry[name]) for name in _LISTS if name in registry]
+        lists += (("rewrites", each) for each in registry.get("rewrites", {}).values())
         for name, entries in lists:
             new = entries[_read.get(id(entries), 0) :]
             _read[id(entries)] = len(entries)
-            _found.extend(filter(None, (_extension(name, entry) for entry in new)))
+            if new:
+                _found.extend(filter(None, (_extension(name, entry, stock) for entry in new)))
     return _found
 
 
@@ -59,7 +74,7 @@ def _all_registries() -> list[Any]:
     return list(_registries.values())
 
 
-def _extension(kind: str, entry: Any) -> Extension | None:
+def _extension(kind: str, entry: Any, stock: _Answers) -> Extension | None:
     templates: Any = ()
     code: list[Any]
     details: list[Any]
@@ -70,6 +85,8 @@ def _extension(kind: str, entry: Any) -> Extension | None:
         templates = getattr(entry[1], "templates", ())
     else:
         code, subject, details = [entry[0]], entry[1] if len(entry) > 2 else None, [*entry[-1]]
+    if not code and all(map(stock.__getitem__, templates)):
+        return None
     authored, tables = False, []
     for template in templates:
         classes = [template, *filter(_is_written, template.__mro__[1:])]
@@ -85,7 +102,7 @@ def _extension(kind: str, entry: Any) -> Extension | None:
         for each in _callables_within(code)
         if _is_authors(each) and (type(each) is FunctionType or each is not subject)
     ]
-    if not functions and not authored:  # as for Numba's own thousands, on every first match
+    if not functions and not authored:
         return None
     attributes = [subject] if kind in ("getattrs", "setattrs") and subject else []
     for members in tables:
@@ -102,10 +119,19 @@ def _is_common(value: object) -> bool:
     return value is None or type(value) in (str, dict, list) or from_toolchain(value)
 
 
-@functools.cache
-def _is_written(template: type) -> bool:
-    """By the author. A class that a factory makes with `type` seems to come from `abc`."""
+def _has_author(template: type) -> bool:
+    """A class that a factory makes with `type` seems to come from `abc`."""
     return template.__module__ != "abc" and not from_toolchain(template)
+
+
+_is_written = _Answers(_has_author).__getitem__
+
+
+def _is_stock(template: type) -> bool:
+    """Whether nothing in it is an author's, as in the thousands that every first match meets."""
+    if any(map(_is_written, template.__mro__)):
+        return False
+    return not any(map(_is_authors, _callables_within(vars(template).values())))
 
 
 def _settings(members: dict[str, Any]) -> list[object]:
@@ -134,7 +160,7 @@ def _is_authors(value: Any) -> bool:
     return type(call) is FunctionType and not from_toolchain(call)
 
 
-def _callables_within(members: list[Any]) -> list[Any]:
+def _callables_within(members: Iterable[Any]) -> list[Any]:
     """A template holds them as attributes, and a wrapper in its closure."""
     found = []
     for member in members:

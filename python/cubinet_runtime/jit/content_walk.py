@@ -91,7 +91,7 @@ class Walk:
             return [self._node(kind), value.name, self.value(value.value)]
         if issubclass(kind, numpy.dtype):
             return ["dtype", repr(value), value.isalignedstruct]
-        if issubclass(kind, self._types.Type):
+        if _derives(kind, self._types.Type):
             return self._numba_type(value)
         if issubclass(kind, ModuleType):
             return ["module", value.__name__] if from_toolchain(value) else self.opaque(value)
@@ -166,11 +166,11 @@ class Walk:
         types = self._types
         if not from_toolchain(type(kind)):
             return self.opaque(kind)
-        if isinstance(kind, types.Omitted):
+        if _derives(type(kind), types.Omitted):
             key = kind.value
-        elif isinstance(kind, types.Dispatcher):
+        elif _derives(type(kind), types.Dispatcher):
             key = kind.dispatcher
-        elif isinstance(kind, types.Record):
+        elif _derives(type(kind), types.Record):
             fields = sorted(kind.fields.items(), key=lambda item: (item[1].offset, item[0]))
             key = [(name, *field) for name, field in fields], kind.size, kind.aligned
         else:
@@ -275,6 +275,12 @@ class Walk:
         if hasattr(kind, "_fields"):
             return kind._fields, getattr(kind, "_field_defaults", None), kind.__new__.__defaults__
         return name_of(kind) or self.opaque(kind)
+
+
+def _derives(kind: type, base: type) -> bool:
+    """`issubclass` would ask each of the hundreds of classes below an abstract base, and leave two
+    objects in the cache of each."""
+    return type.__subclasscheck__(base, kind)
 
 
 def is_cuda(dispatcher: object) -> bool:

@@ -1,5 +1,6 @@
 """A kernel's digest changes with all that decides its code, and with nothing else."""
 
+import gc
 import json
 import linecache
 import sys
@@ -238,6 +239,19 @@ def test_an_extension_of_numbas_own_types_counts_where_it_could_be_used(define):
     define("import operator\noverload(operator.setitem)(lambda a, i, v: None)")
     assert plain[0] != method[0] != both()[0]
     assert plain[1] == method[1] != both()[1]
+
+
+@pytest.mark.isolated
+def test_a_first_match_keeps_no_object_for_each_of_numbas_classes(define):
+    """Thousands of them could set off a full garbage collection."""
+    from numba.cuda.descriptor import cuda_target
+
+    kernel = define("G = math.sin, types.float32\n" + USES_G)["k"]
+    cuda_target.target_context.refresh()
+    gc.collect()
+    gc.disable()
+    content.describe(kernel, portable=False)
+    assert len(gc.get_objects(0)) < 300
 
 
 def test_every_registry_of_numbas_is_searched():
