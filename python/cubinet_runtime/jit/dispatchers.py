@@ -17,7 +17,7 @@ from ..images import jit_refused
 from . import ufuncs
 from .failures import as_numbas, is_out_of_range
 from .imports import when_imported
-from .overloads import Overload, handle_of, latest
+from .overloads import LEGACY_STREAM, Overload, handle_of, latest
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -57,7 +57,8 @@ def attach(providers: "list[Provider]") -> None:
     when_imported("numba.cuda.vectorizers", ufuncs.attach_reduce)
     # Numba caches the configuration too, but behind a Python frame.
     dispatcher.__getitem__ = functools.lru_cache(dispatcher.__getitem__)
-    _wrap(numba.ForAll, "__call__", _forall)
+    dispatcher._cubinet_forall_routes = None
+    numba.ForAll._cubinet_call, numba.ForAll.__call__ = numba.ForAll.__call__, _forall
     numba._LaunchConfiguration._cubinet_launch = None
     numba._LaunchConfiguration.__call__ = _launch
     _wrap(numba._LaunchConfiguration, "__getstate__", _state)
@@ -191,14 +192,16 @@ def _state(state: Any, self: Any) -> dict[str, Any]:
     return {name: value for name, value in state(self).items() if name != "_cubinet_launch"}
 
 
-def _forall(forall: Any, self: Any, *args: Any) -> None:
+def _forall(self: Any, *args: Any) -> None:
     """`kernel.forall(n)(*args)`. Our launcher sizes the block, for our code."""
     if self.ntasks == 0:
         return
-    dispatcher, key = self.dispatcher, None
-    routes = _routes(dispatcher, "_cubinet_forall_routes")
-    stream = self.stream and sys.modules["numba.cuda.cudadrv.driver"]._to_core_stream(self.stream)
-    shape = self.ntasks, self.thread_per_block, handle_of(stream), self.sharedmem
+    dispatcher, stream, handle, key = self.dispatcher, self.stream, LEGACY_STREAM, None
+    routes = dispatcher._cubinet_forall_routes or _routes(dispatcher, "_cubinet_forall_routes")
+    if stream:
+        stream = sys.modules["numba.cuda.cudadrv.driver"]._to_core_stream(stream)
+        handle = handle_of(stream)
+    shape = self.ntasks, self.thread_per_block, handle, self.sharedmem
     if routes.first is not None:
         try:
             if (key := routes.first.forall(*shape)._route(routes, args)) is None:
@@ -212,4 +215,4 @@ def _forall(forall: Any, self: Any, *args: Any) -> None:
         overload.run(lambda: overload.kernel.forall(*shape), args, stream)
         routes.learn(key, overload)
     else:
-        forall(self, *args)
+        self._cubinet_call(*args)

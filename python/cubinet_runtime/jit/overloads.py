@@ -10,7 +10,7 @@ from typing import Any
 
 from .failures import as_numbas, is_out_of_range
 
-_LEGACY_STREAM = 1  # to our launcher, 0 would mean the stream of the arrays
+LEGACY_STREAM = 1  # to our launcher, 0 would mean the stream of the arrays
 _CONSTANT_BYTES = 2  # an attribute of a function
 
 latest = threading.local()  # `overload` is the one that this thread has launched last
@@ -18,7 +18,7 @@ latest = threading.local()  # `overload` is the one that this thread has launche
 
 def handle_of(stream: Any) -> int:
     """The handle of the stream that Numba keeps in a launch configuration."""
-    return (int(stream.handle) if stream else 0) or _LEGACY_STREAM
+    return (int(stream.handle) if stream else 0) or LEGACY_STREAM
 
 
 def _wrapped(type_: Any, value: Any) -> Any:
