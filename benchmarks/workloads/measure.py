@@ -1,20 +1,19 @@
-"""Run one of programs.py in this process, and write what it took: measure.py NAME OUT [SITE].
+"""Run one of programs.py in this process, and say what it took: measure.py NAME OUT [SITE].
 
 SITE is a folder into which a wheel is installed. Nothing here knows whether there is one.
+The first result goes to OUT.npy. The job then runs again for each line of the standard input.
+Each run is answered by a line of JSON.
 """
 
 import functools
 import json
+import os
 import site
-import statistics
 import sys
 import time
-from pathlib import Path
 
 import numpy as np
 from programs import PROGRAMS
-
-REPEATS = 7
 
 
 class Stopwatch:
@@ -42,6 +41,8 @@ class Stopwatch:
 
 def main():
     name, out, *sites = sys.argv[1:]
+    answers = os.fdopen(os.dup(1), "w")
+    os.dup2(2, 1)  # for what the libraries print
     start = time.perf_counter()
     for folder in sites:
         site.addsitedir(folder)
@@ -60,17 +61,19 @@ def main():
         compiling.watch(__import__(f"{runtime}.kernel", fromlist=["_"]), "load")
     compiling.watch(dispatcher, "compile_cuda")
 
+    def answer(start):
+        figures = {"seconds": time.perf_counter() - start, "compiling": compiling.seconds}
+        figures |= {"by_numba": by_numba.calls, "tolerance": tolerance}
+        print(json.dumps(figures), file=answers, flush=True)
+
     np.random.seed(0)
     work, tolerance = PROGRAMS[name]()
     np.save(f"{out}.npy", work())
-    figures = {"first": time.perf_counter() - start, "compiling": compiling.seconds}
-    seconds = []
-    for _ in range(REPEATS):
+    answer(start)
+    for _ in sys.stdin:
         start = time.perf_counter()
         work()
-        seconds.append(time.perf_counter() - start)
-    figures |= {"steady": statistics.median(seconds), "by_numba": by_numba.calls}
-    Path(f"{out}.json").write_text(json.dumps(figures | {"tolerance": tolerance}))
+        answer(start)
 
 
 if __name__ == "__main__":
