@@ -133,6 +133,9 @@ def offer_to_xla(key: int, twin: KernelBase, /) -> tuple[object, object, object]
 def make_operator(*members: object) -> tuple[Any, Any]:
     """The functions `attempt` and `call` of native/binding/operators.c, which lists `members`."""
 
+def make_ufunc_call(*members: object) -> Callable[..., Any]:
+    """The `__call__` of a ufunc. native/binding/ufuncs.c lists `members`, and trusts them."""
+
 def cpu_limits(entry: str, /) -> tuple[int, int, int] | None:
     """The automatic block, largest block and static shared memory of a linked `cpu` kernel."""
 

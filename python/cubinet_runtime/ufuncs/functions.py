@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from .._native import make_ufunc_call
 from . import loops, operands, reducing, results, routes
 from .base import Function
 from .operands import ARRAY, NOTHING, NUMBERS, OTHER, Operand
@@ -48,12 +49,16 @@ class _Operable(Function):
 class Ufunc(_Operable):
     """A compiled ufunc or gufunc: `f(*inputs, out=None, stream=None)` returns its outputs."""
 
+    __slots__ = ("__call__",)  # each has its own function of the launcher, so no Python runs
+
     def __init__(self, module: Module, entry: Entry) -> None:
         super().__init__(module, entry)
         self.nin = self._ufunc["inputs"]
         self.nout = len(self._names) - self.nin
         self.identity = self._ufunc["identity"]
-        self._layouts = self._kernel(self._loops[0].kernels["strided"])._layouts
+        reader = self._kernel(self._loops[0].kernels["strided"])
+        call = make_ufunc_call(reader, self.nin, self._routes, self._route, self._call)
+        self.__call__ = call  # type: ignore[method-assign]
         self._choices: dict[object, loops.Loop] = {}
 
     @property
@@ -82,12 +87,16 @@ class Ufunc(_Operable):
             + [Parameter(name, Parameter.KEYWORD_ONLY, default=None) for name in keywords]
         )
 
-    def __call__(self, /, *args: Any, out: Any = None, stream: Any = None) -> Any:
+    if TYPE_CHECKING:
+
+        def __call__(self, /, *args: Any, out: Any = None, stream: Any = None) -> Any: ...
+
+    def _call(self, /, *args: Any, out: Any = None, stream: Any = None) -> Any:
+        """A call with `out`, which the launcher takes only by position."""
         if out is not None:
             usual = type(out) is not tuple and len(args) == self.nin and self.nout == 1
             args = (*args, out) if usual else self._with_outputs(args, out)
-        key = self._layouts(args, self.nin)
-        return (self._routes.get(key) or self._route(key, args))(args, stream)
+        return self(*args) if stream is None else self(*args, stream=stream)
 
     def reduce(self, arr: Any, stream: Any = None) -> Any:
         """Combine the elements of a vector, in an order that suits an associative function."""
@@ -124,10 +133,9 @@ class Ufunc(_Operable):
         ]
         finish = results.finisher(like, scalar=own is None)
         simple = len(launchers) == self.nout == 1 and count == len(given)
-        if simple and not makers:
-            route = routes.filling(launchers[0])
-        elif simple and len(args) == self.nin and not finish:
-            route = routes.direct(launchers[0], makers[self.nin], model)
+        route: routes.Route
+        if simple and not (makers and finish):
+            route = routes.direct(launchers[0], makers.get(self.nin), model)
         else:
             route = routes.general(launchers, makers, model, range(self.nin, len(given)), finish)
         self._keep(key, route)

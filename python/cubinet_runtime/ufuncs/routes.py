@@ -1,4 +1,4 @@
-"""Turn a plan into a function that does no more than allocate and launch."""
+"""Turn a plan into a route, which does no more than allocate and launch."""
 
 from __future__ import annotations
 
@@ -14,8 +14,11 @@ if TYPE_CHECKING:
     from ..kernel import Kernel
     from .plans import Step
 
-    Route = Callable[[tuple[Any, ...], Any], Any]  # of the call's arguments and its stream
+    # A function of the call's arguments and its stream, or what `direct` gives.
+    Route = Callable[[tuple[Any, ...], Any], Any] | tuple[object, ...]
     Maker = Callable[[Any], Any]
+
+_NO_SLOT = 255
 
 
 class Launcher:
@@ -23,7 +26,7 @@ class Launcher:
 
     def __init__(self, kernel: Kernel, step: Step, block: int, values: int) -> None:
         self.kernel, self.size = kernel, (step.blocks, block)
-        self.launch = kernel[self.size]
+        self.launch, self.arguments = kernel[self.size], tuple(step.arguments)
         self.constants = tuple(each for each in step.arguments if type(each) is not Slot)
         places = iter(range(values, values + len(self.constants)))
         self.pick = itemgetter(
@@ -35,33 +38,10 @@ class Launcher:
         launch(*self.pick((*values, *self.constants)))
 
 
-def direct(launcher: Launcher, make: Maker, model: int) -> Route:
-    """For the commonest call: one launch, into one new array."""
-    launch, pick, constants = launcher.launch, launcher.pick, launcher.constants
-
-    def route(args: tuple[Any, ...], stream: object) -> Any:
-        out = make(args[model])
-        if stream is None:
-            launch(*pick(args + (out,) + constants))  # noqa: RUF005 - unpacking is slower
-        else:
-            launcher((*args, out), stream)
-        return out
-
-    return route
-
-
-def filling(launcher: Launcher) -> Route:
-    """For one launch, into the one output that is given."""
-    launch, pick, constants = launcher.launch, launcher.pick, launcher.constants
-
-    def route(args: tuple[Any, ...], stream: object) -> Any:
-        if stream is None:
-            launch(*pick(args + constants))
-        else:
-            launcher(args, stream)
-        return args[-1]
-
-    return route
+def direct(launcher: Launcher, make: Maker | None, model: int) -> Route:
+    """For the commonest call: one launch, into one output. native/binding/ufuncs.c takes it."""
+    slots = bytes(each if type(each) is Slot else _NO_SLOT for each in launcher.arguments)
+    return launcher.launch, slots, launcher.arguments, make, model
 
 
 def general(

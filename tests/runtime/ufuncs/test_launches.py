@@ -5,6 +5,7 @@ import pytest
 from numpy.testing import assert_array_equal
 
 from support.driver import Driver
+from support.leaks import assert_no_growth, refused
 from support.libraries import open_library
 from support.races import unordered_pairs
 
@@ -37,6 +38,38 @@ def test_results_are_on_the_inputs_stream_and_an_explicit_one_is_ordered(standin
     module.total(x, res=x, stream=other)
     assert [each.stream == other for each in standin.launches()] == [False] + [True] * 5
     assert list(unordered_pairs(standin.history())) == []
+
+
+@pytest.mark.parametrize("name", ["interface", "dlpack"])
+def test_a_repeated_call_reads_each_array_once(standin, module, built, name, monkeypatch):
+    x = open_library(name, "standin", standin).array(np.ones(8, "f4"))
+    out, reads = module.cuda.device_array(8, "f4"), []
+    protocol = "__dlpack__" if name == "dlpack" else "__cuda_array_interface__"
+    member = getattr(type(x), protocol)
+    counted = property(lambda self: reads.append(1) or member.__get__(self))
+    monkeypatch.setattr(type(x), protocol, counted)
+    module.add(1.0, x, out)
+    reads.clear()
+    assert module.add(1.0, x, out) is out
+    one = int(np.float32(1).view("i4"))
+    assert standin.launches()[-1].words == [0, x.address, out._address, one, 0, 8]
+    assert len(reads) == (2 if name == "dlpack" else 1)  # a method is looked for, and then called
+
+
+@pytest.mark.unsanitized
+def test_calls_and_refusals_leave_nothing_behind(standin, module, built):
+    x, side = open_library("dlpack", "standin", standin).array(np.ones(8, "f4")), standin.stream()
+    own, wide = (module.cuda.device_array(8, dtype) for dtype in ("f4", "f8"))
+    calls = [
+        lambda: module.add(own, 1.5),
+        lambda: module.add(x, own, out=own, stream=side),
+        lambda: module.reverse(wide, 1.0, 1.0),
+        refused(module.add, x),
+        refused(module.add, x, x, where=True),
+        refused(module.add, x, x, stream="main"),
+        refused(module.add, own, 1e99),
+    ]
+    assert_no_growth(standin, calls, [x, own, side, module.add], rounds=500)
 
 
 def test_preload_loads_every_kernel_of_a_ufunc(standin, module):

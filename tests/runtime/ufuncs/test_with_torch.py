@@ -93,3 +93,12 @@ def test_a_plain_call_is_not_dropped_from_a_trace(module, numbers):
     module.add(x, x)
     with pytest.raises(RuntimeError, match="make_fx"):
         make_fx(lambda x: module.add(x, x))(x)
+
+
+@pytest.mark.filterwarnings("ignore:Dynamo does not know")
+def test_a_plain_call_breaks_a_compiled_graph(module, numbers):
+    def run(x):
+        return module.add(x + 1, x) * 2
+
+    x = numbers(4).detach().float()
+    torch.testing.assert_close(torch.compile(run, backend="eager")(x), 4 * x + 2)

@@ -27,6 +27,15 @@ struct Kernel {
     bool on_gpu;       /* a variant has been loaded on one */
 };
 
+/* An object of `launch_type`. */
+typedef struct {
+    PyObject_HEAD
+    Vectorcall vectorcall;
+    Kernel *kernel;
+    PyObject *stream; /* kept alive, because it may own its handle */
+    Config config;
+} Configured;
+
 extern const Host python_host;
 extern PyType_Spec kernel_spec, launch_spec;
 extern PyTypeObject *launch_type; /* set by the first import */
@@ -37,6 +46,12 @@ PyObject *launch_tuple(Kernel *kernel, const Config *config, PyObject *args, PyO
 PyObject *launch_vector(Kernel *kernel, const Config *config, PyObject *const *args, size_t count,
                         PyObject *keys);
 PyObject *launch_routed(Kernel *kernel, const Config *config, PyObject *routes, PyObject *args);
+int run_call(Call *call); /* whose arguments have all been read */
+
+static inline void end_call(Call *call) {
+    if (call->held) release_held(call);
+    if (UNLIKELY(call->launch.heap)) end_launch(&call->launch);
+}
 
 /* host.c. The current context, which has this id; it is in no list yet. */
 Context *describe_context(unsigned long long id);
@@ -63,7 +78,13 @@ COLD int tell_watcher(Call *call);
 /* routes.c. NULL, perhaps with an exception set, if the values have no key. */
 PyObject *key_of_values(const Value *values, int count);
 
-/* layouts.c */
+/* ufuncs.c */
+PyObject *make_ufunc_call(PyObject *module, PyObject *members);
+
+/* layouts.c. The first begins `call`, which the caller must end even after a failure, reads `args`
+ * as the kernel's first arguments, and returns their key: empty if they are too many or too few. */
+PyObject *read_layouts(Call *call, Kernel *kernel, PyObject *args, Py_ssize_t inputs,
+                       PyObject *stream);
 PyObject *layouts_of(PyObject *kernel, PyObject *const *args, Py_ssize_t given);
 
 /* config.c */

@@ -121,16 +121,13 @@ static inline int run(Call *call) {
     return run_checked(call);
 }
 
-static inline void end(Call *call) {
-    if (call->held) release_held(call);
-    if (UNLIKELY(call->launch.heap)) end_launch(&call->launch);
-}
+int run_call(Call *call) { return run(call); }
 
 static inline PyObject *conclude(Call *call, int result) {
     PyObject *answer = result < 0                                  ? NULL
                        : UNLIKELY(call->kernel->plan.output_count) ? outputs_of(call)
                                                                    : Py_NewRef(Py_None);
-    end(call);
+    end_call(call);
     return answer;
 }
 
@@ -153,7 +150,7 @@ PyObject *launch_if_suited(Kernel *kernel, PyObject *positions, PyObject *const 
     if (result == 0 && read_arguments(&call) == 0 && !choose_signature(&call.launch) &&
         !check_arguments(&call.launch))
         return conclude(&call, run_checked(&call));
-    end(&call);
+    end_call(&call);
     if (PyErr_Occurred() && !PyErr_ExceptionMatches(PyExc_Exception)) return NULL;
     PyErr_Clear();
     return Py_NewRef(Py_NotImplemented);
@@ -206,6 +203,6 @@ PyObject *launch_routed(Kernel *kernel, const Config *config, PyObject *routes, 
         PyErr_Clear(); /* Numba meets the same arguments next, and has its own errors for them */
         answer = PyBytes_FromString("");
     }
-    end(&call);
+    end_call(&call);
     return answer;
 }

@@ -3,14 +3,6 @@
 
 #include <structmember.h>
 
-typedef struct {
-    PyObject_HEAD
-    Vectorcall vectorcall;
-    Kernel *kernel;
-    PyObject *stream; /* kept alive, because it may own its handle */
-    Config config;
-} Configured;
-
 PyTypeObject *launch_type;
 
 static PyObject *launch_call(PyObject *object, PyObject *args, PyObject *kwargs) {

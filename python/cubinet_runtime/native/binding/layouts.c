@@ -54,27 +54,30 @@ static PyObject *key_of_layouts(Call *call, const Value *values, int inputs, int
     return PyBytes_FromStringAndSize((const char *)words, (char *)word - (char *)words);
 }
 
+PyObject *read_layouts(Call *call, Kernel *kernel, PyObject *args, Py_ssize_t inputs,
+                       PyObject *stream) {
+    static const Config none;
+    memset(call, 0, offsetof(Call, launch));
+    call->kernel = kernel;
+    begin_launch(&call->launch, &python_host, &kernel->plan, &none);
+    Py_ssize_t count = Py_SIZE(args), room = kernel->plan.argument_count;
+    if (count > LEAST(room, MAX_OPERANDS) || inputs < 0 || inputs > count)
+        return PyErr_Occurred() ? NULL : PyBytes_FromString("");
+    Value *values = call->launch.values = take(call, (size_t)room * sizeof *values);
+    if (!values || read_stream(kernel, stream, &call->launch.config) < 0) return NULL;
+    for (int i = 0; i < count; i++)
+        if (read_value(call, &values[i], PyTuple_GetItem(args, i), NULL, i) < 0) return NULL;
+    if (call->any_unexported && export_remaining(call) < 0) return NULL;
+    return key_of_layouts(call, values, (int)inputs, (int)count);
+}
+
 /* kernel._layouts(args, inputs). The kernel only gives its names to errors. */
 PyObject *layouts_of(PyObject *self, PyObject *const *args, Py_ssize_t given) {
-    static const Config none;
-    Kernel *kernel = (Kernel *)self;
     if (given != 2 || !PyTuple_Check(args[0]) || !PyLong_Check(args[1]))
         return PyErr_Format(PyExc_TypeError, "_layouts takes a tuple and a number");
-    Py_ssize_t count = Py_SIZE(args[0]), inputs = PyLong_AsSsize_t(args[1]);
-    if (count > LEAST(kernel->plan.argument_count, MAX_OPERANDS) || inputs < 0 || inputs > count)
-        return PyErr_Occurred() ? NULL : PyBytes_FromString("");
-
     Call call;
-    memset(&call, 0, offsetof(Call, launch));
-    call.kernel = kernel;
-    begin_launch(&call.launch, &python_host, &kernel->plan, &none);
-    Value *values = call.launch.values = take(&call, (size_t)count * sizeof *values);
-    int result = values ? 0 : -1;
-    for (int i = 0; result == 0 && i < count; i++)
-        result = read_value(&call, &values[i], PyTuple_GetItem(args[0], i), NULL, i);
-    if (result == 0 && call.any_unexported) result = export_remaining(&call);
-    PyObject *key = result == 0 ? key_of_layouts(&call, values, (int)inputs, (int)count) : NULL;
-    if (call.held) release_held(&call);
-    if (UNLIKELY(call.launch.heap)) end_launch(&call.launch);
+    PyObject *key =
+        read_layouts(&call, (Kernel *)self, args[0], PyLong_AsSsize_t(args[1]), Py_None);
+    end_call(&call);
     return key;
 }

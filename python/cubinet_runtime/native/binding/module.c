@@ -68,6 +68,7 @@ static PyMethodDef functions[] = {
     {"address_of", address_of, METH_O, NULL},
     {"copy_strided", copy_strided, METH_VARARGS, NULL},
     {"make_operator", make_operator, METH_VARARGS, NULL},
+    {"make_ufunc_call", make_ufunc_call, METH_VARARGS, NULL},
     {"cpu_limits", processor_limits, METH_O, NULL},
     {"cpu_resident", processor_resident, METH_O, NULL},
     {"offer_to_xla", offer_to_xla, METH_VARARGS, NULL},
