@@ -16,6 +16,7 @@ import cupy
 import kernel_speed
 import numpy as np
 from launching import building
+from launching.variants import counts, without_rewrites
 
 SIZES = "small", "middle", "large"
 DIVISORS = {1: (512, 32, 1), 2: (32, 4, 1), 3: (8, 2, 1)}  # of a case's size, by its grid's rank
@@ -32,6 +33,7 @@ def cases_of(prefix):
         rank = len(make().grid)
         for size, divisor in zip(SIZES, DIVISORS[rank], strict=True):
             n = max(largest // divisor, 256 if rank == 1 else 64)
+            n += 32 * (rank > 1 and size == "middle")  # so that joined threads meet ragged edges
             yield make.__name__, size, make(**{name: n})
 
 
@@ -59,18 +61,6 @@ def install_tuned(work, prefix, source):
         subprocess.run(tune, cwd=project, env=environment, check=True, stdout=sys.stderr)
     building.install(work, name)
     return importlib.import_module(name)
-
-
-def without_rewrites(kernel):
-    signatures = [
-        each | {"variants": [v for v in each["variants"] if v["name"] in ("fast", "general")]}
-        for each in kernel._entry["signatures"]
-    ]
-    return type(kernel)(kernel._module, kernel._entry | {"signatures": signatures})
-
-
-def counts(kernel):
-    return {variant["name"]: variant["launches"] for variant in kernel.info()[0]["variants"]}
 
 
 def measure(kernels, twin, case, stall):

@@ -11,6 +11,7 @@ import cupy
 import numpy as np
 import torch
 from launching import building, peers
+from launching.variants import without_rewrites
 
 SIZE, LAUNCHES, ROUNDS = 256, 400, 61
 RAW = "cuLaunchKernel in a C loop"
@@ -20,6 +21,7 @@ STATEMENTS = {
     "cubinet, torch": "saxpy[1, 256](2.0, x, y, out)",
     "cubinet, torch, forall": "saxpy.forall(256)(2.0, x, y, out)",
     "cubinet, torch, over": "saxpy(2.0, x, y, out)",
+    "cubinet, torch, no rewrites": "plain_saxpy[1, 256](2.0, x, y, out)",
     "cubinet, CuPy": "saxpy[1, 256](2.0, cx, cy, cout)",
     "cubinet, its own arrays": "saxpy[1, 256](2.0, ox, oy, oout)",
     "tvm-ffi, torch": "tvm_saxpy(2.0, x, y, out)",
@@ -42,6 +44,7 @@ def make_scene(work):
         "saxpy": saxpy, "add19": add19, "jit_saxpy": jit.saxpy, "jit_add19": jit.add19,
         "tvm_saxpy": peers.tvm_ffi_saxpy(work), "cupy_saxpy": peers.cupy_saxpy(),
         "triton_saxpy": peers.triton_saxpy, "add": torch.add,
+        "plain_saxpy": without_rewrites(saxpy),
         "x": x, "y": y, "out": out, "total": total, "copies": [x.clone() for _ in range(19)],
         "cx": cupy.asarray(x), "cy": cupy.asarray(y), "cout": cupy.asarray(out),
         "ox": cuda.as_cuda_array(x), "oy": cuda.as_cuda_array(y), "oout": cuda.as_cuda_array(out),
