@@ -29,7 +29,8 @@ def run_on(tmp_path, pytestconfig):
 
     def run(cores, *arguments):
         command = [*RUN, "env", preload, f"CORES={cores}", sys.executable, *map(str, arguments)]
-        output = subprocess.check_output(command, env=environment, cwd=SAMPLES, text=True)
+        options = {"env": environment, "cwd": SAMPLES, "text": True, "timeout": 900}
+        output = subprocess.check_output(command, **options)
         *printed, report = output.splitlines()
         return printed, json.loads(report)
 

@@ -29,6 +29,7 @@ void note_finding(Finding finding) {
 
 void stop(Finding finding) {
     note_finding(finding);
+    if (checker->on_trial) trial_is_lost = true;
     _longjmp(checker->escape, 1);
 }
 

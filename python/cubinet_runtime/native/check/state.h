@@ -20,6 +20,7 @@
 #define CUBINET_CHECK_STATE_H
 
 #include <setjmp.h>
+#include <stdatomic.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -214,6 +215,7 @@ typedef struct {
 
 extern PER_CORE Checker *checker;
 extern Checker *leader; /* that of the launching thread, or of the one that leads in its place */
+extern atomic_bool trial_is_lost; /* so a worker gives up at its next access that may be a wait */
 
 #define LIKELY(condition) __builtin_expect(!!(condition), 1)
 
@@ -263,12 +265,16 @@ static inline bool is_meant(uint64_t site, unsigned flag) {
     return checker->sites->flags[site] & flag;
 }
 
+static inline void mark_in(uint64_t *page, size_t cell, uint64_t marks) {
+    page[cell % PAGE_CELLS / MARKS_PER_WORD] |= marks << cell % MARKS_PER_WORD * 2;
+}
+
 /* Before an access that takes a short way. False if it must go to mark_bytes instead. */
 static inline bool mark(const Region *region, size_t cell, uint64_t marks) {
     if (LIKELY(!region->marks)) return true;
     uint64_t *page = region->marks[cell / PAGE_CELLS];
-    if (!LIKELY(page)) return false;
-    page[cell % PAGE_CELLS / MARKS_PER_WORD] |= marks << cell % MARKS_PER_WORD * 2;
+    if (!LIKELY(page) || atomic_load_explicit(&trial_is_lost, memory_order_relaxed)) return false;
+    mark_in(page, cell, marks);
     return true;
 }
 

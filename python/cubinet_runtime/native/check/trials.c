@@ -11,7 +11,6 @@
  * case their marks clash. */
 #include <pthread.h>
 #include <sched.h>
-#include <stdatomic.h>
 #include <time.h>
 
 #include "state.h"
@@ -35,6 +34,8 @@ static struct {
     uint64_t latest, busy;
     bool failed;
 } trial;
+
+atomic_bool trial_is_lost;
 
 uint64_t nanoseconds(void) {
     struct timespec time;
@@ -91,6 +92,8 @@ static void save_page(const Region *region, size_t page) {
 }
 
 void mark_bytes(const Region *region, uint64_t offset, uint64_t size, unsigned marks) {
+    /* It may be waiting for a store that the worker which gave up will never make. */
+    if (trial_is_lost) give_up();
     if (region->shared) return;
     if (region->read_only) {
         if (marks & CHANGED) give_up(); /* through a raw pointer */
@@ -104,7 +107,7 @@ void mark_bytes(const Region *region, uint64_t offset, uint64_t size, unsigned m
             if (!(*page = calloc(PAGE_WORDS, sizeof **page))) give_up();
             save_page(region, cell / PAGE_CELLS);
         }
-        mark(region, cell, marks);
+        mark_in(*page, cell, marks);
     }
 }
 
@@ -205,7 +208,7 @@ Verdict run_trial(const cubinet_cpu_kernel *kernel, const cubinet_cpu_launch *ru
     trial.lock = (pthread_mutex_t)PTHREAD_MUTEX_INITIALIZER; /* a fork may have left it held */
     trial.model = *own;
     trial.model.on_trial = true;
-    trial.latest = own->latest, trial.busy = 0, trial.failed = false;
+    trial.latest = own->latest, trial.busy = 0, trial.failed = trial_is_lost = false;
     if (!(trial.records = calloc(count + 1, sizeof *trial.records))) return TRIAL_FAILS;
 
     bool ready = true;

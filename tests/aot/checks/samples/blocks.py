@@ -144,6 +144,31 @@ def fields(arrays):
     fill_fields[BLOCKS, THREADS](*arrays)
 
 
+@cuda.jit
+def probing(mode, flag, out):
+    """A late thread searches, in a loop that never pauses, for what a slow early one stores."""
+    i = cuda.grid(1)
+    if i == FIRST:
+        for _ in range(1_000_000):
+            out[i] += 1
+        flag[mode] = 1
+    elif i == LAST:
+        slot = 0
+        while flag[slot] == 0:
+            slot = (slot + 1) % len(flag)
+
+
+def probe(mode):
+    def launch(arrays):
+        arrays += [np.zeros(2, np.int64), np.zeros(COUNT, np.int64)]
+        probing[BLOCKS, THREADS](mode, *arrays)
+
+    return launch
+
+
+CASES |= {"probes": (probe(0), "race"), "probes_in_vain": (probe(2), "bounds")}
+
+
 @cuda.jit(debug=True, opt=False)
 def raising(out):
     i = cuda.grid(1)
