@@ -34,7 +34,7 @@ def test_each_case_has_its_finding_at_its_line(outcomes):
         assert outcome["kind"] == outcome["expected"], (name, outcome)
         if "accesses" in outcome:
             lines = [access["stack"][0][1] for access in outcome["accesses"] if access["stack"]]
-            assert line_of(name) in lines, outcome["text"]
+            assert line_of(name.partition(":")[0]) in lines, outcome["text"]
 
 
 def test_an_index_is_shown_against_the_shape_with_the_chain_of_calls(outcomes):

@@ -39,4 +39,4 @@ def compile_object(program: Program, triple: str | None = None) -> bytes:
     may_wait = module.users_of([f"@{abi.SUSPEND}"]) or polling.watchers(module)
     threaded = may_wait and waits.lower(module, kernel, machine)
     module = source.with_placeholders(threaded or entry.with_loops(module, kernel), program)
-    return machine.emit(module)
+    return machine.emit(checks.complete(module) if program.sites else module)

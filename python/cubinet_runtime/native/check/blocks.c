@@ -83,7 +83,8 @@ void enter_thread(uint32_t rank) {
     checker->subtle = checker->knows_more || warp->time > block->time;
 }
 
-static __attribute__((noinline)) void begin_thread(const Sites *sites) {
+/* The start of a thread, unless it is `in_order`. Those that never wait share one Thread. */
+void cubinet_cpu_check_begin(const Sites *sites) {
     Thread *thread = checker->thread;
     Block *block = checker->block;
     if (!checker->sites) {
@@ -99,14 +100,6 @@ static __attribute__((noinline)) void begin_thread(const Sites *sites) {
     thread->time = block->time;
     enter_thread(checker->stamp ? own_rank() + 1 : 0);
     checker->in_order = !block->has_clocks;
-}
-
-/* The start of each thread. Those that never wait come in order, and share one Thread. */
-void cubinet_cpu_check_begin(Checker *own, const Sites *sites) {
-    if (LIKELY(own->in_order))
-        own->stamp += 1 << RANK_SHIFT;
-    else
-        begin_thread(sites);
 }
 
 /* Before a barrier or a warp operation. */

@@ -26,10 +26,11 @@ static bool provide(Region *region, int plane, size_t cells, size_t kept) {
 static void changed(Region *region) {
     bool plain = !region->read_only && !region->planes[WRITE + 1] && !region->planes[ATOMIC];
     region->usual = plain ? 1u << region->shift : 0;
-    for (unsigned shift = 2; shift < 4; shift++) {
+    for (unsigned shift = 0; shift < WORD_SIZES; shift++) {
         uint64_t words = region->start % (1u << shift) ? 0 : region->size >> shift;
-        region->usual_words[shift - 2] = region->usual == 1u << shift ? words : 0;
-        region->free_words[shift - 2] = region->read_only && !region->written ? words : 0;
+        region->usual_words[shift] = region->usual == 1u << shift ? words : 0;
+        region->inline_words[shift] = region->shared ? 0 : region->usual_words[shift];
+        region->free_words[shift] = region->read_only && !region->written ? words : 0;
     }
     if (region == &checker->shared) checker->block->shared = *region;
 }

@@ -8,7 +8,7 @@
  *   fences.c    what threads learn of each other through fences and atomics
  *   clocks.c    the sets in which they keep that
  *   accesses.c  compares an access with the earlier ones to the same memory
- *   words.c     does so sooner, for the commonest
+ *   words.c     does so sooner, for the commonest that checked code has not settled itself
  *   crowds.c    lists those of many threads to one element
  *   regions.c   the shadow memory in which those are noted
  *   findings.c  ends a launch
@@ -123,18 +123,22 @@ typedef struct {
 enum { SEEN_CELL = 1, CHANGED = 2, STORED = SEEN_CELL | CHANGED };
 enum { MARKS_PER_WORD = 32, PAGE_CELLS = 1024 };
 
+enum { WORD_SIZES = 5 }; /* from 1 to 16 bytes */
+
 /* A block's shared memory, or the bytes that some overlapping arguments span. */
 typedef struct {
     uintptr_t start;
-    uint64_t size;
-    uint64_t usual; /* an access of this size may take the short way; 0 if none may */
-    uint64_t usual_words[2], free_words[2]; /* for words.c: how many of 4 and of 8 bytes it may
-                                             * handle, and how many need no check */
-    unsigned shift; /* a cell has 2 ** shift bytes, and is split when an access is smaller */
-    bool read_only, shared;
-    Stamp *planes[PLANES];  /* of `store`, those that are in use */
+    /* By the log of a word's size: how many need no check when read, and how many checked code may
+     * note itself. Each is all of them or 0. */
+    uint64_t free_words[WORD_SIZES], inline_words[WORD_SIZES];
     unsigned char *written; /* a byte for each of a `device_array`; NULL if all have been */
     uint64_t **marks;       /* by page; NULL unless a trial may write here */
+    Stamp *planes[PLANES];  /* of `store`, those that are in use */
+    uint64_t size;
+    uint64_t usual; /* an access of this size may take the short way; 0 if none may */
+    uint64_t usual_words[WORD_SIZES]; /* likewise, for words.c */
+    unsigned shift; /* a cell has 2 ** shift bytes, and is split when an access is smaller */
+    bool read_only, shared;
     Store *store;
 } Region;
 
@@ -170,15 +174,15 @@ typedef struct {
 enum { RECENT = 512, MAX_AXES = 64, MAX_SHARED_ARRAYS = 256 };
 
 typedef struct {
-    Region *recent[RECENT]; /* by site */
-    Stamp stamp;            /* the running thread's, with no site */
-    Stamp thread_mask, block_mask;
+    Stamp stamp;                   /* the running thread's, with no site */
     Stamp grid_floor, block_floor; /* lower stamps are from before the last barrier of each */
-    Stamp warp_mask, warp_floor;   /* and from before the last syncwarp of all its lanes */
-    bool subtle;                   /* the thread knows more than barriers say */
-    bool knows_more;               /* and more than that syncwarp does */
     bool in_order;                 /* the next thread differs from this one only in its rank */
-    bool lists_crowds[2];          /* by `Region.shared` */
+    Region *recent[RECENT];        /* by site */
+    Stamp thread_mask, block_mask;
+    Stamp warp_mask, warp_floor; /* its lower stamps are from before a syncwarp of all lanes */
+    bool subtle;                 /* the thread knows more than barriers say */
+    bool knows_more;             /* and more than that syncwarp does */
+    bool lists_crowds[2];        /* by `Region.shared` */
     bool on_trial;
     uint32_t crowd_count;
     Thread *thread;

@@ -19,8 +19,7 @@ INLINE void read_word(const Region *region, uintptr_t address, uint64_t site, un
                       bool shared) {
     if (region->shared != shared) __builtin_unreachable();
     uint64_t cell = cell_at(region, address, shift), size = 1u << shift;
-    if (LIKELY(cell < region->usual_words[shift - 2] &&
-               (shared || mark(region, cell, SEEN_CELL)))) {
+    if (LIKELY(cell < region->usual_words[shift] && (shared || mark(region, cell, SEEN_CELL)))) {
         Stamp last = region->planes[WRITE][cell], *first = &region->planes[READ][cell];
         bool sound = is_plainly_past(region, last) && (!shared || is_of_block(last));
         if (!shared && region->written)
@@ -51,7 +50,7 @@ static __attribute__((noinline)) void write_slowly(uintptr_t address, uint64_t s
 INLINE void write_word(uintptr_t address, uint64_t site, uint64_t value, unsigned shift) {
     const Region *region = checker->recent[site % RECENT];
     uint64_t cell = cell_at(region, address, shift), size = 1u << shift;
-    if (LIKELY(cell < region->usual_words[shift - 2] && mark(region, cell, STORED))) {
+    if (LIKELY(cell < region->usual_words[shift] && mark(region, cell, STORED))) {
         Stamp *last = &region->planes[WRITE][cell], read = region->planes[READ][cell];
         if (LIKELY(is_plainly_past(region, *last) &&
                    (read < checker->grid_floor ||
@@ -67,67 +66,33 @@ INLINE void write_word(uintptr_t address, uint64_t site, uint64_t value, unsigne
     write_slowly(address, site, value, size);
 }
 
-INLINE bool read_first(const Checker *own, const Region *region, uintptr_t address, uint64_t site,
-                       unsigned shift) {
-    uint64_t cell = cell_at(region, address, shift);
-    if (cell >= region->usual_words[shift - 2] || region->written) return false;
-    Stamp *read = &region->planes[READ][cell];
-    if (region->planes[WRITE][cell] >= own->grid_floor || *read >= own->grid_floor) return false;
-    if (!mark(region, cell, SEEN_CELL)) return false;
-    *read = own->stamp | site;
-    return true;
-}
+/* Checked code settles an element's first accesses itself: see _targets/cpu/checks/words.py. */
+_Static_assert(offsetof(Checker, stamp) == 0 && offsetof(Checker, grid_floor) == 8 &&
+                   offsetof(Checker, in_order) == 24 && offsetof(Checker, recent) == 32 &&
+                   offsetof(Region, start) == 0 && offsetof(Region, free_words) == 8 &&
+                   offsetof(Region, inline_words) == 48 && offsetof(Region, written) == 88 &&
+                   offsetof(Region, marks) == 96 && offsetof(Region, planes) == 104,
+               "as words.py has them");
+_Static_assert(RECENT == 512 && WRITE == 0 && READ == 2 && OVERWROTE == 0x8000 &&
+                   RANK_SHIFT == 16 && SEEN_CELL == 1 && STORED == 3 && PAGE_CELLS == 1024,
+               "as words.py has them");
 
-INLINE bool write_first(const Checker *own, uintptr_t address, uint64_t site, uint64_t value,
-                        unsigned shift) {
-    const Region *region = own->recent[site % RECENT];
-    uint64_t cell = cell_at(region, address, shift);
-    if (cell >= region->usual_words[shift - 2] || region->written) return false;
-    if (region->planes[WRITE][cell] >= own->grid_floor) return false;
-    Stamp read = region->planes[READ][cell];
-    if (read >= own->grid_floor) { /* which may be its own, as in y[i] += x[i] */
-        if ((read ^ own->stamp) > SITE_MASK || region->planes[READ + 1][cell] >= own->grid_floor)
-            return false;
-        if (memcmp((const void *)address, &value, 1u << shift)) site |= OVERWROTE;
-    }
-    if (!mark(region, cell, STORED)) return false;
-    region->planes[WRITE][cell] = own->stamp | site;
-    return true;
-}
-
-/* Checked code tests `free_words` itself before a read: see _targets/cpu/checks/helpers.py. */
-_Static_assert(offsetof(Checker, recent) == 0 && offsetof(Region, start) == 0 &&
-                   offsetof(Region, free_words) == 40 && RECENT == 512,
-               "as helpers.py has them");
-
-/* Checked code keeps this at hand, and passes it to the commonest calls. */
+/* Checked code keeps this at hand. */
 Checker *cubinet_cpu_check_own(void) { return checker; }
 
-/* Most often, no other thread has touched the element. That is tested first, on its own. */
-#define WORD_CHECKS(size, shift)                                                              \
-    static __attribute__((noinline)) void read_known##size(uintptr_t address, uint64_t site,  \
-                                                           const Region *region) {            \
-        read_word(region, address, site, shift, false);                                       \
-    }                                                                                         \
-    static __attribute__((noinline)) void read_shared##size(uintptr_t address, uint64_t site, \
-                                                            const Region *region) {           \
-        read_word(region, address, site, shift, true);                                        \
-    }                                                                                         \
-    static __attribute__((noinline)) void write_known##size(uintptr_t address, uint64_t site, \
-                                                            uint64_t value) {                 \
-        write_word(address, site, value, shift);                                              \
-    }                                                                                         \
-    void cubinet_cpu_check_read##size(uintptr_t address, uint64_t site, const Region *region, \
-                                      const Checker *own) {                                   \
-        if (region->shared)                                                                   \
-            read_shared##size(address, site, region);                                         \
-        else if (!read_first(own, region, address, site, shift))                              \
-            read_known##size(address, site, region);                                          \
-    }                                                                                         \
-    void cubinet_cpu_check_write##size(uintptr_t address, uint64_t site, uint64_t value,      \
-                                       const Checker *own) {                                  \
-        if (!write_first(own, address, site, value, shift))                                   \
-            write_known##size(address, site, value);                                          \
+#define WORD_CHECKS(size, shift)                                                                \
+    static __attribute__((noinline)) void read_global##size(uintptr_t address, uint64_t site,   \
+                                                            const Region *region) {             \
+        read_word(region, address, site, shift, false);                                         \
+    }                                                                                           \
+    void cubinet_cpu_check_read##size(uintptr_t address, uint64_t site, const Region *region) { \
+        if (region->shared)                                                                     \
+            read_word(region, address, site, shift, true);                                      \
+        else                                                                                    \
+            read_global##size(address, site, region);                                           \
+    }                                                                                           \
+    void cubinet_cpu_check_write##size(uintptr_t address, uint64_t site, uint64_t value) {      \
+        write_word(address, site, value, shift);                                                \
     }
 
 WORD_CHECKS(4, 2)

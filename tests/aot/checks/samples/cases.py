@@ -601,6 +601,58 @@ def local_arrays_are_aligned_in_every_thread():
     assert not out.any()
 
 
+@cuda.jit
+def elements(mode, a, fresh, out):
+    """Each first access is one that checked code notes itself, once its line has met the array."""
+    i = cuda.grid(1)
+    last = i == len(a) - 1
+    if mode == 0:
+        fresh[i] = a[i] + 1
+        a[i] += fresh[i]
+    elif mode == 1:
+        a[i - last] += 1  # <both_add>
+    elif mode == 2:
+        out[i] = a[i - last]  # <read_after_write>
+        a[i] = i
+    elif mode == 3:
+        out[i] = a[min(i + 1, len(a) - 1)]  # <write_after_read>
+        a[i] = i if last else 0 * out[i]
+    elif mode == 4:
+        a[i - last] = 7
+    elif mode == 5:
+        if not last:
+            fresh[i] = 1
+        out[i] = fresh[i]  # <one_unwritten>
+
+
+def of_type(dtype):
+    return lambda: [np.ones(8, dtype), cuda.device_array(8, dtype), np.ones(8, dtype)]
+
+
+for dtype in "u1", "i2", "f4", "f8", "c8", "c16":
+    for mode, (name, kind) in enumerate([
+        ("own_element", None), ("both_add", "race"), ("read_after_write", "race"),
+        ("write_after_read", "race"), ("one_value", None), ("one_unwritten", "unwritten"),
+    ]):  # fmt: skip
+        name = name if dtype == "f4" else f"{name}:{dtype}"
+        launches(elements, 2, 4, of_type(dtype), **{name: (mode, kind)})
+
+
+@cuda.jit
+def many_accesses(mode, a):
+    """Too many for their checks to be inlined."""
+    i = cuda.grid(1)
+    a[i] += a[i] + a[i] + a[i] + a[i] + a[i] + a[i] + a[i] + a[i] + a[i] + a[i] + a[i] + a[i]
+    a[i] += a[i] + a[i] + a[i] + a[i] + a[i] + a[i] + a[i] + a[i] + a[i] + a[i] + a[i] + a[i]
+    a[i] += a[i] + a[i] + a[i] + a[i] + a[i] + a[i] + a[i] + a[i] + a[i] + a[i] + a[i] + a[i]
+    a[i] += a[i] + a[i] + a[i] + a[i] + a[i] + a[i] + a[i] + a[i] + a[i] + a[i] + a[i] + a[i]
+    a[i] += a[i] + a[i] + a[i] + a[i] + a[i] + a[i] + a[i] + a[i] + a[i] + a[i] + a[i] + a[i]
+    a[i - mode * (i == 7)] = i  # <last_of_many>
+
+
+launches(many_accesses, 2, 4, ints(8), many=(0, None), last_of_many=(1, "race"))
+
+
 @cuda.jit(debug=True, opt=False)
 def debugged():
     if cuda.threadIdx.x == 1:

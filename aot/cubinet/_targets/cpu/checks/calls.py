@@ -6,7 +6,7 @@
 becomes
 
     %site = add i64 %caller, 3
-    call void @cubinet.read4(ptr %p, i64 %site)
+    call void @cubinet_cpu_check_load.4.4(ptr %p, i64 %site)
     %x = load float, ptr %p, align 4
 """
 
@@ -18,16 +18,16 @@ from ...._ir.parser import code, parse
 from ...._model import checks
 from ...._model.checks import Use
 from ..source import KERNEL
-from . import helpers
+from . import helpers, words
 from .helpers import CHECK
 from .sites import MARKS, Sites, is_fence, marked
+from .words import Word
 
 _CALLER = '%":caller"'
-_OWN = '%":checker"'
 _COPIES = 1  # of `Kind` in accesses.c
 _LOCAL_HEADER = 32  # bytes of a `Local` in state.h
 _ALIGNMENT = 16  # for arrays, so that a finding does not depend on where they happen to lie
-_WORDS = {"i32": 4, "float": 4, "i64": 8, "double": 8}
+_NUMBERS = ("i32", "float", "i64", "double")
 _WAITS = (  # how the names of their callees start
     *(f"@nvvm.{name}" for name in ("barrier0", "bar.warp", "shfl", "vote", "match")),
     "@cudaCGSynchronize",
@@ -37,8 +37,9 @@ _WAITS = (  # how the names of their callees start
 def insert(module: Module, sites: Sites) -> Module:
     module = module.copy()
     marks = [name for name in module.symbols if name.startswith(MARKS)]
+    used: set[Word] = set()
     for name in sorted(sites.functions):
-        _Rewriter(module, module.function(name), sites).run()
+        _Rewriter(module, module.function(name), sites, used).run()
     for name in marks:
         del module.symbols[name]
     for variable in module.variables:
@@ -47,17 +48,12 @@ def insert(module: Module, sites: Sites) -> Module:
     table = sites.table()
     added = [
         helpers.DECLARATIONS,
-        *map(helpers.read, (4, 8)),
+        words.declarations(used),
         f"@cubinet.sites = private constant [{len(table)} x i8] c{tokens.quoted(table)}, align 4",
         *(helpers.index(name) for name in marks if name.startswith(f"@{checks.INDEX}")),
     ]
     module.include(parse("\n".join(added)))
     return module
-
-
-def _word_size(at: Instruction, kind: str) -> int | None:
-    """The bytes of an access that native/check/words.c takes."""
-    return None if 0 < at.align < 4 else _WORDS.get(kind)
 
 
 def _is_short_shuffle(at: Instruction) -> bool:
@@ -66,8 +62,9 @@ def _is_short_shuffle(at: Instruction) -> bool:
 
 
 class _Rewriter:
-    def __init__(self, module: Module, function: Function, sites: Sites) -> None:
+    def __init__(self, module: Module, function: Function, sites: Sites, used: set[Word]) -> None:
         self._types, self._function, self._sites = module.types, function, sites
+        self._used = used
         self._definitions = function.definitions()
         self._names = (f'%":check{number}"' for number in itertools.count())
         self._variables: list[str] = []
@@ -79,12 +76,16 @@ class _Rewriter:
         function = self._function
         for label, block in function.blocks.items():
             self._out = []
-            for at, frame, use in marked(block):
+            steps = list(marked(block))
+            for position, (at, frame, use) in enumerate(steps):
+                if kind := self._pair_at(steps[position : position + 3]):
+                    self._load(at, kind, frame)
+                    steps[position + 2], use = (*steps[position + 2][:2], None), None
                 self._rewrite(at, frame, use)
             function.blocks[label] = self._out
-        first = [*self._variables, f"{_OWN} = call ptr {CHECK}own()"]
+        first = [*self._variables]
         if function.name == KERNEL:
-            first.append(f"call void {CHECK}begin(ptr {_OWN}, ptr @cubinet.sites)")
+            first.append(f"call void {words.BEGIN}(ptr @cubinet.sites)")
         else:
             function.parameters.insert(0, Value("i64", _CALLER))
         if self._has_locals:
@@ -96,6 +97,24 @@ class _Rewriter:
             1 for _ in itertools.takewhile(lambda at: at.opcode == "alloca", function.entry)
         )
         function.entry[count:count] = code(*first) if first else []
+
+    def _pair_at(self, steps: list[tuple[Instruction, int, int | None]]) -> str | None:
+        """The type of a complex number, if these load its two parts. It is stored whole, so one
+        check of the whole keeps the shadow at one cell for each element.
+        """
+        if len(steps) < 3 or steps[0][1:] != steps[2][1:] or steps[0][2] != Use.PLAIN:
+            return None
+        first, between, second = (at for at, _, _ in steps)
+        if not first.opcode == second.opcode == "load" or between.opcode != "getelementptr":
+            return None
+        kind, whole = f"{{{first.type}, {first.type}}}", between.operands[0].name
+        for index, load in enumerate((first, second)):
+            field = self._definitions.get(load.operands[0].name)
+            if not field or (field.opcode, field.element) != ("getelementptr", kind):
+                return None
+            if [each.name for each in field.operands] != [whole, "0", str(index)]:
+                return None
+        return kind
 
     def _emit(self, *lines: str) -> None:
         self._out += code(*lines)
@@ -172,7 +191,7 @@ class _Rewriter:
                 f"call void {CHECK}access({self._extent(at, address, kind, frame)}, i64 {use:d})"
             )
         elif at.opcode == "load" or at.callee.startswith("@ptx.load."):
-            self._load(at, frame)
+            self._load(at, at.type, frame)
             if use == Use.POLLS:
                 self._emit(f"call void {CHECK}poll({self._address(operands[0])})")
         elif at.opcode == "store" or at.callee.startswith("@ptx.store."):
@@ -187,41 +206,59 @@ class _Rewriter:
                 self._emit(f"call void {CHECK}access({source}, {rest}, i64 {_COPIES})")
             self._emit(f"call void {CHECK}write({self._address(operands[0])}, {rest}, {source})")
 
-    def _load(self, at: Instruction, frame: int) -> None:
+    def _load(self, at: Instruction, kind: str, frame: int) -> None:
         address = at.operands[0]
-        if size := _word_size(at, at.type):
-            self._emit(
-                f"call void {helpers.READ}{size}({self._address(address)}, {self._site(frame)})"
-            )
+        if word := self._word(at, kind):
+            place = f"{self._address(address)}, {self._site(frame)}"
+            self._emit(f"call void {words.READ}{word}({place})")
             return
-        extent = self._extent(at, address, at.type, frame)
-        if at.type.startswith("["):  # a record
+        extent = self._extent(at, address, kind, frame)
+        if kind.startswith("["):  # a record
             self._emit(f"call void {CHECK}access({extent}, i64 {_COPIES})")
         else:
             self._emit(f"call void {CHECK}read({extent})")
 
     def _store(self, at: Instruction, frame: int, *, moves: bool) -> None:
         value, address = at.operands if at.opcode == "store" else at.operands[::-1]
-        if not moves and (size := _word_size(at, value.type)):
+        if not moves and (word := self._word(at, value.type)):
             place = f"{self._address(address)}, {self._site(frame)}"
-            bits, wide = next(self._names), next(self._names)
-            self._emit(
-                f"{bits} = bitcast {value} to i{8 * size}",
-                f"{wide} = {'zext' if size == 4 else 'bitcast'} i{8 * size} {bits} to i64",
-                f"call void {CHECK}write{size}({place}, i64 {wide}, ptr {_OWN})",
-            )
+            shown = self._bits(value, word.size) if word.is_common else self._copy(value)
+            self._emit(f"call void {words.WRITE}{word}({place}, {shown})")
             return
+        extent, name = self._extent(at, address, value.type, frame), "move" if moves else "write"
+        self._emit(f"call void {CHECK}{name}({extent}, {self._copy(value)})")
+
+    def _bits(self, value: Value, size: int) -> Value:
+        kind, bits, wide = f"i{8 * size}", next(self._names), next(self._names)
+        self._emit(
+            f"{bits} = bitcast {value} to {kind}"
+            if value.type in _NUMBERS
+            else f"{bits} = load {kind}, {self._copy(value)}",
+            f"{wide} = {'zext' if size == 4 else 'bitcast'} {kind} {bits} to i64",
+        )
+        return Value("i64", wide)
+
+    def _copy(self, value: Value) -> Value:
+        """The address of a variable that holds it."""
         if value.type not in self._scratch:
             self._scratch[value.type] = self._variable(f"{{{value.type}}}")
-        scratch, name = self._scratch[value.type], "move" if moves else "write"
-        extent = self._extent(at, address, value.type, frame)
-        self._emit(
-            f"store {value}, ptr {scratch}", f"call void {CHECK}{name}({extent}, ptr {scratch})"
-        )
+        self._emit(f"store {value}, ptr {self._scratch[value.type]}")
+        return Value("ptr", self._scratch[value.type])
 
-    def _extent(self, at: Instruction, address: Value, kind: str, frame: int) -> str:
-        """The arguments that every access starts with."""
+    def _word(self, at: Instruction, kind: str) -> Word | None:
+        word = Word(*self._layout(at, kind))
+        if word.size not in words.SIZES or kind.startswith("["):
+            return None
+        self._used.add(word)
+        return word
+
+    def _layout(self, at: Instruction, kind: str) -> tuple[int, int]:
         size, alignment = types.layout(kind, self._types)
         if 0 < at.align < min(alignment, 4):  # LLVM has filled in 4 for i64, where a GPU needs 8
             alignment = at.align
+        return size, alignment
+
+    def _extent(self, at: Instruction, address: Value, kind: str, frame: int) -> str:
+        """The arguments that every access starts with."""
+        size, alignment = self._layout(at, kind)
         return f"{self._address(address)}, i64 {size}, i64 {alignment}, {self._site(frame)}"

@@ -1,19 +1,10 @@
-"""The checker's functions, and the small tests before them that LLVM inlines into a kernel."""
+"""The checker's functions, and the test of an index that LLVM inlines into a kernel."""
 
 CHECK = "@cubinet_cpu_check_"
-READ = "@cubinet.read"
-_RECENT, _FREE_WORDS = 512, 40  # of `Checker` and `Region` in native/check/state.h
 
 DECLARATIONS = f"""
-declare i64 @llvm.fshr.i64(i64, i64, i64)
-declare void {CHECK}begin(ptr, ptr)
 declare void {CHECK}read(ptr, i64, i64, i64)
 declare void {CHECK}write(ptr, i64, i64, i64, ptr)
-declare ptr {CHECK}own() nounwind willreturn speculatable memory(none)
-declare void {CHECK}read4(ptr, i64, ptr, ptr)
-declare void {CHECK}read8(ptr, i64, ptr, ptr)
-declare void {CHECK}write4(ptr, i64, i64, ptr)
-declare void {CHECK}write8(ptr, i64, i64, ptr)
 declare void {CHECK}move(ptr, i64, i64, i64, ptr)
 declare void {CHECK}access(ptr, i64, i64, i64, i64)
 declare void {CHECK}poll(ptr)
@@ -28,31 +19,6 @@ declare void {CHECK}raise(i64, i64)
 declare void {CHECK}axis(i64, i64) cold
 declare void {CHECK}outside(ptr, i64, i64, i64) cold noreturn
 """
-
-
-def read(size: int) -> str:
-    """The check of a word's load. One from an array that the kernel only reads needs no call."""
-    return f"""
-define internal void {READ}{size}(ptr %address, i64 %site) {{
-first:
-  %own = call ptr {CHECK}own()
-  %number = and i64 %site, {_RECENT - 1}
-  %entry = getelementptr ptr, ptr %own, i64 %number
-  %region = load ptr, ptr %entry
-  %start = load i64, ptr %region
-  %field = getelementptr i8, ptr %region, i64 {_FREE_WORDS + 2 * (size - 4)}
-  %count = load i64, ptr %field
-  %integer = ptrtoint ptr %address to i64
-  %offset = sub i64 %integer, %start
-  %word = call i64 @llvm.fshr.i64(i64 %offset, i64 %offset, i64 {size.bit_length() - 1})
-  %free = icmp ult i64 %word, %count
-  br i1 %free, label %done, label %examine
-examine:
-  call void {CHECK}read{size}(ptr %address, i64 %site, ptr %region, ptr %own)
-  br label %done
-done:
-  ret void
-}}"""
 
 
 def index(name: str) -> str:

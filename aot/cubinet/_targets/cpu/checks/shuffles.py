@@ -18,7 +18,8 @@ from ...._ir.symbol_names import SHARED
 from ...._model import checks
 from ..machine import Machine
 from ..source import KERNEL
-from .helpers import CHECK, READ
+from .helpers import CHECK
+from .words import WRITE
 
 _SHUFFLE = "@nvvm.shfl.sync.i32"
 _GENERIC, _SHARED = "@cubinet.check.generic", f"ptr addrspace({SHARED})"
@@ -53,9 +54,7 @@ def follow(module: Module, machine: Machine) -> Module:
     module = module.rewritten(_hide_shared, "addrspacecast")
     module.include(parse(f"declare ptr {_GENERIC}({_SHARED}) nounwind willreturn memory(none)"))
     for function in module.functions:
-        function.attributes = (
-            ("noinline",) if function.name.startswith((_INDEX, READ)) else ("alwaysinline",)
-        )
+        function.attributes = ("noinline" if function.name.startswith(_INDEX) else "alwaysinline",)
     module = linking.pruned(machine.run(module, *_PASSES).rewritten(_show_shared, "call"), KERNEL)
     _Origins(module.function(KERNEL)).add()
     module.include(parse(_HELPERS))
@@ -223,7 +222,7 @@ def _settling(at: Instruction) -> list[tuple[Value, str]]:
 def _site_in(following: list[Instruction]) -> Value:
     """That of the check which comes with a use, or -1."""
     for at in following:
-        if at.callee.startswith((_INDEX, f"{CHECK}write4", f"{CHECK}write8")):
+        if at.callee.startswith((_INDEX, WRITE)):
             return at.operands[1]
         if at.callee in (f"{CHECK}write", f"{CHECK}move"):
             return at.operands[3]
