@@ -23,6 +23,7 @@ PROJECT = Path(__file__).parents[1] / "kernels"
 FILES = "linalg", "stencil", "reduce", "scan", "histogram"
 TILE = 16
 REPEATS = 5
+ROUNDS = 3  # in which the sides take turns, so that a busy moment does not fall on one alone
 
 
 def launches(k, count):
@@ -118,19 +119,31 @@ def built(site, *options):
     return site
 
 
+def measure_sides(sites, task, count):
+    """For each kernel and side: the least CPU time and the least wall time, in ms."""
+    rounds = [[measure(site, task, count) for site in sites] for _ in range(ROUNDS)]
+    least = {}
+    for name in rounds[0][0]:
+        figures = np.array([[side[name] for side in each] for each in rounds])
+        assert np.ptp(figures[..., 2]) == 0, f"{name} gives another result when it is checked"
+        least[name] = figures[..., :2].min(0) * 1e3
+    return least
+
+
 def report(plain, checked):
     row = functools.partial(print, sep=" | ", flush=True)
-    print(f"{len(os.sched_getaffinity(0))} cores; the least of {REPEATS} launches, in ms\n")
-    columns = "Wall time: unchecked", "checked", "ratio", "CPU time: ratio", "Checked on one core"
-    row("Kernel", "Elements", *columns)
+    cores = len(os.sched_getaffinity(0))
+    print(f"{cores} cores; the least of {ROUNDS * REPEATS} launches, in ms\n")
+    columns = "Wall time: unchecked", "checked", "ratio", "CPU time: ratio"
+    row("Kernel", "Elements", *columns, "On one core: checked", "ratio")
     for count in 2**16, 2**22:
-        before, after = (measure(site, "times", count) for site in (plain, checked))
-        alone = measure(checked, "one_core", count)
-        for name, (cpu, wall, result) in after.items():
-            assert result == before[name][2], f"{name} gives another result when it is checked"
-            figures = f"{before[name][1] * 1e3:.2f}", f"{wall * 1e3:.2f}"
-            ratios = f"{wall / before[name][1]:.1f}", f"{cpu / before[name][0]:.1f}"
-            row(name, f"{count:,}", *figures, *ratios, f"{alone[name][1] * 1e3:.2f}")
+        alone = measure_sides((plain, checked), "one_core", count)
+        for name, (before, after) in measure_sides((plain, checked), "times", count).items():
+            cpu, wall = after / before
+            (_, plain_alone), (_, checked_alone) = alone[name]
+            figures = f"{before[1]:.2f}", f"{after[1]:.2f}", f"{wall:.1f}", f"{cpu:.1f}"
+            single = f"{checked_alone:.2f}", f"{checked_alone / plain_alone:.1f}"
+            row(name, f"{count:,}", *figures, *single)
 
     print()
     row("Kernel", "Elements", "CPU time: simulator", "checked", "ratio")

@@ -23,6 +23,7 @@ SOURCES = {job: DEVICE / f"{file}.py" for file, names in jobs.FILES.items() for 
 JOBS = [sys.executable, jobs.__file__]
 TOOLS = "memcheck", "racecheck", "initcheck", "synccheck"
 USUAL_PLACE = "/usr/local/cuda/bin/compute-sanitizer"
+SPACES = "--initcheck-address-space"  # from CUDA 13.1 on, initcheck can watch shared memory too
 REPORTED = 86  # the sanitizer's exit status for a finding
 PATIENCE = 40  # seconds, after which a kernel counts as hung
 AT_ONCE = 16  # runs of the sanitizer, which spend most of their time compiling
@@ -54,6 +55,8 @@ def line_of(bug, file, found):
 
 def sanitize(program, tool, job, file):
     command = [program, "--tool", tool, "--error-exitcode", str(REPORTED)]
+    if tool == "initcheck" and SPACES in subprocess.check_output([program, "--help"], text=True):
+        command += [SPACES, "all"]
     command += ["--report-api-errors", "no", *JOBS, job, str(file)]
     pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.STDOUT}
     process = subprocess.Popen(command, text=True, errors="replace", process_group=0, **pipes)
