@@ -1,6 +1,7 @@
 """The optimiser: from one program to its variants. docs/concepts/optimizer.md describes it.
 
 conditions  chooses what a variant assumes, for the launcher to check
+views       finds the arrays whose strides are known without a condition
 proposals   lists the variants, each with its conditions
 prover      works out what follows from that
 passes      rewrite the module, one after another, with those `Facts`

@@ -64,7 +64,9 @@ def special_facts(
     sizes = [argument for argument in _sizes(module, general) if argument.place not in given]
     conditions += (argument.condition("small") for argument in arrays + sizes)
     conditions.append({"kind": "small_grid"})
-    conditions += (a.condition("contiguous") for a in _read_by_strides(arrays, general))
+    conditions += (
+        a.condition("contiguous") for a in arrays if a.type["layout"] == "A" and a.type["ndim"]
+    )
     aligned = _helpful_alignments(arrays, general.proofs.remainder)
     conditions += aligned
     asked = [condition["place"] for condition in aligned]
@@ -78,17 +80,6 @@ def _sees_all_memory(module: Module, general: Facts) -> bool:
     """The launcher can check the size and place of no memory but the arrays'."""
     kinds = {argument.type["kind"] for argument in general.arguments}
     return "array" in kinds and "pointer" not in kinds and not communication.makes_addresses(module)
-
-
-def _read_by_strides(arrays: list[Argument], general: Facts) -> list[Argument]:
-    """Those of any layout, and those in C order of which a slice such as `a[i:, j:]` is indexed."""
-    used = {name for _, at in general.proofs.remainder.instructions() for name in at.locals}
-    return [
-        array
-        for array in arrays
-        if array.type["ndim"] and array.type["layout"] != "F"
-        if array.type["layout"] == "A" or any(each.name in used for each in array.parts("stride"))
-    ]
 
 
 def _sizes(module: Module, facts: Facts) -> list[Argument]:

@@ -41,6 +41,7 @@ class Facts:
     proofs: Proofs = field(default_factory=Proofs)
     wide: frozenset[Key] = frozenset()  # values that are better left in 64 bits, even if they fit
     exported: bool = False  # the entry is a device function, which a linker may inline
+    sliced: Sequence[Argument] = ()  # arrays in C order whose strides only serve to find elements
 
     @property
     def small(self) -> bool:

@@ -9,7 +9,7 @@ from .._ir.parser import parse
 from .._model.manifest import Condition, Mapping, Parameter, Type
 from .._model.program import Program, Specialization
 from .._model.wishes import Wishes
-from . import passes
+from . import passes, views
 from .arguments import arguments_of
 from .assumptions import assumptions
 from .conditions import why_only_general
@@ -78,6 +78,7 @@ def variants_of(
         return Outcome(types, variants, ignored + unmapped)
 
     facts = replace(facts, arguments=arguments_of(function, types, parameters))
+    facts = replace(facts, sliced=views.sliced(module, facts))
     bounds = open_bounds(facts, wishes)
     notes = advice(bounds, wishes, names)
     wishes, refusals = keeping_bits(general, facts, wishes, names)

@@ -1,8 +1,8 @@
-"""An array of any layout that is in fact contiguous: its strides follow from its extents.
+"""An array that is known to be contiguous: its strides follow from its extents.
 
     define void @kernel(float* %data, i64 %extent, i64 %stride) {
 
-becomes, with the condition `contiguous`,
+becomes, with the condition `contiguous` or for one of `Facts.sliced`,
 
     define void @kernel(float* %data, i64 %extent, i64 %"stride:unused") {
       %stride = bitcast i64 4 to i64
@@ -18,7 +18,9 @@ from ..facts import Facts
 def run(module: Module, facts: Facts) -> Module:
     module, prologue = module.copy(), []
     entry = module.function(facts.entry)
-    for array, _ in facts.meeting("contiguous"):
+    for array in facts.arguments:
+        if array not in facts.sliced and array.condition("contiguous") not in facts.conditions:
+            continue
         step = str(array.type["item"]["size"])
         for extent, stride in zip(
             array.parts("extent")[::-1], array.parts("stride")[::-1], strict=True
