@@ -36,7 +36,9 @@ class Argument:
         """The parameter that an `equals` condition is about."""
         return self.parts("extent")[equals["axis"]] if "axis" in equals else self.parts("value")[0]
 
-    def condition(self, kind: Literal["disjoint", "small", "aligned", "contiguous"]) -> Condition:
+    def condition(
+        self, kind: Literal["disjoint", "small", "aligned", "contiguous", "crowded"]
+    ) -> Condition:
         return {"kind": kind, "place": self.place}
 
 

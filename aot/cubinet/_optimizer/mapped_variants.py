@@ -83,7 +83,8 @@ class Mapper:
             return []
         if rest:
             self.candidates = rewriter.candidates()
-            self.notes += [] if choices or self.wishes.mappings else [rewriter.why_not()]
+        if rest and not (self.wishes.mappings or self.wishes.forced):
+            self.notes += rewriter.why_not_joined() if choices else [rewriter.why_not()]
         return [
             self._variant(base, rewriter, f"{'' if rest else base.name + '_'}mapped{number}", *each)
             for number, each in enumerate(choices, 1)

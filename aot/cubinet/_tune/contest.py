@@ -23,8 +23,9 @@ def timing_of(launch: Launch, field: Field, copies: Copies, device: Device, fold
         wrong = wrong_among(field.runs, copies)
         if differing := [name for name in field.unmapped if name in wrong]:
             raise Unchecked(
-                f"variant {differing[0]} gives other results than the general one, so they depend "
-                "on the order of its threads, through a race or the rounding of a long sum"
+                f"variant {differing[0]} gives other results than the general one. They may "
+                "depend on the order of its threads, through a race or the rounding of a long sum, "
+                "or on which product of `a * b + c * d` is fused, which cuda.fma settles"
             )
         right = {name: run for name, run in field.runs.items() if name not in wrong}
         times, noise = race(right, copies, device)

@@ -51,6 +51,8 @@ def test_warps_run_along_the_rows_unless_the_asked_ones_do(module):
 def test_axes_follow_the_arrays_order_and_grid_stride_loops_are_not_joined(module):
     (variant,) = mapped(module, "strides_by_grid")
     assert (variant["mapping"]["axes"], variant["mapping"]["work"]) == ([1, 0, 2], [1, 1, 1])
+    notes = signature(module, "strides_by_grid")["notes"]
+    assert any("not joined, because a loop that strides by the grid" in note for note in notes)
 
 
 def test_joined_threads_share_loads_and_keep_their_sums_in_registers(module):
@@ -231,7 +233,7 @@ def places(variant, kind):
 def test_a_slice_gets_known_strides_so_its_warps_are_turned(habits):
     variant = mapped(habits, "windows")[-1]
     assert variant["mapping"]["axes"] == [1, 0, 2] and takes(variant, 16, 2)
-    assert places(variant, "contiguous") == [[0]]  # the other array is never sliced
+    assert not places(variant, "contiguous")
 
 
 def test_a_kernel_at_the_limit_of_memory_is_remapped_only_from_small_blocks(habits):

@@ -15,8 +15,9 @@ from .costs import SCENARIOS, WARP, Model, resident_warps
 from .layout import Layout
 from .rounding import Rounding
 
-_CLEARLY = 1.12  # the least gain in the mean of the scenarios
-_SURELY, _HARMLESSLY = 1.05, 0.99  # and in each: if the warps are turned, and if they are not
+# Gains, as the old time over the new.
+_CLEARLY, _MUCH = 1.12, 1.5  # in the mean of the scenarios
+_SURELY, _HARMLESSLY = 1.05, 0.99  # in each one: if the warps are turned, and if they are not
 _MOST_CANDIDATES = 8
 _FEWEST_WARPS = 16  # resident in a multiprocessor
 _LONGEST = 12_000  # instructions of joined code
@@ -32,9 +33,10 @@ _USUAL: dict[int, list[tuple[int, ...]]] = {
     2: [(16, 16), (32, 8)],
     3: [(8, 8, 4), (32, 4, 2)],
 }
-_SMALL: dict[int, list[tuple[int, ...]]] = {1: [(32,)], 2: [(8, 4)], 3: [(4, 4, 2)]}  # and seldom
+# Blocks of one warp, which start too slowly to keep a GPU busy with a short kernel.
+_SMALL: dict[int, list[tuple[int, ...]]] = {1: [(32,)], 2: [(8, 4)], 3: [(4, 4, 2)]}
 _BUSY, _FULL = 384, 2048  # real threads for each multiprocessor
-_MUCH = 1.5
+_SIZE_BITS = 31  # in `warp_shape`, a block of 2**c threads has this bit plus c
 
 
 @dataclass(frozen=True)
@@ -55,13 +57,7 @@ class Chooser:
         """The best first, with one block for each way to join. One of them joins nothing."""
         best: dict[object, tuple[float, Layout]] = {}
         for layout in self._layouts():
-            # Of two that are about as fast, the simpler is the safer.
-            score = _mean(self.model.times(layout)) * (1 + 0.02 * math.log2(max(4, layout.factor)))
-            score /= 1 if layout.joined else 1.02
-            score *= 1.1 if layout.factor > 4 and not layout.wide else 1  # registers may run out
-            score *= 1.2 if layout.factor > 16 else 1  # few warps fit, and only very large launches
-            score *= 1.1 if layout.wide and len(self.body.axes) > 1 else 1  # only some rows
-            key = layout.order[0], layout.work, layout.wide
+            score, key = self._score(layout), (layout.order[0], layout.work, layout.wide)
             if key not in best or score < 0.99 * best[key][0]:
                 best[key] = score, layout
         ranked = [layout for _, layout in sorted(best.values(), key=lambda each: each[0])]
@@ -74,7 +70,7 @@ class Chooser:
         """The best layout, and after it those for the launches that fail its conditions."""
         count = len(self.body.axes)
         judged = (self._judged(each, _USUAL[count], _CLEARLY) for each in self.candidates)
-        if not (found := [choice for choice in judged if choice]):  # small blocks start too slowly
+        if not (found := [choice for choice in judged if choice]):
             plain = next(each for each in self.candidates if not each.joined)
             return list(filter(None, [self._judged(plain, _SMALL[count], _MUCH)]))
         chosen = found[:1]
@@ -101,6 +97,19 @@ class Chooser:
         divergence = self.model.divergence(layout)
         short = not layout.joined or joining.length(layout, divergence) < _LONGEST
         return short and self._rounding.is_kept(layout, divergence)
+
+    def _score(self, layout: Layout) -> float:
+        """Its time, with handicaps: of two that are about as fast, the simpler is the safer."""
+        score = _mean(self.model.times(layout)) * (1 + 0.02 * math.log2(max(4, layout.factor)))
+        if not layout.joined:
+            score /= 1.02
+        if layout.factor > 4 and not layout.wide:  # registers may run out
+            score *= 1.1
+        if layout.factor > 16:  # few warps fit, and only very large launches can use it
+            score *= 1.2
+        if layout.wide and len(self.body.axes) > 1:  # only some lengths of row can use it
+            score *= 1.1
+        return score
 
     def _fits(self, layout: Layout) -> bool:
         """Whether it is allowed, and as wide as it says."""
@@ -153,30 +162,34 @@ class Chooser:
         )
         while warps > _FEWEST_WARPS and still_gains(warps - 4):
             warps -= 4
-        # Unless it gains much, its real threads must fill the GPU.
         much = _mean(closest if layout.joined else max(beaten, key=_mean)) >= _MUCH * _mean(own)
-        least = (warps * WARP * 3 // 4 if layout.joined else _BUSY) if much else _FULL
-        # Those that part in a loop, as at the rim of a picture, finish long after the others.
-        forks = self.model.divergence(layout).forks.items()
-        if any(fork.kind == "agree" and self.body.is_in_loop(label) for label, fork in forks):
-            least = _FULL if much else 3 * _FULL
         conditions: tuple[Condition, ...] = (
-            {"kind": "fills", "value": max(least, _BUSY) * layout.factor},
+            {"kind": "fills", "value": self._least_fill(layout, warps, much) * layout.factor},
             {"kind": "warp_shape", "value": sum(1 << bit for bit in shapes)},
         )
         return Choice(layout, conditions, round(warps / unmapped, 3))
 
+    def _least_fill(self, layout: Layout, warps: int, gains_much: bool) -> int:
+        """Real threads for each multiprocessor. It still gains with `warps` resident."""
+        # Those that part in a loop, as at the rim of a picture, finish long after the others.
+        forks = self.model.divergence(layout).forks.items()
+        if any(fork.kind == "agree" and self.body.is_in_loop(label) for label, fork in forks):
+            return _FULL if gains_much else 3 * _FULL
+        if not gains_much:
+            return _FULL
+        return max(_BUSY, warps * WARP * 3 // 4) if layout.joined else _BUSY
+
 
 def _asked_blocks(axes: list[int], layout: Layout) -> Iterator[tuple[int, Layout]]:
-    """One for each bit of `warp_shape`. The small ones are taken to be as well shaped as `layout`."""
+    """One for each bit of `warp_shape`. Small ones are taken to be shaped as well as `layout`."""
     for x, y in itertools.product(range(6), repeat=2):
         block = [2**x, 2**y, WARP >> (x + y)]
         if x + y <= 5 and all(block[axis] == 1 for axis in range(3) if axis not in axes):
             block[axes[-1]] *= 8
             yield 6 * x + y, Layout((0, 1, 2), tuple(block))
-    for bit, threads in enumerate((WARP, 2 * WARP, 4 * WARP), 36):
+    for threads in WARP, 2 * WARP, 4 * WARP:
         width = min(threads, layout.block[layout.order[0]])
-        yield bit, _layout(layout.order, (width, threads // width))
+        yield _SIZE_BITS + int(math.log2(threads)), _layout(layout.order, (width, threads // width))
 
 
 def _layout(

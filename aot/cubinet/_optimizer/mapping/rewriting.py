@@ -91,6 +91,11 @@ class Rewriter:
             "Its threads run as asked, because no other block or joining would clearly be faster."
         )
 
+    def why_not_joined(self) -> list[str]:
+        """A sentence if something rules it out, for when a mapping was chosen all the same."""
+        hindrance = self._chooser.hindrance
+        return [f"Its threads are not joined, because {hindrance}."] if hindrance else []
+
     def build(self, choice: Choice) -> Mapped:
         body, layout = self._body, choice.layout
         module = joining.joined(body, layout, self._chooser.model.divergence(layout))

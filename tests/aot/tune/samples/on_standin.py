@@ -1,4 +1,4 @@
-"""Plays a GPU, on which remapping pays, joining costs, and joining over four gives wrong results.
+"""Plays a GPU, on which remapping pays, joining costs, and joining just two gives wrong results.
 
 It prints what the driver saw.
 """
@@ -28,7 +28,7 @@ joined, blocks = [], []
 def play(launch):
     joined.append(side * side // math.prod(launch.grid + launch.block))
     blocks.append(launch.block)
-    ctypes.c_float.from_address(launch.words[13]).value += 2 if joined[-1] > 4 else 1
+    ctypes.c_float.from_address(launch.words[13]).value += 2 if joined[-1] == 2 else 1
 
 
 def microseconds(device, run, measure=devices._Gpu.microseconds):
