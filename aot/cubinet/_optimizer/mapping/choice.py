@@ -25,8 +25,11 @@ _LARGEST_LOCALS = 64  # bytes of local arrays, of which each joined thread needs
 _FACTORS: dict[int, list[tuple[int, ...]]] = {  # by the number of axes, in their real order
     1: [(2,), (4,), (8,), (16,)],
     2: [(1, 2), (1, 4), (1, 8), (2, 2), (4, 1), (4, 2), (4, 4), (4, 8), (8, 1), (16, 1)],
-    3: [(1, 2, 1), (1, 4, 1), (1, 1, 4), (1, 2, 2), (4, 1, 1), (4, 4, 1), (4, 1, 4), (1, 4, 4)],
-}
+    3: [
+        (1, 2, 1), (1, 4, 1), (1, 1, 4), (1, 2, 2), (2, 2, 2),
+        (4, 1, 1), (4, 4, 1), (4, 1, 4), (1, 4, 4),
+    ],
+}  # fmt: skip
 # The blocks that people usually ask for, by the number of axes.
 _USUAL: dict[int, list[tuple[int, ...]]] = {
     1: [(256,)],
