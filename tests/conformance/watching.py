@@ -21,19 +21,23 @@ _counts = {}  # (kernel, signature, variant) -> its launches that the journal ha
 def install():
     observers.add(lambda *_: journal.note("compiled"))
     dispatcher._Kernel.launch = dispatcher.launch = _escaped
-    compile_ = compiler.Compiler.kernel_with
+    compile_, load = compiler.Compiler.kernel_with, compiler.Compiler._load
 
     def kernel_with(*arguments):
         _thread.compiling = True
         try:
-            kernel = compile_(*arguments)
+            return compile_(*arguments)
         finally:
             _thread.compiling = False
+
+    def counted_load(*arguments):
+        """A kernel that is specialised after its first launch comes by here too."""
+        kernel = load(*arguments)
         for number, signature in enumerate(kernel._entry["signatures"]):
             _counts.update({(kernel, number, i): 0 for i in range(len(signature["variants"]))})
         return kernel
 
-    compiler.Compiler.kernel_with = kernel_with
+    compiler.Compiler.kernel_with, compiler.Compiler._load = kernel_with, counted_load
     os.register_at_fork(after_in_child=_limit_time)
     atexit.register(note_launches)
 
