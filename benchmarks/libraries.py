@@ -115,6 +115,7 @@ def figures(side):
     return {
         "by_numba": max(each.answers[-1]["by_numba"] for each in side),
         "compiling": np.median([each.answers[0]["compiling"] for each in side]),
+        "loading": np.median([each.answers[0]["loading"] for each in side]),
         "first": np.median([each.answers[0]["seconds"] for each in side]),
         "steady": np.median([run["seconds"] for each in side for run in each.answers[1:]]),
     }
@@ -130,7 +131,7 @@ def compare(name, sides):
         f"{name:11}{jit['by_numba']:6}{ours['by_numba']:6}"
         f"{jit['compiling']:9.2f}{ours['compiling']:7.3f}{ratio:6.0f}"
         f"{jit['first']:9.2f}{ours['first']:7.2f}{jit['steady']:9.4f}{ours['steady']:8.4f}"
-        f"{error:11.1e}"
+        f"{error:11.1e}{ours['loading']:12.3f}"
     )
     return row, error <= sides[0][0].answers[0]["tolerance"] and not ours["by_numba"]
 
@@ -202,7 +203,8 @@ def main():
     libraries = [name for name in ready if name != "launch"]
     together = 2 if len(os.sched_getaffinity(0)) > 4 * COPIES else 1  # a core for each process
     print(f"{'':11}{'Compilations':>12}{'Compiling, s':>22}{'First result':>16}{'Steady, s':>17}")
-    print(f"{'':14}JIT wheel      JIT  wheel ratio      JIT  wheel      JIT   wheel difference")
+    sides = "JIT wheel      JIT  wheel ratio      JIT  wheel      JIT   wheel"
+    print(f"{'':14}{sides} difference  loading, s")
     for first in range(0, len(libraries), together):
         outcomes.append(measure(libraries[first : first + together], folder))
     if "launch" in ready:

@@ -6,6 +6,7 @@ Each run is answered by a line of JSON.
 """
 
 import functools
+import gc
 import json
 import os
 import site
@@ -17,9 +18,14 @@ from programs import PROGRAMS
 
 
 class Stopwatch:
-    """Adds up the time inside some functions, without counting nested calls twice."""
+    """Adds up the time inside some functions, without counting nested calls twice.
 
-    def __init__(self):
+    It collects garbage before it first starts. The imports leave a full collection due, which takes
+    longer than a match and would count against whatever code happens to set it off.
+    """
+
+    def __init__(self, collects=False):
+        self._collects = collects
         self.seconds, self.calls, self._depth = 0.0, 0, 0
 
     def watch(self, owner, name):
@@ -27,6 +33,8 @@ class Stopwatch:
 
         @functools.wraps(function)
         def timed(*args, **kwargs):
+            if self._collects and not (self.calls or self._depth):
+                gc.collect()
             start = time.perf_counter()
             self._depth += 1
             try:
@@ -53,17 +61,18 @@ def main():
     cuda.config.CUDA_LOW_OCCUPANCY_WARNINGS = False
     cuda.current_context()
     # What a signature costs: to be compiled or matched, and to be loaded.
-    compiling, by_numba = Stopwatch(), Stopwatch()
+    compiling, loading, by_numba = Stopwatch(collects=True), Stopwatch(), Stopwatch()
     compiling.watch(dispatcher.CUDADispatcher, "compile")
     by_numba.watch(dispatcher, "compile_cuda")
     for module in [module for key, module in sys.modules.items() if key.endswith(".jit.serving")]:
         runtime = module.__name__.removesuffix(".jit.serving")
-        compiling.watch(__import__(f"{runtime}.kernel", fromlist=["_"]), "load")
+        for watch in loading, compiling:
+            watch.watch(__import__(f"{runtime}.kernel", fromlist=["_"]), "load")
     compiling.watch(dispatcher, "compile_cuda")
 
     def answer(start):
         figures = {"seconds": time.perf_counter() - start, "compiling": compiling.seconds}
-        figures |= {"by_numba": by_numba.calls, "tolerance": tolerance}
+        figures |= {"loading": loading.seconds, "by_numba": by_numba.calls, "tolerance": tolerance}
         print(json.dumps(figures), file=answers, flush=True)
 
     np.random.seed(0)

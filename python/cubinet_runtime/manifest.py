@@ -76,7 +76,8 @@ class Condition(TypedDict):
     contiguous  the array has exactly the byte strides of C order, on axes of size 1 too
     equals      the integer, or with an `axis` that extent of the array, is `value`
     multiple    the same is a multiple of `value`, which is a power of two
-    at_least    the same is `value` or more, or negative
+    long        the same is negative, or at least 16 times `value`, or at least 4 times `value` and
+                a multiple of it; `value` is a power of two
     busy        the launch has `value` threads or more for each multiprocessor; has no `place`
     crowded     the launch has `value` threads or more for each element of the array
     small_grid  blocks times threads is below 2**30 on each axis; has no `place`
@@ -93,7 +94,7 @@ class Condition(TypedDict):
 
     kind: Literal[
         "disjoint", "small", "aligned", "contiguous", "equals", "multiple", "small_grid", "mapped",
-        "fills", "warp_shape", "at_least", "busy", "crowded",
+        "fills", "warp_shape", "long", "busy", "crowded",
     ]  # fmt: skip
     place: NotRequired[Place]
     bytes: NotRequired[int]

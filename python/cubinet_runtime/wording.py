@@ -10,7 +10,7 @@ _CONDITIONS = {
     "contiguous": "{} is C-contiguous",
     "equals": "{} is {value}",
     "multiple": "{} is a multiple of {value}",
-    "at_least": "{} is at least {value}",
+    "long": "{} is long enough to be taken {value} elements at a time",
     "busy": "the launch has at least {value} threads for each multiprocessor",
     "crowded": "the launch has at least {value} threads for each element of {}",
     "small_grid": "the grid is small enough for 32-bit indices",

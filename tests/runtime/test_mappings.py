@@ -128,6 +128,15 @@ def test_a_condition_may_count_the_threads(kernels, standin, imitate, condition)
     assert taken(kernel, standin, imitate, [(5, 79), (6, 66), ((2, 3), (6, 11))]) == [0, 1, 1]
 
 
+def test_an_uneven_extent_must_be_longer_than_an_even_one(kernels, standin, imitate):
+    conditions = [{"kind": "long", "place": [0], "axis": 2, "value": 4}]
+    kernel = visit_with(kernels, mapped(kernels, SWAPPED, conditions=conditions))
+    lengths = {12: False, 16: True, 50: False, 52: True, 63: False, 65: True}
+    for length in lengths:
+        kernel[1, 1](*(imitate("cupy").array(np.zeros(n, "i8")) for n in ((1, 1, length), 6)))
+    assert [launch.block == (8, 2, 1) for launch in standin.launches()] == [*lengths.values()]
+
+
 def test_a_block_that_is_good_already_is_kept(kernels, standin, imitate):
     conditions = [{"kind": "warp_shape", "value": 1 << 6 * 4 + 1 | 1 << 6 * 5 | 1 << 36}]
     conditions.append({"kind": "mapped"})

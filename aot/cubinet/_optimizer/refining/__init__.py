@@ -28,7 +28,6 @@ _BUSY, _FULL = 128, 1024
 # Threads for each element, outside loops and in them. Where fewer meet, a GPU adds for them faster
 # than they find each other.
 _CROWD, _THRONG = 16, 64
-_LEAST_WIDE_ROUNDS = 4
 
 _WIDE = "Along a long row of its own, a thread reads or writes 16 bytes at once."
 _COMBINED = (
@@ -79,8 +78,7 @@ def _refinement(
     if walks := rows.walks(module, facts) if may_walk else []:
         module, name = wide_loops.run(module, facts, walks), "wide"
         main = max(walks, key=lambda walk: walk.depth)
-        least = _LEAST_WIDE_ROUNDS * main.width
-        conditions = [{**size, "kind": "at_least", "value": least} for size in main.bounds]
+        conditions = [{**size, "kind": "long", "value": main.width} for size in main.bounds]
         notes.append(_WIDE)
     if found.chosen:
         module, name = combining.run(module, facts, found.chosen), "combined"

@@ -37,6 +37,11 @@ static uint64_t size_in(const Slot *slot, const Condition *condition) {
     return (uint64_t)slot->value->array.shape[condition->axis];
 }
 
+/* Rows of an uneven length need single rounds at either end, which only more wide ones repay. */
+static bool is_long(uint64_t size, uint64_t width) {
+    return size >= (size & (width - 1) ? 16 : 4) * width;
+}
+
 /* An automatic block is not known yet, so this counts the threads that were asked for. */
 static double threads_asked(const Config *config) {
     double threads = config->explicit_grid ? threads_in(config->block) : 1;
@@ -53,7 +58,7 @@ static bool holds(const Launch *launch, const Condition *condition) {
     const Slot *slot = &launch->slots[condition->node];
     uint64_t number = (uint64_t)condition->value;
     if (condition->kind == IF_EQUALS) return size_in(slot, condition) == number;
-    if (condition->kind == IF_AT_LEAST) return size_in(slot, condition) >= number;
+    if (condition->kind == IF_LONG) return is_long(size_in(slot, condition), number);
     if (condition->kind == IF_MULTIPLE) return (size_in(slot, condition) & (number - 1)) == 0;
     if (value->kind != VALUE_ARRAY) return false;
     if (condition->kind == IF_CROWDED)

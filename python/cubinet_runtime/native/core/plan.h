@@ -14,7 +14,7 @@ NAMED_ENUM(NodeKind, NODE_BOOL, NODE_INT, NODE_UINT, NODE_FLOAT, NODE_BFLOAT, NO
 NAMED_ENUM(Part, PART_VALUE, PART_IMAG, PART_PRESENT, PART_ZERO, PART_DATA, PART_COUNT,
            PART_ITEMSIZE, PART_EXTENT, PART_STRIDE, PART_GRID, PART_BLOCK);
 NAMED_ENUM(ConditionKind, IF_DISJOINT, IF_SMALL, IF_ALIGNED, IF_CONTIGUOUS, IF_EQUALS, IF_MULTIPLE,
-           IF_AT_LEAST, IF_CROWDED, IF_SMALL_GRID, IF_BUSY, IF_MAPPED, IF_FILLS, IF_WARP_SHAPE,
+           IF_LONG, IF_CROWDED, IF_SMALL_GRID, IF_BUSY, IF_MAPPED, IF_FILLS, IF_WARP_SHAPE,
            IF_UNKNOWN);
 
 /* The type of an argument or tuple member. A tuple's members follow it. */
@@ -44,7 +44,7 @@ typedef struct {
     int kind;        /* a ConditionKind */
     int node;        /* whose value it tests, if any */
     int bytes;       /* IF_ALIGNED: a power of two */
-    int axis;        /* IF_EQUALS, IF_MULTIPLE and IF_AT_LEAST, of an array */
+    int axis;        /* IF_EQUALS, IF_MULTIPLE and IF_LONG, of an array */
     long long value; /* those three, IF_CROWDED, IF_BUSY, IF_FILLS and IF_WARP_SHAPE */
 } Condition;
 
