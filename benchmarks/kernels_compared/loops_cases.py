@@ -73,7 +73,7 @@ def count_labels(n=2**24, count=8):
 
 def escape_time(n=4096, limit=100):
     """With a higher limit, rounding would decide some counts, and CuPy rounds otherwise."""
-    left, bottom, step = -2.25, -1.5, 3 / n
+    left, bottom, step = -2.25, -1.5, 3 / 2 ** (n - 1).bit_length()  # so that points are exact
     c = left + cp.arange(n) * step + 1j * (bottom + cp.arange(n)[:, None] * step)
     z, expected = cp.zeros_like(c), cp.full(c.shape, limit)
     for count in range(limit):
