@@ -6,7 +6,8 @@ interface, so one wheel serves every release.
 """
 
 import re
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
+from functools import partial
 from inspect import signature
 from threading import RLock
 from typing import Any
@@ -14,11 +15,11 @@ from typing import Any
 import torch
 
 from .. import _native, elements
-from . import torch_autocast, torch_vmap
+from . import torch_autocast, torch_buffers, torch_vmap
 from .description import Array, Description, Operation, Scalar, describe
 from .gradients import match
 from .torch_autograd import REGISTERED, Autograd
-from .torch_schema import Schema, as_tuple
+from .torch_schema import Schema, as_tuple, packed
 
 # By name: what was asked for, and the operator, whose registrations last as long as it does.
 _registered: dict[str, tuple[tuple[object, ...], "Operator"]] = {}
@@ -85,9 +86,9 @@ class Operator:
         op = self.op = self.autograd.op = getattr(getattr(torch.ops, space), own).default
         self.autograd.call = op
         # What PyTorch notes when someone registers a launch or a gradient of their own.
-        rivals = self.autograd.rivals = tuple(f"{space}/{own}/{key}" for key in _RIVAL_KEYS)
+        self.autograd.rivals = tuple(f"{space}/{own}/{key}" for key in _RIVAL_KEYS)
         if self._is_kernel and _results_ignore_strides(self.schema):
-            self._add_short_cuts(rivals)  # first, since they change the operator's hash
+            self._add_short_cuts()  # first, since they change the operator's hash
         library.impl(own, self.run, "CompositeExplicitAutograd")
         library.impl(own, self.autograd.dispatched, "Autograd", with_keyset=True)
         REGISTERED.discard(f"{space}/{own}/Autograd")  # ours is no rival
@@ -97,39 +98,47 @@ class Operator:
         if casts:
             casts.register(library, own, op)
 
-    def _add_short_cuts(self, rivals: tuple[str, ...]) -> None:
+    def _add_short_cuts(self) -> None:
         """See native/binding/operators.c. An operator and its packet call whatever `_op` is."""
-        tested = elements.is_tested_torch()
+        schema = self.schema
+        calls = partial(
+            self._calls,
+            tuple(each.position for each in schema.arguments),
+            schema.letters,
+            self.autograd.record if self.autograd.has_gradients else None,
+        )
+        self._attempt = calls(None)[0]
+        if not elements.is_tested_torch():
+            return
+        _divert(self.op, calls)
+        self.autograd.call = self.op._op
+        if torch_buffers.suits(schema):
+            twin = torch_buffers.Twin(self.op, schema, self.fake, self.autograd.rivals)
+            twin.define(self._library)
+            calls = partial(self._calls, twin.positions, twin.letters, None)
+            twin.attempt = calls(None)[0]
+            _divert(twin.op, calls)
+            twin.register(self._library)
+
+    def _calls(
+        self, positions: tuple[int, ...], letters: str, record: Any, dispatch: Any
+    ) -> tuple[Any, Any]:
         switches = (
             (vars(torch.autograd.profiler), "_is_profiler_enabled", False),
             (vars(torch.autograd.forward_ad), "_current_level", -1),
-            *((REGISTERED, each) for each in rivals),
+            *((REGISTERED, each) for each in self.autograd.rivals),
         )
-
-        def calls(dispatch: Any) -> tuple[Any, Any]:
-            return _native.make_operator(
-                self.operation,
-                tuple(each.position for each in self.schema.arguments),
-                self.schema.letters.encode(),
-                dispatch,
-                self.autograd.record if self.autograd.has_gradients else None,
-                torch.is_grad_enabled,
-                torch._C._is_torch_function_mode_enabled if tested else None,
-                switches,
-                self.schema.defaults,
-            )
-
-        self._attempt = calls(None)[0]
-        if tested:
-            packet = self.op.overloadpacket
-            for each in self.op, packet:
-                each._op = calls(each._op)[1]
-                each._op.__module__ = each.__module__
-            self.autograd.call = self.op._op
-            # torch.compile's code calls the operator, whose own method only passes the call on.
-            members = {"__call__": staticmethod(self.op._op), "__signature__": signature(self.op)}
-            self.op.__class__ = type("OpOverload", (type(self.op),), members)
-            torch.jit._builtins._register_builtin(packet._op, self.op.name())  # for TorchScript
+        return _native.make_operator(
+            self.operation,
+            positions,
+            letters.encode(),
+            dispatch,
+            record,
+            torch.is_grad_enabled,
+            torch._C._is_torch_function_mode_enabled if elements.is_tested_torch() else None,
+            switches,
+            self.schema.defaults,
+        )
 
     def run(self, *args: Any) -> Any:
         """Launch. Unlike a plain launch, an operator takes any strides, and copies if it must."""
@@ -138,7 +147,7 @@ class Operator:
         if self._attempt:
             results = self._attempt(*args)
             if results is NotImplemented and not schema.mutates:
-                results = self._attempt(*[_packed(each, "C") for each in args])
+                results = self._attempt(*[packed(each, "C") for each in args])
             if results is not NotImplemented:
                 return results
         with torch.no_grad():
@@ -151,9 +160,7 @@ class Operator:
         description = self._describe(args)
         given, outputs = self.schema.spread(args), self._allocate(description, args)
         passed = [
-            outputs[each.name]
-            if each.output
-            else _packed(value, description.layouts.get(each.name))
+            outputs[each.name] if each.output else packed(value, description.layouts.get(each.name))
             for each, value in zip(self.schema.parameters, given, strict=True)
         ]
         for each in self.schema.outputs:
@@ -205,6 +212,18 @@ class Operator:
         return made
 
 
+def _divert(op: Any, calls: Callable[[Any], tuple[Any, Any]]) -> None:
+    """Put the short cut before the dispatcher, for an operator and for its packet."""
+    packet = op.overloadpacket
+    for each in op, packet:
+        each._op = calls(each._op)[1]
+        each._op.__module__ = each.__module__
+    # torch.compile's code calls the operator, whose own method only passes the call on.
+    members = {"__call__": staticmethod(op._op), "__signature__": signature(op)}
+    op.__class__ = type("OpOverload", (type(op),), members)
+    torch.jit._builtins._register_builtin(packet._op, op.name())  # for TorchScript
+
+
 def _results_ignore_strides(schema: Schema) -> bool:
     """Whether a launch gives what the fake kernel says, which takes all inputs as contiguous."""
     seen: dict[tuple[str, ...], tuple[str, ...]] = {}
@@ -216,19 +235,6 @@ def _results_ignore_strides(schema: Schema) -> bool:
         ):
             return False
     return True
-
-
-def _packed(value: Any, layout: str | None) -> Any:
-    """A contiguous tensor, which is in Fortran order for "F". Any other value stays as it is."""
-    if isinstance(value, tuple):
-        return tuple(_packed(member, layout) for member in value)
-    if not isinstance(value, torch.Tensor):
-        return value
-    if layout != "F":
-        return value.contiguous()
-    axes = tuple(reversed(range(value.ndim)))
-    turned = value.permute(axes)
-    return value if turned.is_contiguous() else turned.contiguous().permute(axes)
 
 
 def _abstract(value: Any) -> Any:

@@ -10,6 +10,8 @@ import re
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
+import torch
+
 from .description import REQUIRED, Operation, Parameter, outputs_of
 
 _ABSENT = frozenset(["none", "omitted"])
@@ -84,6 +86,19 @@ class Schema:
 
 def as_tuple(results: Any) -> tuple[Any, ...]:
     return results if isinstance(results, tuple) else () if results is None else (results,)
+
+
+def packed(value: Any, layout: str | None) -> Any:
+    """A contiguous tensor, which is in Fortran order for "F". Any other value stays as it is."""
+    if isinstance(value, tuple):
+        return tuple(packed(member, layout) for member in value)
+    if not isinstance(value, torch.Tensor):
+        return value
+    if layout != "F":
+        return value.contiguous()
+    axes = tuple(reversed(range(value.ndim)))
+    turned = value.permute(axes)
+    return value if turned.is_contiguous() else turned.contiguous().permute(axes)
 
 
 def float_types(parameter: Parameter) -> list[str | None]:

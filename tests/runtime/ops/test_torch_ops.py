@@ -313,6 +313,77 @@ def test_compile_with_dynamic_shapes(torch, ops):
     assert ("dispatched" not in frames) or not ops.short
 
 
+def inductor_code(torch, function, *args):
+    from torch._inductor.utils import run_and_get_code
+
+    torch._dynamo.reset()
+    result, sources = run_and_get_code(torch.compile(function, fullgraph=True), *args)
+    return result, [line.partition("#")[0] for each in sources for line in each.splitlines()]
+
+
+def test_inductor_reuses_the_buffers_of_results(torch, ops):
+    def chain(function, x, w):
+        for _ in range(6):
+            x, total = function(x, w, 0.25)  # `total` is zeroed, also in a buffer that was used
+        return x, total
+
+    x, w = (each.tanh() / 2 for each in pair(ops, 2, 3))
+    result, lines = inductor_code(torch, chain, ops.weigh, x, w)
+    torch.testing.assert_close(result, chain(weigh, x, w))
+    assert sum("._into_weigh.default(" in line for line in lines) == 6 * ops.short
+    if ops.short:
+        assert sum(" = empty_strided_" in line and "(" in line for line in lines) == 3
+        assert not any("assert_size_stride(buf" in line for line in lines)
+
+
+def test_inductor_neither_copies_nor_fills_results(torch, ops):
+    def several(x, w):
+        return ops.scale(x), ops.scale(x, 3.0), ops.scale(x.mT), ops.weigh(w, w, 1.0)
+
+    x, w = pair(ops, 3)
+    result, lines = inductor_code(torch, several, x, w)
+    torch.testing.assert_close(result, (2 * x, 3 * x, 2 * x.mT, weigh(w, w, 1.0)))
+    assert not any("_fused_" in line for line in lines)
+
+
+def test_compile_with_vmap_and_checkpoints(torch, ops):
+    from torch.utils.checkpoint import checkpoint
+
+    def model(function, x, w):
+        y, total = checkpoint(function, x, w, 0.5, use_reentrant=False)
+        return torch.vmap(function, (1, None, None))(y, w, 1.0)[0].sum() + total.sum()
+
+    x, w = pair(ops, 2, 3, dtype=torch.float64, requires_grad=True)
+    torch._dynamo.reset()
+    compiled = torch.compile(model, fullgraph=True, backend="aot_eager")
+    results = compiled(ops.weigh, x, w), model(weigh, x, w)
+    torch.testing.assert_close(*results)
+    torch.testing.assert_close(*(torch.autograd.grad(each, (x, w)) for each in results))
+
+
+def test_the_twin_fills_any_buffers(torch, ops):
+    """Compiled code can outlive the kernel and the registrations that it was compiled with."""
+    space, op = getattr(torch.ops, ops.space), ops.kernels.weigh.torch_op(f"{ops.space}::filled")
+    assert hasattr(space, "_into_filled") == ops.short
+    if not ops.short:
+        return
+    twin, (x, w) = space._into_filled.default, pair(ops, 5)
+    for given, y in (x, ops.random(5, 5)), (x.mT, ops.random(5, 5)), (x, ops.random(5, 5).mT):
+        total = ops.random(5)
+        assert twin(given, w, 1.0, y, total) is None
+        torch.testing.assert_close((y, total), weigh(given, w, 1.0))
+    torch.library.opcheck(twin, (x, w, 1.0, ops.random(5, 5), total))
+    with pytest.raises(RuntimeError, match="missing value for argument 'r1'"):
+        twin(x, w, 1.0, y)
+    with pytest.raises(ValueError, match="axis 0 of argument 'w' is 4, but n is 5"):
+        twin(x, w[:4], 1.0, y, total)
+    with pytest.raises(RuntimeError, match=r"compiled code expects .* of shape \(2, 5, 5\)"):
+        twin(x, w, 1.0, ops.random(2, 5, 5), total)
+    torch.library.register_kernel(op, ops.device, lambda x, w, shift: (x + 7, w + 7))
+    twin(x, w, 1.0, y := ops.random(5, 5), total)
+    torch.testing.assert_close((y, total), (x + 7, w + 7))
+
+
 def test_compile_keeps_writes_and_plain_launches(torch, ops):
     def step(x, y):
         ops.axpy(2.0, x[x > -100], y)  # an extent that depends on the data
@@ -357,7 +428,10 @@ def test_export(torch, ops):
     )
     file.seek(0)
     x, w = pair(ops, 6)
-    torch.testing.assert_close(torch.export.load(file).module()(x, w), weigh(x, w, 0.5))
+    program = torch.export.load(file)
+    for each in program, program.run_decompositions():
+        torch.testing.assert_close(each.module()(x, w), weigh(x, w, 0.5))
+        assert ops.weigh in [node.target for node in each.graph.nodes]
 
 
 def test_cuda_graphs(torch, ops):

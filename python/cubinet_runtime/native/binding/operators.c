@@ -22,14 +22,31 @@ enum {
     MEMBERS
 };
 
+/* The twin of ops/torch_buffers.py takes the outputs after the inputs. 'Z' is one to be zeroed. */
+static bool is_buffer(char letter) { return letter == 'O' || letter == 'Z'; }
+
 static PyObject *try_launch(PyObject *self, PyObject *const *args, Py_ssize_t count) {
-    return launch_if_suited((Kernel *)PyTuple_GetItem(self, KERNEL),
-                            PyTuple_GetItem(self, POSITIONS), args, count);
+    PyObject *letters = PyTuple_GetItem(self, LETTERS);
+    const char *letter = PyBytes_AsString(letters);
+    bool is_twin = Py_SIZE(letters) && is_buffer(letter[Py_SIZE(letters) - 1]);
+    if (is_twin && count != Py_SIZE(letters)) return Py_NewRef(Py_NotImplemented);
+    for (Py_ssize_t i = 0; is_twin && i < count; i++) {
+        if (letter[i] != 'Z') continue;
+        PyObject *same = PyObject_CallMethodObjArgs(args[i], names.zero_, NULL);
+        if (!same) return NULL;
+        Py_DECREF(same);
+    }
+    PyObject *results = launch_if_suited((Kernel *)PyTuple_GetItem(self, KERNEL),
+                                         PyTuple_GetItem(self, POSITIONS), args, count);
+    if (!is_twin || !results || results == Py_NotImplemented) return results;
+    Py_DECREF(results);
+    return Py_NewRef(Py_None);
 }
 
 /* Whether the dispatcher would pass the value on as it is. */
 static TensorState takes(char letter, PyObject *object) {
-    if (letter == 'T' || (letter == 't' && object != Py_None)) return state_of_tensor(object);
+    if (letter == 'T' || is_buffer(letter) || (letter == 't' && object != Py_None))
+        return state_of_tensor(object);
     bool same = letter == 't' || (letter == 'i' && PyLong_CheckExact(object)) ||
                 (letter == 'f' && PyFloat_CheckExact(object)) ||
                 (letter == 'b' && PyBool_Check(object));
