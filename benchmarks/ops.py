@@ -46,6 +46,11 @@ def make_routes(kernels):
     def gradients(result):
         return torch.autograd.grad(result, leaves, dy)
 
+    def on_one_thread(result):
+        """Without the two hand-overs to and from autograd's thread, which a busy host delays."""
+        with torch.autograd.set_multithreading_enabled(False):
+            return gradients(result)
+
     def theirs(x, w):
         return rms_norm(x, shape, w, EPS)
 
@@ -61,6 +66,8 @@ def make_routes(kernels):
         "F.rms_norm": (lambda: rms_norm(x, shape, w, EPS), once),
         "torch_op, forward and backward": (lambda: gradients(op(*leaves, EPS)[0]), both),
         "F.rms_norm, forward and backward": (lambda: gradients(theirs(*leaves)), both),
+        "torch_op, both on one thread": (lambda: on_one_thread(op(*leaves, EPS)[0]), both),
+        "F.rms_norm, both on one thread": (lambda: on_one_thread(theirs(*leaves)), both),
         "ten torch_op, compiled": (lambda: ours(x, w), ten),
     }
     if ON_GPU:
