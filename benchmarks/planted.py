@@ -4,6 +4,7 @@ With --sanitizer, which needs a GPU, each also runs under the four tools of comp
 """
 
 import argparse
+import functools
 import json
 import os
 import re
@@ -53,9 +54,14 @@ def line_of(bug, file, found):
     return right[0] if right and found["kind"] == bug.kind else None
 
 
+@functools.cache
+def help_of(program):
+    return subprocess.check_output([program, "--help"], text=True)
+
+
 def sanitize(program, tool, job, file):
     command = [program, "--tool", tool, "--error-exitcode", str(REPORTED)]
-    if tool == "initcheck" and SPACES in subprocess.check_output([program, "--help"], text=True):
+    if tool == "initcheck" and SPACES in help_of(program):
         command += [SPACES, "all"]
     command += ["--report-api-errors", "no", *JOBS, job, str(file)]
     pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.STDOUT}

@@ -91,12 +91,12 @@ def measure(folder, turn, dispatcher, types, spec, launch):
             timing = contest.timing_of(launch, field, copies, device, folder)
             tuned = tuning_choices.winner(tuning_choices.decide([timing]), timing)
             # A second race, since the winner of the first has also been lucky.
-            runs = {name: field.runs[name] for name in (field.default, field.unmapped[0], tuned)}
+            runs = {name: field.runs[name] for name in (field.default, tuned)}
             runs["baseline"] = theirs or field.runs["general"]
             times, _ = contest.race(runs, copies, device if ON_CPU else Stalled(device))
     shape = " / ".join("x".join(map(str, sizes)) for sizes in (launch.grid, launch.block))
     row = {"baseline": times["baseline"], "cubinet": times[field.default], "tuned": times[tuned]}
-    row |= {"unmapped": times[field.unmapped[0]], "contenders": timing.microseconds}
+    row["contenders"] = timing.microseconds  # not shown; the cost model is fitted to these
     variant = field.default if tuned == field.default else f"{field.default} -> {tuned}"
     return row | {"launch": shape, "variant": variant}
 

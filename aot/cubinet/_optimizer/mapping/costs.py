@@ -272,21 +272,16 @@ def _demand(
         )
         instructions += work * profile.frequency(label)
 
+        turns = layout.factor if label in serial else 1
         loads = [r for r in requests if r.access.block == label and r.access.kind == "load"]
         if loads:
             far = any(_streams(body, profile.slopes(each.access.address)) for each in loads)
             wait = _trips(profile, label) * (_MEMORY_LATENCY if far else _CACHE_LATENCY)
             often = max(each.count for each in loads)
-            overlap = (
-                min(often, _UNROLLING)
-                if work < 64 * (layout.factor if label in serial else 1)
-                else 1
-            )
-            cycles += wait * often / overlap * (layout.factor if label in serial else 1)
+            overlap = min(often, _UNROLLING) if work < 64 * turns else 1
+            cycles += wait * often / overlap * turns
 
-        words = sum(max(1, each.size // 4) for each in loads) / (
-            layout.factor if label in serial else 1
-        )
+        words = sum(max(1, each.size // 4) for each in loads) / turns
         for loop in loops:
             header = body.function.blocks[loop.header]
             for at in header[: editing.phi_count(header)]:

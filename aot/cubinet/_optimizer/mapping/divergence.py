@@ -76,7 +76,6 @@ class Divergence:
         (end,) = (label for label, following in self._graph.items() if not following)
         meetings, live = cfg.post_dominators(self.function, end), self._live_slots()
         written = cfg.reachable(self._graph, (a.block for a in body.accesses if a.kind != "load"))
-        looping = {label for loop in body.loops for label in loop.blocks}
         costly = {loop.header for loop in body.loops}
         accessing = {access.block for access in body.accesses}
         while new := [
@@ -90,7 +89,7 @@ class Divergence:
                 between = cfg.reachable(self._graph | {meeting: []}, self._graph[label]) - {meeting}
                 region = [each for each in blocks if each in between]
                 positional = body.is_positional(body.function.blocks[label][-1].operands[0])
-                if positional and label not in written and label not in looping:
+                if positional and label not in written and not body.is_in_loop(label):
                     self.forks[label] = Fork("restart", meeting, region, positional)
                     continue
                 worth_it = between & costly or (positional and between & accessing)

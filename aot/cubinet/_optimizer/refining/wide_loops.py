@@ -26,6 +26,7 @@ from ..facts import Facts
 from .rows import WIDEST, Row, Walk
 
 # The fewest wide rounds that pay for the choice, and for the single rounds at either end.
+# The launcher's condition `long` has the second number too.
 _LEAST_ALIGNED, _LEAST_PEELED = 2, 16
 
 

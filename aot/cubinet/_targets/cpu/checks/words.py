@@ -130,12 +130,7 @@ start:
   {_mark(_SEEN_CELL)}
   %noted = or i64 %stamp, %site
   store i64 %noted, ptr %read.place
-  br label %done
-call:
-  call void {CHECK}{rest}
-  br label %done
-done:
-  ret void
+  {_ending(rest)}
 }}"""
 
 
@@ -185,13 +180,18 @@ sound:
 fill:
   %bytes = getelementptr {bits}, ptr %written, i64 %cell
   store {bits} {int.from_bytes([1] * word.size)}, ptr %bytes, align 1
-  br label %done
+  {_ending(rest)}
+}}"""
+
+
+def _ending(rest: str) -> str:
+    """The end of a check. Where a `_require` fails, it leaves the access to this call."""
+    return f"""br label %done
 call:
   call void {CHECK}{rest}
   br label %done
 done:
-  ret void
-}}"""
+  ret void"""
 
 
 def _locate(word: Word) -> str:
