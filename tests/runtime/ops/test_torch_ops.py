@@ -435,13 +435,25 @@ def test_export(torch, ops):
 
 
 def test_cuda_graphs(torch, ops):
-    """On the CPU, PyTorch has no graphs, and the mode falls back to plain compilation."""
-    x, w = pair(ops, 3)
+    """Each replay must zero the sums anew. On the CPU, PyTorch has no graphs."""
     torch._dynamo.reset()
-    options = {"mode": "reduce-overhead"} if ops.device == "cuda" else {"backend": "eager"}
-    compiled = torch.compile(lambda x: ops.weigh(x, w, 1.0), fullgraph=True, **options)
-    for step in range(4):
-        torch.testing.assert_close(compiled(x + step), weigh(x + step, w, 1.0))
+    on_gpu = ops.device == "cuda"
+    options = {"mode": "reduce-overhead"} if on_gpu else {"backend": "eager"}
+    compiled = torch.compile(lambda x, w: ops.weigh(x, w, 1.0), fullgraph=True, **options)
+
+    def step(function, inputs):
+        y, total = function(*inputs)
+        results = y, total, *torch.autograd.grad(y.sum() + total.sum(), inputs)
+        return [each.detach().clone() for each in results]
+
+    for _ in range(5):
+        inputs = pair(ops, 3, requires_grad=True)
+        expected = step(lambda x, w: weigh(x, w, 1.0), inputs)
+        torch.testing.assert_close(step(compiled, inputs), expected)
+    if on_gpu:
+        from torch._inductor.cudagraph_trees import get_manager
+
+        assert get_manager(0, create_if_none_exists=False).new_graph_id().id >= 2  # both passes
 
 
 def test_torchscript_calls_the_operator(torch, ops):
