@@ -16,23 +16,21 @@ if TYPE_CHECKING:
     from .interfaces import Kernel
     from .manifest import Type
 
-    Maker = Callable[[Any, tuple[int, ...], Any, bool, str], Any]
+    Maker = Callable[[Any, tuple[int, ...], Any, str], Any]
 
 _makers: "dict[type, Maker | None]" = {}  # by the class of the model; None for ours
 _MAX_CLASSES = 256
 _CPU_DEVICES = (1, 3)  # DLPack's numbers for plain and pinned host memory
 
 
-def allocate(
-    like: "Any", shape: tuple[int, ...], dtype: "Any", zeroed: bool = False, order: str = "C"
-) -> "Any":
+def allocate(like: "Any", shape: tuple[int, ...], dtype: "Any", order: str = "C") -> "Any":
     """A contiguous array of the same library as `like`, or one of ours if `like` is None.
 
     `dtype` is a name, such as "float32" or "bfloat16", or NumPy's dtype of a record.
     """
     if make := _maker(like):
-        return make(like, shape, dtype, zeroed, order)
-    return _ours(like, shape, dtype, zeroed, order)
+        return make(like, shape, dtype, order)
+    return _ours(like, shape, dtype, order)
 
 
 def for_launch(
@@ -50,12 +48,7 @@ def for_launch(
         entry["signatures"][signature]["types"][position],
         entry["arguments"][position]["name"],
     )
-    form = (
-        shape,
-        _dtype(type_["item"]),
-        name in entry.get("zeroed", ()),
-        "CF"[type_["layout"] == "F"],
-    )
+    form = shape, _dtype(type_["item"]), "CF"[type_["layout"] == "F"]
     try:
         if make := _maker(like):
             return make(like, *form)
@@ -115,41 +108,35 @@ def _maker(like: object) -> "Maker | None":
     return make
 
 
-def _torch(like: "Any", shape: tuple[int, ...], dtype: "Any", zeroed: bool, order: str) -> "Any":
+def _torch(like: "Any", shape: tuple[int, ...], dtype: "Any", order: str) -> "Any":
     type_ = getattr(sys.modules["torch"], str(dtype), None)
     if type_ is None:
         raise TypeError(f"PyTorch has no tensors of {dtype}. Pass the output yourself.")
-    make = like.new_zeros if zeroed else like.new_empty
     if order == "C":
-        return make(shape, dtype=type_)
-    return make(shape[::-1], dtype=type_).permute(*reversed(range(len(shape))))
+        return like.new_empty(shape, dtype=type_)
+    return like.new_empty(shape[::-1], dtype=type_).permute(*reversed(range(len(shape))))
 
 
-def _cupy(like: "Any", shape: tuple[int, ...], dtype: "Any", zeroed: bool, order: str) -> "Any":
+def _cupy(like: "Any", shape: tuple[int, ...], dtype: "Any", order: str) -> "Any":
     cupy = sys.modules["cupy"]
-    make = cupy.zeros if zeroed else cupy.empty
     if like.data.device_id == cupy.cuda.runtime.getDevice():
-        return make(shape, elements.for_numpy(dtype), order)
+        return cupy.empty(shape, elements.for_numpy(dtype), order)
     with cupy.cuda.Device(like.data.device_id):
-        return make(shape, elements.for_numpy(dtype), order)
+        return cupy.empty(shape, elements.for_numpy(dtype), order)
 
 
-def _numpy(_: object, shape: tuple[int, ...], dtype: "Any", zeroed: bool, order: str) -> "Any":
-    numpy = sys.modules["numpy"]
-    return (numpy.zeros if zeroed else numpy.empty)(shape, elements.for_numpy(dtype), order)
+def _numpy(_: object, shape: tuple[int, ...], dtype: "Any", order: str) -> "Any":
+    return sys.modules["numpy"].empty(shape, elements.for_numpy(dtype), order)
 
 
-def _numba(like: "Any", shape: tuple[int, ...], dtype: "Any", zeroed: bool, order: str) -> "Any":
+def _numba(like: "Any", shape: tuple[int, ...], dtype: "Any", order: str) -> "Any":
     """Numba works in the thread's context, as its own launch would."""
     cuda = sys.modules["numba.cuda"]
-    array = cuda.device_array(shape, elements.for_numpy(dtype), order=order, stream=like.stream)
-    if zeroed and array.size:
-        cuda.cudadrv.driver.device_memset(array, 0, array.alloc_size, like.stream)
-    return array
+    return cuda.device_array(shape, elements.for_numpy(dtype), order=order, stream=like.stream)
 
 
-def _hinted(like: "Any", shape: tuple[int, ...], dtype: "Any", zeroed: bool, order: str) -> "Any":
-    return allocate(like.value, shape, dtype, zeroed, order)
+def _hinted(like: "Any", shape: tuple[int, ...], dtype: "Any", order: str) -> "Any":
+    return allocate(like.value, shape, dtype, order)
 
 
 _LIBRARIES: "list[tuple[tuple[str, str], Maker]]" = [
@@ -166,19 +153,17 @@ def _ours(
     like: "Any",
     shape: tuple[int, ...],
     dtype: "Any",
-    zeroed: bool,
     order: str,
     device: int = -1,
     stream: object = 0,
 ) -> "Any":
-    from . import driver
     from .contexts import OnDevice
     from .host import creation, foreign, places, streams
     from .host.array import DeviceNDArray
     from .host.region import Region
 
     if hasattr(like, "__cubinet_hint__"):
-        return _hinted(like, shape, dtype, zeroed, order)
+        return _hinted(like, shape, dtype, order)
     on_host = False
     if isinstance(like, Region):
         device, stream, on_host = like._device, like._stream_object, like._device == places.HOST
@@ -191,14 +176,9 @@ def _ours(
     layout, type_ = creation._form(shape, dtype, None, order)
     context = None if on_host or device >= 0 else places.current()
     if context is None and device < 0:
-        return DeviceNDArray._allocate(None, layout, type_, stream, zeroed)
+        return DeviceNDArray._allocate(None, layout, type_, stream)
     with OnDevice(context.device if context else device) as context:
         if type(stream) is int and stream and like is not None and not isinstance(like, Region):
             stream = streams.Stream(stream, context, external=True)
             vars(stream)["_lender"] = like  # the handle may last no longer than that array
-        array = DeviceNDArray._allocate(context, layout, type_, stream)
-        if zeroed and array.nbytes:
-            driver.call(
-                "cuMemsetD8Async", array._address, 0, array.nbytes, streams.handle_of(stream)
-            )
-    return array
+        return DeviceNDArray._allocate(context, layout, type_, stream)

@@ -35,18 +35,13 @@ class DeviceNDArray(Region):
 
     @classmethod
     def _allocate(
-        cls,
-        context: Context | None,
-        layout: Layout,
-        type_: ElementType,
-        stream: object,
-        zeros: bool = False,
+        cls, context: Context | None, layout: Layout, type_: ElementType, stream: object
     ) -> DeviceNDArray:
-        """On the CPU it starts as `zeros`, but a checked kernel may count on that only if asked."""
+        """On the CPU it starts as zeros, but a checked kernel may not count on that."""
         low, high = layout._bounds or layout.bounds()
         if context is None:
             block = Block(None, high - low)
-            if _native.checked and not zeros:
+            if _native.checked:
                 unwritten.track(block)
             return cls(layout.at(block.address + layout.address - low), type_, HOST, block, stream)
         if high == low:

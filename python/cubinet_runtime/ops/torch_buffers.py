@@ -35,7 +35,7 @@ class Twin:
             *(each.position for each in schema.arguments),
             *map(schema.parameters.index, schema.outputs),
         )
-        self.letters = schema.letters + "".join("Z" if e.zeroed else "O" for e in schema.outputs)
+        self.letters = schema.letters + "O" * len(schema.outputs)
 
     def define(self, library: Any) -> None:
         inputs = [f"{each.type} a{at}" for at, each in enumerate(self._schema.arguments)]

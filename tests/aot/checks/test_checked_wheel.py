@@ -27,6 +27,14 @@ def shift(x, y, by):
 def gpu_only(out):
     out[0] = 1
 
+@cubinet.export(
+    "(f4[::1], f4[::1])", shapes={"x": "n", "y": "1"}, over="n", outputs="y", zeroed="y"
+)
+@cuda.jit
+def total(x, y):
+    if cuda.grid(1) < len(x):
+        cuda.atomic.add(y, 0, x[cuda.grid(1)])
+
 import numba
 
 @numba.vectorize(["f4(f4, f4)"], target="cuda")
@@ -66,7 +74,7 @@ def unchecked(wheel, tmp_path_factory):
 def test_it_runs_on_the_cpu_and_raises(wheel):
     program = """
         import pickle, numpy as np, pytest
-        from sample import add, cuda, gpu_only, shift
+        from sample import add, cuda, gpu_only, shift, total
 
         x = np.arange(5, dtype="f4")
         assert shift(x, by=-1).tolist() == [4, 0, 1, 2, 3]
@@ -77,6 +85,7 @@ def test_it_runs_on_the_cpu_and_raises(wheel):
         with pytest.raises(cuda.CheckError, match="nothing has written"):
             shift(cuda.device_array(5, "f4"), by=0)
         assert shift(shift(cuda.to_device(x), by=0), by=0).copy_to_host().tolist() == x.tolist()
+        assert total(cuda.to_device(x)).copy_to_host().tolist() == [10]  # zeros count as written
         with pytest.raises(cuda.CheckError, match="read of 'right' at index"):
             add(cuda.to_device(x), cuda.device_array(5, "f4"))
         with pytest.raises(cuda.NoImageError):

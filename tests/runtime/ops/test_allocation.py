@@ -20,15 +20,12 @@ def teach_torch(library, tested):
     def maker(way):
         def make(shape, dtype, device):
             used.append(way)
-            return library.array(np.zeros(shape, dtype), device)
+            return library.array(np.ones(shape, dtype), device)
 
         return make
 
-    for way in "new_empty", "new_zeros":
-        method = lambda self, shape, dtype, make=maker(way): make(shape, dtype, self.device_id)  # noqa: E731, B008
-        setattr(torch.Tensor, way, method)
-    torch.Tensor.zero_ = lambda self: used.append("zero_") or self
-    quick = maker("short cut")
+    public, quick = maker("new_empty"), maker("short cut")
+    torch.Tensor.new_empty = lambda self, shape, dtype: public(shape, dtype, self.device_id)
     guards = SimpleNamespace(
         _empty_strided_cpu=None, _empty_strided_cuda=lambda shape, _, dtype: quick(shape, dtype, 0)
     )
@@ -39,24 +36,25 @@ def teach_torch(library, tested):
 
 
 @pytest.mark.parametrize(
-    ("tested", "number", "ways"),
+    ("tested", "number", "way"),
     [
-        (True, 0, ["short cut", "short cut", "zero_"]),
-        (True, 1, ["new_empty", "new_zeros"]),  # the short cut knows only the current device
-        (False, 0, ["new_empty", "new_zeros"]),
+        (True, 0, "short cut"),
+        (True, 1, "new_empty"),  # the short cut knows only the current device
+        (False, 0, "new_empty"),
     ],
 )
-def test_pytorch_allocates_on_its_tensors_device(functions, standin, imitate, tested, number, ways):
+def test_pytorch_allocates_on_its_tensors_device(functions, standin, imitate, tested, number, way):
     library = imitate("torch")
     used = teach_torch(library, tested)
     y, total = functions.weigh(library.array(X, number), library.array(W, number), 0)
-    assert used == ways
+    assert used == [way, way]
     assert [(each.shape, each.device_id) for each in (y, total)] == [
         ((2, 3, 4), number),
         ((2, 3), number),
     ]
     (launch,) = standin.launches()
     assert {y.address, total.address} <= set(launch.words)
+    assert (library.host(y).min(), library.host(total).max()) == (1, 0)
     assert (launch.grid, launch.block) == ((6, 1, 1), (32, 1, 1))
 
 
@@ -70,7 +68,7 @@ def test_cupy_allocates_on_its_arrays_device(functions, standin, imitate):
         yield
         current.pop()
 
-    cupy.empty = cupy.zeros = lambda *form: library.array(np.zeros(*form), current[-1])
+    cupy.empty = lambda *form: library.array(np.zeros(*form), current[-1])
     cupy.cuda.Device, cupy.cuda.runtime = device, SimpleNamespace(getDevice=lambda: current[-1])
     for number in 0, 1:
         y, _ = functions.weigh(library.array(X, number), W, 0)
@@ -109,7 +107,7 @@ def test_a_graph_zeroes_an_output_once_in_each_replay(functions, standin, imitat
     standin.select()
     library, stream = imitate("torch"), standin.stream()
     teach_torch(library, tested=True)
-    if is_current:  # then PyTorch's own zeroing is captured
+    if is_current:
         library.streams[0] = stream
     x, w = library.array(X), library.array(W)
     spare = [library.array(np.zeros(shape, "f4")) for shape in (X.shape, X.shape[:2])]
@@ -117,7 +115,51 @@ def test_a_graph_zeroes_an_output_once_in_each_replay(functions, standin, imitat
     with standin.capture(stream):
         functions.weigh(x, w, 0, stream=stream)
     captured = [call.name for call in standin.history() if call.captured]
-    assert captured == ["cuMemsetD8Async"] * (not is_current) + ["cuLaunchKernel"]
+    assert captured == ["cuMemsetD8Async", "cuLaunchKernel"]
+
+
+@pytest.mark.parametrize("rows", [2, 0])
+def test_zeroing_is_ordered_with_the_outputs_stream(functions, standin, imitate, rows):
+    """Its memory may be in use there until then. With no rows, the sum is still zero."""
+    standin.select()
+    library, other = imitate("torch"), standin.stream()
+    teach_torch(library, tested=True)
+    library.streams[0] = own = standin.stream()
+    x, total, w = map(library.array, (X[:rows], X[:rows, :, 0], W))
+    dw, _ = functions.weigh_backward(x, total, x, w, stream=other)
+    steps = standin.calls("cuStreamWaitEvent", "cuMemsetD8Async", "cuLaunchKernel")
+    assert [(each.name, each.stream) for each in steps] == [
+        ("cuStreamWaitEvent", other),
+        ("cuMemsetD8Async", other),
+        *[("cuLaunchKernel", other)] * bool(rows),
+        ("cuStreamWaitEvent", own),
+    ]
+    assert library.host(dw).tolist() == [0] * 4
+
+
+@pytest.mark.parametrize("failing", ["cuMemsetD8Async", "cuLaunchKernel"])
+def test_a_failure_leaves_no_zeroing_under_way_on_another_stream(
+    functions, standin, imitate, failing
+):
+    standin.select()
+    library, other = imitate("torch"), standin.stream()
+    teach_torch(library, tested=True)
+    library.streams[0] = standin.stream()
+    x, w = library.array(X), library.array(W)
+    standin.fail(failing, 1)
+    with pytest.raises(RuntimeError, match=failing):
+        functions.weigh(x, w, 0, stream=other)
+    assert standin.launches() == []
+    assert [each.stream for each in standin.calls("cuStreamSynchronize")] == [other]
+
+
+@pytest.mark.isolated
+def test_tuning_finds_an_output_zeroed(functions, standin, imitate):
+    library, seen = imitate("torch"), []
+    teach_torch(library, tested=True)
+    functions.weigh._watch(lambda *_: seen.append(len(standin.calls("cuMemsetD8Async"))))
+    functions.weigh(library.array(X), library.array(W), 0)
+    assert seen == [1]
 
 
 def test_a_cpu_tensor_runs_on_cpu_beside_a_gpu(functions, standin, imitate, monkeypatch):
@@ -147,6 +189,10 @@ def test_real_libraries_allocate_on_a_new_stream(functions, built, name):
             assert type(y) is type(total) is type(x)
             np.testing.assert_array_equal(library.host(y), X + 1, strict=True)
             np.testing.assert_array_equal(library.host(total), X.sum(-1), strict=True)
+        for rows in 2, 0, 2, 0:  # a launch of no threads still zeroes
+            dy, sums = library.array(X[:rows]), library.array(X[:rows, :, 0].copy())
+            dw, _ = functions.weigh_backward(dy, sums, dy, w)
+            assert library.host(dw).tolist() == [3 * rows] * 4
 
 
 @pytest.mark.gpu

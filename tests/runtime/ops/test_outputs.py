@@ -130,9 +130,10 @@ def test_our_arrays_and_no_arrays_give_ours(functions):
 
 def test_allocate_follows_its_model(functions):
     allocate = runtime(functions, "allocation").allocate
-    made = allocate(numbers(1), (2, 3), "int16", zeroed=True)
-    np.testing.assert_array_equal(made, np.zeros((2, 3), "i2"), strict=True)
-    assert allocate(bytearray(1), (2,), "bool", zeroed=True).copy_to_host().tolist() == [False] * 2
+    made = allocate(numbers(1), (2, 3), "int16")
+    assert (type(made), made.shape, made.dtype) == (np.ndarray, (2, 3), "int16")
+    made = allocate(bytearray(1), (2,), "bool")
+    assert (type(made), made.shape, made.dtype) == (functions.cuda.DeviceNDArray, (2,), "bool")
 
 
 @pytest.mark.parametrize(

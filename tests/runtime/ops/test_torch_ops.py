@@ -372,6 +372,9 @@ def test_the_twin_fills_any_buffers(torch, ops):
         total = ops.random(5)
         assert twin(given, w, 1.0, y, total) is None
         torch.testing.assert_close((y, total), weigh(given, w, 1.0))
+    spaced = torch.ones(10, device=ops.device)
+    twin(x, w, 1.0, y, spaced[::2])
+    torch.testing.assert_close(spaced.view(5, 2).unbind(1), (x.sum(-1), torch.ones_like(w)))
     torch.library.opcheck(twin, (x, w, 1.0, ops.random(5, 5), total))
     with pytest.raises(RuntimeError, match="missing value for argument 'r1'"):
         twin(x, w, 1.0, y)

@@ -46,6 +46,10 @@ PyObject *launch_tuple(Kernel *kernel, const Config *config, PyObject *args, PyO
 PyObject *launch_vector(Kernel *kernel, const Config *config, PyObject *const *args, size_t count,
                         PyObject *keys);
 PyObject *launch_routed(Kernel *kernel, const Config *config, PyObject *routes, PyObject *args);
+/* `args` go to `positions`, and outputs among them are zeroed as new ones would be. NotImplemented
+ * if they do not suit, and then nothing has been launched. */
+PyObject *launch_if_suited(Kernel *kernel, PyObject *positions, PyObject *const *args,
+                           Py_ssize_t count);
 int run_call(Call *call); /* whose arguments have all been read */
 
 static inline void end_call(Call *call) {
@@ -58,9 +62,6 @@ Context *describe_context(unsigned long long id);
 
 /* xla/handler.c */
 PyObject *offer_to_xla(PyObject *module, PyObject *args);
-/* `args` go to `positions`. NotImplemented if they do not suit, and then nothing has happened. */
-PyObject *launch_if_suited(Kernel *kernel, PyObject *positions, PyObject *const *args,
-                           Py_ssize_t count);
 
 /* operators.c */
 PyObject *make_operator(PyObject *module, PyObject *members);
@@ -69,7 +70,7 @@ PyObject *make_operator(PyObject *module, PyObject *members);
 int set_positional_aside(Call *call, Py_ssize_t given);
 int place_positional(Call *call);
 int allocate_outputs(Call *call);
-int zero_in_graph(Call *call);
+int zero_outputs(Call *call, bool passed_too);
 PyObject *outputs_of(const Call *call);
 
 /* watching.c */

@@ -81,7 +81,6 @@ static int start_on_gpu(Call *call) {
     Launch *launch = &call->launch;
     PyObject *watch = NULL;
     if (choose(call) < 0) return -1;
-    if (UNLIKELY(launch->plan->output_count) && zero_in_graph(call) < 0) return -1;
     if (UNLIKELY(launch->signature->debug) &&
         !(watch = policy("messages.debugging", "Watch", "(ON)", launch->function->object,
                          PyLong_FromVoidPtr(launch->stream))))
@@ -106,10 +105,12 @@ static int start(Call *call) {
 static int run_checked(Call *call) {
     Launch *launch = &call->launch;
     if (UNLIKELY(launch->plan->output_count) && allocate_outputs(call) < 0) return -1;
-    if (is_empty(launch)) return 0;
+    bool empty = is_empty(launch);
+    if (empty && !launch->any_needs_zeros) return 0;
     const Target *target = choose_target(call);
     if (!target) return -1;
-    int result = check(call, enter_target(launch, target)) < 0 ? -1 : start(call);
+    int result = check(call, enter_target(launch, target));
+    if (result == 0) result = UNLIKELY(empty) ? check(call, only_zero(launch)) : start(call);
     Status status = leave_target(launch);
     return result < 0 ? -1 : check(call, status);
 }
@@ -148,7 +149,7 @@ PyObject *launch_if_suited(Kernel *kernel, PyObject *positions, PyObject *const 
             call.launch.values[at].object = args[i];
     }
     if (result == 0 && read_arguments(&call) == 0 && !choose_signature(&call.launch) &&
-        !check_arguments(&call.launch))
+        !check_arguments(&call.launch) && zero_outputs(&call, true) == 0)
         return conclude(&call, run_checked(&call));
     end_call(&call);
     if (PyErr_Occurred() && !PyErr_ExceptionMatches(PyExc_Exception)) return NULL;

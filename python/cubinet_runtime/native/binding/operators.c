@@ -22,20 +22,14 @@ enum {
     MEMBERS
 };
 
-/* The twin of ops/torch_buffers.py takes the outputs after the inputs. 'Z' is one to be zeroed. */
-static bool is_buffer(char letter) { return letter == 'O' || letter == 'Z'; }
+/* The twin of ops/torch_buffers.py takes the outputs after the inputs. */
+static bool is_buffer(char letter) { return letter == 'O'; }
 
 static PyObject *try_launch(PyObject *self, PyObject *const *args, Py_ssize_t count) {
     PyObject *letters = PyTuple_GetItem(self, LETTERS);
     const char *letter = PyBytes_AsString(letters);
     bool is_twin = Py_SIZE(letters) && is_buffer(letter[Py_SIZE(letters) - 1]);
     if (is_twin && count != Py_SIZE(letters)) return Py_NewRef(Py_NotImplemented);
-    for (Py_ssize_t i = 0; is_twin && i < count; i++) {
-        if (letter[i] != 'Z') continue;
-        PyObject *same = PyObject_CallMethodObjArgs(args[i], names.zero_, NULL);
-        if (!same) return NULL;
-        Py_DECREF(same);
-    }
     PyObject *results = launch_if_suited((Kernel *)PyTuple_GetItem(self, KERNEL),
                                          PyTuple_GetItem(self, POSITIONS), args, count);
     if (!is_twin || !results || results == Py_NotImplemented) return results;

@@ -1,6 +1,8 @@
 /* Declared outputs: binding arguments around them, allocating those left out, returning them. */
 #include "binding.h"
 
+#include "cpu/checks.h"
+
 static bool is_output(const Kernel *kernel, int position) { return kernel->roles[position] == 'o'; }
 
 int set_positional_aside(Call *call, Py_ssize_t given) {
@@ -63,7 +65,7 @@ static PyObject *allocate(Call *call, const Value *model, const Output *output, 
     const Launch *launch = &call->launch;
     PyObject *like = !model ? Py_None : model->array.tensor ? model->array.tensor : model->object;
     if (model && model->array.plain_tensor && !form->fortran) {
-        PyObject *tensor = new_tensor(call, &model->array, form, output->zeroed);
+        PyObject *tensor = new_tensor(call, &model->array, form);
         if (tensor || PyErr_Occurred()) return tensor;
     }
     /* Where the model is, and the stream to use unless its library has a current one. */
@@ -76,6 +78,34 @@ static PyObject *allocate(Call *call, const Value *model, const Output *output, 
     return policy("allocation", "for_launch", "(OniONiN)", call->kernel,
                   launch->signature - launch->plan->signatures, output->argument, like,
                   tuple_of(form->shape, form->ndim), device, stream);
+}
+
+/* Zero an output that is declared so: at once on the host, and as part of the launch on a GPU. A
+ * library's own way takes several times as long, and a graph might not capture its stream. */
+static int zero_output(Call *call, Value *value) {
+    Array *array = &value->array;
+    if (!array->count) return 0;
+    if (!array->c_order && !array->f_order)
+        return check(call, FAIL(&call->launch, FAULT_UNSUITED_OUTPUT, .value = value));
+    if (!array->on_host) {
+        array->needs_zeros = call->launch.any_needs_zeros = true;
+        return 0;
+    }
+    memset((void *)(uintptr_t)array->data, 0, (size_t)array->above);
+    return CHECKING ? hold(call, policy("unwritten", "fill", "(KL)",
+                                        (unsigned long long)array->data, (long long)array->above))
+                    : 0;
+}
+
+int zero_outputs(Call *call, bool passed_too) {
+    const Plan *plan = call->launch.plan;
+    for (const Output *each = plan->outputs; each < plan->outputs + plan->output_count; each++) {
+        Value *value = &call->launch.values[each->argument];
+        if (each->zeroed && value->kind == VALUE_ARRAY && (passed_too || value->array.is_new) &&
+            zero_output(call, value) < 0)
+            return -1;
+    }
+    return 0;
 }
 
 int allocate_outputs(Call *call) {
@@ -94,30 +124,8 @@ int allocate_outputs(Call *call) {
         if (value->kind == VALUE_ARRAY) value->array.is_new = true;
         any = true;
     }
-    return any ? check(call, adopt_outputs(launch)) : 0;
-}
-
-/* An output is zeroed on its own stream. A graph that has not captured that stream must zero it
- * too, or each replay would add to the last. */
-int zero_in_graph(Call *call) {
-    Launch *launch = &call->launch;
-    const Plan *plan = launch->plan;
-    for (const Output *each = plan->outputs; each < plan->outputs + plan->output_count; each++) {
-        const Array *array = &launch->values[each->argument].array;
-        if (!each->zeroed || !array->is_new || array->on_host || !array->count) continue;
-        Stream own = array->has_stream ? array->stream : NULL;
-        if (own == launch->stream) continue;
-        bool in_graph, own_in_graph = false;
-        if (check(call, is_capturing(launch, launch->stream, &in_graph)) < 0 ||
-            (in_graph && check(call, is_capturing(launch, own, &own_in_graph)) < 0))
-            return -1;
-        if (in_graph && !own_in_graph &&
-            hold(call, policy("driver", "call", "(sKiLN)", "cuMemsetD8Async",
-                              (unsigned long long)array->data, 0, (long long)array->above,
-                              PyLong_FromVoidPtr(launch->stream))) < 0)
-            return -1;
-    }
-    return 0;
+    if (!any) return 0;
+    return check(call, adopt_outputs(launch)) < 0 ? -1 : zero_outputs(call, false);
 }
 
 PyObject *outputs_of(const Call *call) {

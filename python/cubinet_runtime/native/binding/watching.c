@@ -28,6 +28,7 @@ int tell_watcher(Call *call) {
     const unsigned *grid = launch->asked.grid, *block = launch->asked.block;
     bool on_gpu = launch->target != &cpu_target;
     if (on_gpu && launch->other_count && check(call, order_streams(launch, true)) < 0) return -1;
+    if (launch->any_needs_zeros && check(call, only_zero(launch)) < 0) return -1;
     PyObject *done = PyObject_CallFunction(
         call->kernel->watcher, "Onn(III)(III)INON", call->kernel,
         launch->signature - launch->plan->signatures, launch->variant - launch->signature->variants,

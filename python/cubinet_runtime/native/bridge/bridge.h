@@ -36,7 +36,7 @@ typedef struct {
     X(__cuda_array_interface__) X(__cuda_stream__) X(__dlpack__) X(__dlpack_device__) X(data)     \
     X(descr) X(device_id) X(dtype) X(mask) X(max_version) X(ptr) X(shape) X(stream) X(strides)    \
     X(typestr) X(_value_) X(version) X(is_neg) X(is_conj) X(requires_grad) X(ndim) X(size)        \
-    X(_c_contiguous) X(cubinet_on_host) X(_escape) X(zero_) X(untyped_storage) X(data_ptr)
+    X(_c_contiguous) X(cubinet_on_host) X(_escape) X(untyped_storage) X(data_ptr)
 /* clang-format on */
 typedef struct {
 #define DECLARE(name) PyObject *name;

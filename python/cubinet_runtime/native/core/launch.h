@@ -172,6 +172,7 @@ struct Launch {
     struct Context *context;         /* the target's; NULL on the processor */
     int entered;                     /* contexts that the target has to leave */
     bool any_on_host, any_on_device; /* among the arrays */
+    bool any_needs_zeros;
     /* The fields above start at zero. */
     Value **arrays_end; /* the last link */
     const Host *host;

@@ -42,6 +42,7 @@ typedef struct {
     bool input_only;   /* for the host alone: writes to its copy on the GPU are discarded */
     bool plain_tensor; /* for the host alone: PyTorch's short cuts apply to `tensor` */
     bool is_new;       /* for the host alone: it has allocated the array for this launch */
+    bool needs_zeros;  /* it is contiguous and on a GPU, and the launch must zero it first */
     /* measure() derives these. */
     bool c_order, f_order; /* contiguous, whatever the strides of axes of size 1 */
     bool exact_c_order;    /* on those axes too */

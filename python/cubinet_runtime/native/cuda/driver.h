@@ -68,6 +68,7 @@ enum {
     X(cuLaunchKernel, (DriverFunction, unsigned, unsigned, unsigned, unsigned, unsigned, unsigned, \
                        unsigned, DriverStream, void **, void **))                                  \
     X(cuMemcpyDtoHAsync_v2, (void *, DriverAddress, size_t, DriverStream))                         \
+    X(cuMemsetD8Async, (DriverAddress, unsigned char, size_t, DriverStream))                       \
     X(cuOccupancyMaxActiveBlocksPerMultiprocessor, (int *, DriverFunction, int, size_t))           \
     X(cuOccupancyMaxPotentialBlockSize,                                                            \
       (int *, int *, DriverFunction, DriverSharedOfBlock, size_t, int))                            \
@@ -118,7 +119,6 @@ enum {
     X(cuMemHostGetDevicePointer_v2, (DriverAddress *, void *, unsigned))                \
     X(cuMemHostRegister_v2, (void *, size_t, unsigned))                                 \
     X(cuMemHostUnregister, (void *))                                                    \
-    X(cuMemsetD8Async, (DriverAddress, unsigned char, size_t, DriverStream))            \
     X(cuProfilerStart, (void))                                                          \
     X(cuProfilerStop, (void))                                                           \
     X(cuStreamAddCallback, (DriverStream, DriverCallback, void *, unsigned))            \

@@ -42,7 +42,7 @@ static Status find_device(Launch *launch, int *device, const Value **pageable) {
 
 /* Enter the context of the arrays' one stream. It is nearly always the current one, so the driver
  * is asked only about a new stream. If a known handle has since passed to another context, the
- * driver refuses the launch, and start() forgets them all. */
+ * driver refuses the launch, and conclude() forgets them all. */
 static Status follow_stream(Launch *launch) {
     Context *context = launch->context;
     for (int i = 0; i < KNOWN_STREAMS && !launch->signature->cooperative; i++)
@@ -104,17 +104,46 @@ static unsigned multiprocessors(const Launch *launch) {
     return (unsigned)launch->context->multiprocessors;
 }
 
+/* On the launch's own stream, so that a graph which has the kernel has the zeroing too. */
+static Status zero_arrays(Launch *launch) {
+    Status status = SUCCESS;
+    void *paused = launch->host->pause();
+    for (const Value *value = launch->arrays; value && !status; value = value->next_array)
+        if (value->array.needs_zeros)
+            ATTEMPT(cuMemsetD8Async, value->array.data, 0, (size_t)value->array.above,
+                    launch->stream);
+    launch->host->resume(paused);
+    return status;
+}
+
+/* The arrays' owners must not get ahead of what has been enqueued, even after a failure. */
+static inline Status conclude(Launch *launch, Status status) {
+    if (UNLIKELY(status)) {
+        memset(launch->context->known, 0, sizeof launch->context->known);
+        if (launch->other_count && launch->any_needs_zeros) wait_for_kernel(launch);
+    } else if (launch->other_count && (status = order_streams(launch, false))) {
+        wait_for_kernel(launch);
+    }
+    return status;
+}
+
+Status only_zero(Launch *launch) {
+    if (launch->other_count) TRY(order_streams(launch, true));
+    return conclude(launch, zero_arrays(launch));
+}
+
 static Status start(Launch *launch, char *buffer, void **addresses) {
     const unsigned *grid = launch->real.grid, *block = launch->real.block;
     size_t size = (size_t)launch->variant->buffer_size;
     void *extra[] = {(void *)LAUNCH_BUFFER, buffer, (void *)LAUNCH_BUFFER_SIZE, &size,
                      (void *)LAUNCH_END};
     if (launch->other_count) TRY(order_streams(launch, true));
+    Status status = UNLIKELY(launch->any_needs_zeros) ? zero_arrays(launch) : SUCCESS;
+    if (UNLIKELY(status)) return conclude(launch, status);
 
     /* A launch waits when the stream's queue is full, perhaps for a callback that needs the lock.
      */
     void *paused = launch->host->pause();
-    Status status;
     if (addresses)
         status =
             DRIVER(cuLaunchCooperativeKernel, handle_of(launch), grid[0], grid[1], grid[2],
@@ -124,14 +153,8 @@ static Status start(Launch *launch, char *buffer, void **addresses) {
             DRIVER(cuLaunchKernel, handle_of(launch), grid[0], grid[1], grid[2], block[0], block[1],
                    block[2], launch->config.shared, launch->stream, NULL, size ? extra : NULL);
     launch->host->resume(paused);
-    if (UNLIKELY(status)) {
-        memset(launch->context->known, 0, sizeof launch->context->known);
-        return status;
-    }
-
-    launch->variant->launches++;
-    if (launch->other_count && (status = order_streams(launch, false))) wait_for_kernel(launch);
-    return status;
+    if (!status) launch->variant->launches++;
+    return conclude(launch, status);
 }
 
 const Target cuda_target = {.enter = enter,

@@ -59,6 +59,9 @@ static inline bool attempt(Launch *launch, Status *status, const char *name, Dri
 }
 #define ATTEMPT(name, ...) attempt(launch, &status, #name, driver.name(__VA_ARGS__))
 
+/* target.c. Zero the arrays that need it, in order with their streams, and start no kernel. */
+Status only_zero(Launch *launch);
+
 /* contexts.c. Entering sets the launch's `context`, and `entered` also after a failure. */
 bool prepare_contexts(void); /* before all the rest; false if memory is short */
 Status enter_device(Launch *launch, int device);

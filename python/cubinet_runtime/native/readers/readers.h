@@ -68,7 +68,7 @@ int read_numba(Call *call, Value *value, PyObject *object, const Reader *reader)
 int read_torch(Call *call, Value *value, PyObject *object, Reader *reader);
 int bump_versions(Call *call); /* of the tensors that the kernel writes */
 /* A tensor on the device of `like`. NULL with no exception set leaves it to allocation.py. */
-PyObject *new_tensor(Call *call, const Array *like, const Form *form, bool zeroed);
+PyObject *new_tensor(Call *call, const Array *like, const Form *form);
 typedef enum { TENSOR_FAILED, TENSOR_OTHER, TENSOR_PLAIN, TENSOR_NEEDS_GRADIENT } TensorState;
 TensorState state_of_tensor(PyObject *object); /* a subclass is TENSOR_OTHER */
 /* Whether the thread's dispatch keys ask more of an operator than its launch: 1, 0, or -1. */

@@ -283,7 +283,7 @@ static PyObject *makers_for(Element element) {
 
 /* The functions that torch.compile's own code allocates with. They pass by the parser of arguments
  * and the dispatcher, which take most of torch.empty's time, and know only the current device. */
-PyObject *new_tensor(Call *call, const Array *like, const Form *form, bool zeroed) {
+PyObject *new_tensor(Call *call, const Array *like, const Form *form) {
     PyObject *makers = makers_for(form->element);
     if (!makers || makers == Py_None) return NULL;
     if (!like->on_host && !call->device_checked) {
@@ -304,8 +304,5 @@ PyObject *new_tensor(Call *call, const Array *like, const Form *form, bool zeroe
     PyObject *tensor = steps ? PyObject_CallFunctionObjArgs(make, shape, steps, dtype, NULL) : NULL;
     Py_XDECREF(steps);
     Py_XDECREF(shape);
-    if (!tensor || !zeroed) return tensor;
-    PyObject *same = PyObject_CallMethodObjArgs(tensor, names.zero_, NULL);
-    Py_DECREF(tensor);
-    return same;
+    return tensor;
 }
