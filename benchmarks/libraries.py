@@ -31,7 +31,8 @@ IN_SITE = (
 CUBINET = [sys.executable, "-m", "cubinet"]
 WITH_PTX = ("fbpic", "launch")  # these take a kernel's PTX, and load it themselves
 COPIES = 3  # processes of each side, since one sample may hold a full garbage collection
-LEAST_TURNS, LEAST_SECONDS = 12, 1.5  # of a library's steady state
+# A library's steady state is timed until the ratio of its sides is known this well, or time is up.
+LEAST_TURNS, MARGIN, MOST_SECONDS = 12, 0.02, 60
 PROJECT = """\
 [build-system]
 requires = ["cubinet"]
@@ -64,6 +65,8 @@ class Process:
         self.answers.append(json.loads(line))
 
     def run(self):
+        """Always on the same core, since the cores of a shared host differ in speed."""
+        os.sched_setaffinity(self._child.pid, {max(os.sched_getaffinity(0))})
         self._child.stdin.write(b"\n")
         self.wait()
 
@@ -95,20 +98,38 @@ def prepare(name, project):
 
 
 def start(name, project, stack):
-    """The JIT's processes and the wheel's, which last as long as `stack`."""
+    """The JIT's processes, the wheel's, and those that must match its kernels by their source."""
+    wheel = str(project / "site")
     return [
         [stack.enter_context(Process(name, project, f"{side}-{n}", *site)) for n in range(COPIES)]
-        for side, site in (("jit", []), ("wheel", [str(project / "site")]))
+        for side, site in (("jit", []), ("wheel", [wheel]), ("foreign", [wheel, "foreign"]))
     ]
 
 
 def take_turns(sides):
     """So a change in the machine's speed touches both alike. Each goes first as often."""
-    turns, deadline = 0, time.monotonic() + LEAST_SECONDS
-    while turns < LEAST_TURNS or time.monotonic() < deadline:
-        for side in reversed(sides) if turns % 2 else sides:
-            side[turns % COPIES].run()
-        turns += 1
+    turns, end = 0, time.monotonic() + MOST_SECONDS
+    while turns < LEAST_TURNS or not (is_settled(*steady_ratio(sides)) or time.monotonic() > end):
+        for turn in range(2 * COPIES):
+            for side in reversed(sides) if turn % 2 else sides:
+                side[turn % COPIES].run()
+        turns += 2 * COPIES
+
+
+def is_settled(ratio, margin):
+    """A large difference needs no fine margin."""
+    return margin <= max(MARGIN, abs(np.log(ratio)) / 4)
+
+
+def steady_times(side):
+    return [run["seconds"] for each in side for run in each.answers[1:]]
+
+
+def steady_ratio(sides):
+    """The geometric mean over the turns of wheel / JIT, and twice its relative standard error."""
+    jit, ours = map(steady_times, sides)
+    logarithms = np.log(np.divide(ours, jit))
+    return np.exp(logarithms.mean()), 2 * logarithms.std(ddof=1) / np.sqrt(len(logarithms))
 
 
 def figures(side):
@@ -117,21 +138,25 @@ def figures(side):
         "compiling": np.median([each.answers[0]["compiling"] for each in side]),
         "loading": np.median([each.answers[0]["loading"] for each in side]),
         "first": np.median([each.answers[0]["seconds"] for each in side]),
-        "steady": np.median([run["seconds"] for each in side for run in each.answers[1:]]),
     }
 
 
 def compare(name, sides):
     """One row of the table, and whether the wheel did all the work and did it right."""
-    jit, ours = map(figures, sides)
-    expected, found = np.load(sides[0][0].result), [np.load(each.result) for each in sides[1]]
+    jit, ours, foreign = map(figures, sides)
+    expected, found = np.load(sides[0][0].result), [np.load(e.result) for e in sides[1] + sides[2]]
     error = np.abs(np.stack(found) - expected).max() / np.abs(expected).max()
-    ratio = jit["compiling"] / ours["compiling"]
+    compiling = (
+        f"{each['compiling']:7.3f}{jit['compiling'] / each['compiling']:6.0f}"
+        for each in (ours, foreign)
+    )
+    steady = (f"{np.median(steady_times(side)):8.4f}" for side in sides[:2])
+    ratio, margin = steady_ratio(sides[:2])
     row = (
-        f"{name:11}{jit['by_numba']:6}{ours['by_numba']:6}"
-        f"{jit['compiling']:9.2f}{ours['compiling']:7.3f}{ratio:6.0f}"
-        f"{jit['first']:9.2f}{ours['first']:7.2f}{jit['steady']:9.4f}{ours['steady']:8.4f}"
-        f"{error:11.1e}{ours['loading']:12.3f}"
+        f"{name:11}{jit['by_numba']:6}{ours['by_numba']:6}{foreign['by_numba']:7}"
+        f"{jit['compiling']:9.2f}{''.join(compiling)}"
+        f"{jit['first']:9.2f}{ours['first']:7.2f} {''.join(steady)}"
+        f"{ratio:7.3f} ±{margin:5.1%}{error:11.1e}{ours['loading']:12.3f}"
     )
     return row, error <= sides[0][0].answers[0]["tolerance"] and not ours["by_numba"]
 
@@ -154,7 +179,7 @@ def measure(names, folder):
         failed = {name for name, each in everyone if not succeeds(name, each.wait)}
         good = True
         for name in names:
-            if name not in failed and succeeds(name, take_turns, live[name]):
+            if name not in failed and succeeds(name, take_turns, live[name][:2]):
                 row, right = compare(name, live[name])
                 print(row, flush=True)
                 good &= bool(right)
@@ -201,10 +226,10 @@ def main():
 
     ready = [name for name, prepared in zip(names, outcomes, strict=True) if prepared]
     libraries = [name for name in ready if name != "launch"]
-    together = 2 if len(os.sched_getaffinity(0)) > 4 * COPIES else 1  # a core for each process
-    print(f"{'':11}{'Compilations':>12}{'Compiling, s':>22}{'First result':>16}{'Steady, s':>17}")
-    sides = "JIT wheel      JIT  wheel ratio      JIT  wheel      JIT   wheel"
-    print(f"{'':14}{sides} difference  loading, s")
+    together = max(len(os.sched_getaffinity(0)) // (3 * COPIES), 1)  # a core for each process
+    print(f"{'':11}{'Compilations':>19}{'Compiling, s':>35}{'First result':>16}{'Steady, s':>31}")
+    sides = "JIT wheel source      JIT  wheel ratio source ratio      JIT  wheel      JIT   wheel"
+    print(f"{'':14}{sides}         ratio difference  loading, s")
     for first in range(0, len(libraries), together):
         outcomes.append(measure(libraries[first : first + together], folder))
     if "launch" in ready:

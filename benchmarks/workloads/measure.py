@@ -1,12 +1,16 @@
-"""Run one of programs.py in this process, and say what it took: measure.py NAME OUT [SITE].
+"""Run one of programs.py in this process, and say what it took.
+
+    measure.py NAME OUT [SITE [foreign]]
 
 SITE is a folder into which a wheel is installed. Nothing here knows whether there is one.
+With `foreign`, this Python poses as another release than the one that made the captures.
 The first result goes to OUT.npy. The job then runs again for each line of the standard input.
 Each run is answered by a line of JSON.
 """
 
 import functools
 import gc
+import importlib.util
 import json
 import os
 import site
@@ -48,7 +52,9 @@ class Stopwatch:
 
 
 def main():
-    name, out, *sites = sys.argv[1:]
+    (name, out), sites = sys.argv[1:3], sys.argv[3:4]
+    if sys.argv[4:] == ["foreign"]:
+        importlib.util.MAGIC_NUMBER = b"none"  # part of a digest of bytecode; imports ignore it
     answers = os.fdopen(os.dup(1), "w")
     os.dup2(2, 1)  # for what the libraries print
     start = time.perf_counter()
