@@ -32,7 +32,7 @@ CUBINET = [sys.executable, "-m", "cubinet"]
 WITH_PTX = ("fbpic", "launch")  # these take a kernel's PTX, and load it themselves
 COPIES = 3  # processes of each side, since one sample may hold a full garbage collection
 # A library's steady state is timed until the ratio of its sides is known this well, or time is up.
-LEAST_TURNS, MARGIN, MOST_SECONDS = 12, 0.02, 60
+LEAST_TURNS, MARGIN, MOST_SECONDS = 12, 0.01, 60
 PROJECT = """\
 [build-system]
 requires = ["cubinet"]

@@ -26,7 +26,7 @@ def fbpic(small=False, large=False):
     add_laser_pulse(simulation, GaussianLaser(a0=1.5, waist=5e-6, tau=16e-15, z0=15e-6))
 
     def work():
-        simulation.step(3 if small else 6 if large else 50, show_progress=False)
+        simulation.step(3 if small else 6 if large else 10, show_progress=False)
         return simulation.fld.interp[0].Ez.real.copy()
 
     return work, 1e-8
