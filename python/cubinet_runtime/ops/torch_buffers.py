@@ -61,7 +61,7 @@ class Twin:
         ):
             with mode:
                 models = as_tuple(self._fake(*args))
-                if all(each.ndim for each in models):  # Inductor fills a scalar with a kernel
+                if _inductor_takes(args, models):
                     # Equal calls of new_empty would be merged, and their one buffer copied.
                     buffers = [torch.empty(m.shape, dtype=m.dtype, device=m.device) for m in models]
                     self.op(*self._schema.complete(tuple(args)), *buffers)
@@ -85,3 +85,9 @@ class Twin:
                     "If the kernel has changed, clear the cache of torch.compile."
                 )
             buffer.copy_(result)
+
+
+def _inductor_takes(args: Any, results: tuple[Any, ...]) -> bool:
+    """It fills a scalar buffer with a kernel, and fails on a twin that has a complex tensor."""
+    tensors = (each for each in (*args, *results) if isinstance(each, torch.Tensor))
+    return all(each.ndim for each in results) and not any(each.is_complex() for each in tensors)

@@ -99,3 +99,13 @@ def axpy(a, x, y):
     i = cuda.grid(1)
     if i < x.size:
         y[i] += a * x[i]
+
+
+@cubinet.export(
+    ["(c8[::1], f4[::1])", "(f4[::1], c8[::1])"], shapes={"x": "n", "y": "n"}, over="n", outputs="y"
+)
+@cuda.jit
+def magnitude(x, y):
+    i = cuda.grid(1)
+    if i < x.size:
+        y[i] = abs(x[i])

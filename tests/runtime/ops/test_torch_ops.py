@@ -346,6 +346,16 @@ def test_inductor_neither_copies_nor_fills_results(torch, ops):
     assert not any("_fused_" in line for line in lines)
 
 
+@pytest.mark.filterwarnings("ignore:.*complex operators")
+def test_inductor_takes_complex_tensors(torch, ops):
+    """It cannot compile an operator that writes a buffer and has one, so there is no exchange."""
+    magnitude = ops.kernels.magnitude.torch_op(f"{ops.space}::magnitude")
+    for given, made in (torch.cfloat, torch.float32), (torch.float32, torch.cfloat):
+        x = ops.random(5, dtype=given)
+        result, _ = inductor_code(torch, lambda x: magnitude(x), x)
+        torch.testing.assert_close(result, x.abs().to(made))
+
+
 def test_compile_with_vmap_and_checkpoints(torch, ops):
     from torch.utils.checkpoint import checkpoint
 
