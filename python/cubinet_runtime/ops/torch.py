@@ -9,6 +9,7 @@ import re
 from collections.abc import Callable, Mapping
 from functools import partial
 from inspect import signature
+from itertools import combinations
 from threading import RLock
 from typing import Any
 
@@ -226,15 +227,26 @@ def _divert(op: Any, calls: Callable[[Any], tuple[Any, Any]]) -> None:
 
 def _results_ignore_strides(schema: Schema) -> bool:
     """Whether a launch gives what the fake kernel says, which takes all inputs as contiguous."""
-    seen: dict[tuple[str, ...], tuple[str, ...]] = {}
-    for types in zip(*(each.types for each in schema.parameters), strict=True):
-        loose = [text.replace("::1]", ":]") for text in types]
-        inputs = tuple(loose[each.position] for each in schema.arguments)
-        if any("[::1," in text for text in types) or seen.setdefault(inputs, (*loose,)) != (
-            *loose,
-        ):
-            return False
-    return True
+    signatures = list(zip(*(each.types for each in schema.parameters), strict=True))
+    if any("[::1," in text for types in signatures for text in types):
+        return False
+    inputs = [each.position for each in schema.arguments]
+    arrays = [each.position for each in schema.arguments if each.type.startswith("Tensor")]
+    outputs = [at for at, each in enumerate(schema.parameters) if each.output]
+
+    def loose(types: tuple[str, ...], positions: list[int]) -> tuple[str, ...]:
+        return tuple(types[at].replace("::1]", ":]") for at in positions)
+
+    groups: dict[tuple[str, ...], list[tuple[str, ...]]] = {}
+    for types in signatures:
+        groups.setdefault(loose(types, arrays), []).append(types)
+    # Strides outweigh the types of numbers, so they can also choose between signatures for those.
+    return all(
+        loose(one, outputs) == loose(other, outputs)
+        for group in groups.values()
+        for one, other in combinations(group, 2)
+        if loose(one, inputs) == loose(other, inputs) or any(one[at] != other[at] for at in arrays)
+    )
 
 
 def _abstract(value: Any) -> Any:

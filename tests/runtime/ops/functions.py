@@ -109,3 +109,17 @@ def magnitude(x, y):
     i = cuda.grid(1)
     if i < x.size:
         y[i] = abs(x[i])
+
+
+@cubinet.export(
+    ["(f4[::1], f4, f4[::1])", "(f4[:], f8, f8[::1])"],
+    shapes={"x": "n", "y": "n"},
+    over="n",
+    outputs="y",
+)
+@cuda.jit
+def lift(x, by, y):
+    """In a plain launch, the strides of x decide the dtype of y."""
+    i = cuda.grid(1)
+    if i < x.size:
+        y[i] = x[i] + by

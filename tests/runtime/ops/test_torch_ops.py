@@ -356,6 +356,13 @@ def test_inductor_takes_complex_tensors(torch, ops):
         torch.testing.assert_close(result, x.abs().to(made))
 
 
+def test_strides_do_not_change_the_dtype_of_a_result(torch, ops):
+    lift, x = ops.kernels.lift.torch_op(f"{ops.space}::lift"), ops.random(6)[::2]
+    assert ops.kernels.lift(x, 1.0).dtype == torch.float64
+    torch.testing.assert_close(lift(x, 1.0), x + 1)
+    torch.library.opcheck(lift, (x, 1.0))
+
+
 def test_compile_with_vmap_and_checkpoints(torch, ops):
     from torch.utils.checkpoint import checkpoint
 
