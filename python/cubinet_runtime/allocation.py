@@ -157,6 +157,7 @@ def _ours(
     device: int = -1,
     stream: object = 0,
 ) -> "Any":
+    from . import driver
     from .contexts import OnDevice
     from .host import creation, foreign, places, streams
     from .host.array import DeviceNDArray
@@ -173,6 +174,9 @@ def _ours(
     elif device < 0 and (found := foreign.on_device(like, wait=False)) is not None:
         device, stream = found._device, stream or found._stream  # only the driver knows where it is
         on_host = device == places.HOST
+        if not on_host and not found._layout.size:  # with no memory, only its stream can say
+            with driver.Pushed(streams.context_of(streams.handle_of(stream))):
+                device = driver.get("cuCtxGetDevice", ...)
     layout, type_ = creation._form(shape, dtype, None, order)
     context = None if on_host or device >= 0 else places.current()
     if context is None and device < 0:

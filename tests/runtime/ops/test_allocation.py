@@ -88,6 +88,17 @@ def test_other_libraries_get_our_arrays_on_their_device_and_stream(
     assert cleared.stream == standin.launches()[0].stream == stream
 
 
+@pytest.mark.parametrize("number", [None, 0, 1])
+def test_an_empty_array_is_on_the_device_of_its_stream(functions, standin, imitate, number):
+    """The CUDA Array Interface names no device, and there is no address to ask about."""
+    library, device = imitate("interface"), number or 0
+    if number is not None:
+        library.streams[device] = standin.stream(device)
+    x, total, w = (library.array(each, device) for each in (X[:0], X[:0, :, 0], W))
+    dw, dx = functions.weigh_backward(x, total, x, w)
+    assert (dw._device, dx._device, dw.copy_to_host().tolist()) == (device, device, [0] * 4)
+
+
 def test_our_arrays_keep_their_stream_and_numpy_gets_numpy(functions, standin):
     stream = functions.cuda.stream()
     y, _ = functions.weigh(W, functions.cuda.to_device(W, stream), 0)
