@@ -7,7 +7,7 @@ import hashlib
 import inspect
 import struct
 import sys
-from types import ModuleType
+from types import FunctionType, ModuleType
 from typing import Any
 
 from . import content_captures as captures
@@ -23,6 +23,10 @@ _READERS = (
     *("numba.cuda.api.", "numba.cuda.cudadrv.", "numba.cuda.device_init.", "cuda."),
     "numba.cuda.launchconfig.",
 )
+# Attributes that hold nothing which a description lacks.
+_OF_NUMBA = ("py_func", "targetoptions", "locals", "typingctx", "targetctx", "_defn")
+_OF_A_NAMED_TUPLE = ("_fields", "_field_defaults", "_make", "_replace", "_asdict")
+_OF_AN_ENUM = ("_name_", "_value_", "_member_names_", "_member_map_")
 _SHORT = 44
 
 
@@ -114,7 +118,7 @@ class Walk:
                 if not each.attributes or self._attributes.intersection(each.attributes)
             ]
             if not usable:
-                self._refuse_class_attributes()
+                self._refuse_hidden_attributes()
                 return
             for each in usable:
                 added.add(id(each))
@@ -130,16 +134,11 @@ class Walk:
             for label, described in node.parts.items()
         }
 
-    def _refuse_class_attributes(self) -> None:
+    def _refuse_hidden_attributes(self) -> None:
         """A kernel sees only the members of an enum or a named tuple. An extension sees all."""
         for node in self.nodes if self._read_in_python else ():
-            kind = node.target
-            if issubclass(type(kind), type) and issubclass(kind, enum.Enum | tuple):
-                bases = (b for b in kind.__mro__ if b.__module__ not in ("enum", "builtins"))
-                names = {name for base in bases for name in vars(base) if name[0] != "_"}
-                names -= {*getattr(kind, "_fields", ()), *getattr(kind, "__members__", ())}
-                if used := names & self._read_in_python:
-                    self.unknown.append(f"an extension of Numba may read {node.name}.{min(used)}")
+            if used := _hidden_attributes(node.target) & self._read_in_python:
+                self.unknown.append(f"an extension of Numba may read {node.name}.{min(used)}")
 
     def _collection(self, value: Any) -> object:
         if id(value) in self._open:
@@ -185,7 +184,9 @@ class Walk:
             return self.opaque(value)
         if name := name_of(value):
             return self.opaque(value) if name.startswith(_READERS) else ["toolchain", name]
-        if function or any(each.subject is value for each in self._extensions):
+        # An overload could read any state of a callable object whose class is the author's.
+        stateless = issubclass(type(value), type) or from_toolchain(type(value))
+        if function or (stateless and any(each.subject is value for each in self._extensions)):
             return self._node(value)
         return self.opaque(value)
 
@@ -275,6 +276,20 @@ class Walk:
         if hasattr(kind, "_fields"):
             return kind._fields, getattr(kind, "_field_defaults", None), kind.__new__.__defaults__
         return name_of(kind) or self.opaque(kind)
+
+
+def _hidden_attributes(target: Any) -> set[str]:
+    """The names under which a node's object holds values that its description leaves out."""
+    if type(target) is FunctionType:
+        return set()
+    holders, described = [target], {*_OF_NUMBA, *_OF_A_NAMED_TUPLE, *_OF_AN_ENUM}
+    if issubclass(type(target), type):
+        members = getattr(target, "__members__", {})
+        bases = (base for base in target.__mro__ if base.__module__ not in ("enum", "builtins"))
+        holders = [*bases, *members.values()]
+        described |= {*getattr(target, "_fields", ()), *members}
+    names = {name for holder in holders for name in getattr(holder, "__dict__", ())}
+    return {name for name in names - described if not name.startswith("__")}
 
 
 def _derives(kind: type, base: type) -> bool:

@@ -131,6 +131,25 @@ OPAQUE = {
     "extension that reads a class": (
         "class P(collections.namedtuple('P', 'a')): N = 1\n" + ASKS.format("P.N"), "P.N"
     ),
+    "extension that reads a private name": (
+        "class P(collections.namedtuple('P', 'a')): _n = 1\n" + ASKS.format("P._n"), "P._n"
+    ),
+    "extension that reads an enum's member": (
+        "E = enum.Enum('E', 'A'); E.A.sigma = 1\n" + ASKS.format("E.A.sigma"), "E.sigma"
+    ),
+    "extension that reads an error's class": (
+        "class E(Exception): N = 1\n" + ASKS.format("E.N"), "E.N"
+    ),
+    "extension that reads a helper": (
+        "h = cuda.jit(lambda: 1); h.weight = 1\n" + ASKS.format("h.weight"), "weight"
+    ),
+    "extension that reads an intrinsic": (
+        "h = intrinsic(lambda context: 1); h.weight = 1\n" + ASKS.format("h.weight"), "weight"
+    ),
+    "overloaded object": (
+        "class Force:\n    def __call__(self): return self.k\nf = Force(); f.k = 1\n"
+        "overload(f)(lambda: (lambda k: lambda: k)(f()))\n" + CALLS_F, "the class Force",
+    ),
     "linked file": ("@cuda.jit(link=['a.cu'])\ndef k(x): pass", "k links code"),
     "partial overload": ("def f(): pass\noverload(f)(functools.partial(lambda v: v, 1))\n"
                          + CALLS_F, "partial"),
