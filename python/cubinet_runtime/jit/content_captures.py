@@ -15,7 +15,7 @@ from contextlib import contextmanager, suppress
 from types import CellType, CodeType, FunctionType, ModuleType
 from typing import Any, NamedTuple
 
-from .content_toolchain import from_toolchain
+from .content_toolchain import from_toolchain, is_standard
 
 # Values to use in place of the current ones, by `Capture.place`.
 Overrides = dict[tuple[int, str], Any]
@@ -52,6 +52,10 @@ def python_function(value: object) -> FunctionType | None:
     return vars(value).get("py_func") if is_dispatcher else None
 
 
+def is_authors(function: FunctionType) -> bool:
+    return not from_toolchain(function) and not is_standard(function.__globals__)
+
+
 def direct(function: FunctionType, overrides: Overrides | None = None) -> list[Capture]:
     """What `function` itself names. An attribute of a module counts, not the module."""
     overrides = overrides or {}
@@ -82,17 +86,21 @@ def transitive(function: FunctionType) -> list[Capture]:
     """What `function` and the author's functions that it calls name.
 
     A module that is used as a value, as in `c = config; c.N`, may give any member that is named.
+    The standard library's code and tables are left out: an overloaded function's Python body may
+    use them, and through `sys.modules` they lead to everything.
     """
     functions, found, modules = [function], list[Capture](), list[Capture]()
     names: set[str] = set()
     taken: set[tuple[int, str]] = set()
 
     def take(capture: Capture) -> None:
-        found.append(capture)
         taken.add(capture.place)
-        for member in _members(capture.value):
+        if type(capture.value) in (list, set, dict) and is_standard(capture.holder):
+            return
+        found.append(capture)
+        for member in members_of(capture.value):
             callee = python_function(member)
-            if callee and callee not in functions and not from_toolchain(callee):
+            if callee and callee not in functions and is_authors(callee):
                 functions.append(callee)
             elif issubclass(type(member), ModuleType) and not from_toolchain(member):
                 modules.append(capture._replace(value=member))
@@ -134,7 +142,7 @@ def restored(frozen: list[Capture]) -> Iterator[None]:
 
 
 def dispatchers_among(captures: list[Capture]) -> list[Any]:
-    members = (member for capture in captures for member in _members(capture.value))
+    members = (member for capture in captures for member in members_of(capture.value))
     return [m for m in members if type(m) is not FunctionType and python_function(m)]
 
 
@@ -178,7 +186,7 @@ def _member(module: Any, name: str) -> Any:
 
 def _modules_on_the_way(function: FunctionType) -> list[Capture]:
     """`config` of `config.N`, which could be bound to another module later."""
-    callees = (python_function(m) for c in transitive(function) for m in _members(c.value))
+    callees = (python_function(m) for c in transitive(function) for m in members_of(c.value))
     found = []
     for each in {function: None} | dict.fromkeys(filter(None, callees)):
         cells = dict(zip(each.__code__.co_freevars, each.__closure__ or (), strict=True))
@@ -186,18 +194,18 @@ def _modules_on_the_way(function: FunctionType) -> list[Capture]:
             holder: Any = each.__globals__ if is_global else cells.get(first)
             for name in [first, *attributes][:-1]:
                 module = _read(holder, name, {})
-                if not issubclass(type(module), ModuleType) or from_toolchain(each):
+                if not issubclass(type(module), ModuleType) or not is_authors(each):
                     break
                 found.append(Capture(name, holder, name, module, each.__name__))
                 holder = vars(module)
     return list({capture.place: capture for capture in found}.values())
 
 
-def _members(value: Any, within: tuple[int, ...] = ()) -> Iterator[Any]:
+def members_of(value: Any, within: tuple[int, ...] = ()) -> Iterator[Any]:
     if issubclass(type(value), tuple) or type(value) in (list, dict):
         if id(value) not in within:
             for item in value.values() if type(value) is dict else value:
-                yield from _members(item, (*within, id(value)))
+                yield from members_of(item, (*within, id(value)))
     else:
         yield value
 

@@ -28,6 +28,17 @@ def from_toolchain(value: object) -> bool:
     return issubclass(type(module), ModuleType) and from_toolchain(module)
 
 
+def is_standard(members: object) -> bool:
+    """Whether these are the globals of a module of Python's standard library."""
+    name = members.get("__name__") if type(members) is dict else None
+    if type(name) is not str or name.partition(".")[0] not in sys.stdlib_module_names:
+        return False
+    file = members.get("__file__")  # type: ignore[attr-defined]
+    if not isinstance(file, str):  # built in, unless it is only named so
+        return name in sys.builtin_module_names
+    return file.startswith(os.path.dirname(os.__file__))
+
+
 def name_of(value: object) -> str | None:
     """The name under which the toolchain holds a function or class, if it does."""
     if not callable(value) or not from_toolchain(value):

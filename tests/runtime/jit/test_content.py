@@ -11,7 +11,7 @@ import numpy as np
 import pytest
 
 from cubinet._frontends.numba_cuda import patches
-from cubinet_runtime.jit import content, content_extensions
+from cubinet_runtime.jit import content, content_captures, content_extensions
 
 patches.restore_row_stack()
 
@@ -234,6 +234,18 @@ def test_a_file_that_changed_after_its_import_is_not_believed(define, edit):
 def test_no_part_holds_a_path(define, tmp_path):
     parts = content.describe(define("G = '/a/b'\n" + USES_G)["k"]).parts
     assert "/" not in json.dumps(parts)
+
+
+def test_freezing_leaves_the_standard_library_alone(define):
+    kernel = define("""
+        import logging, sys
+        G = 1
+        def f(): return logging.warning(sys.path, G)
+        overload(f)(lambda: lambda: 1)
+        k = cuda.jit(lambda x: x.fill(f()))
+    """)["k"]
+    frozen = content_captures.freeze(kernel.py_func)
+    assert {each.label for each in frozen} == {"f", "G", "logging", "logging.warning", "sys"}
 
 
 def test_a_helper_keeps_the_values_of_its_first_call(define):
