@@ -48,6 +48,20 @@ def check_a_kernel_with_warp_operations():
     assert (out.copy_to_host() == np.arange(64) ^ 1).all()
 
 
+def check_forall_takes_values_anew_for_a_list_of_signatures():
+    value, out = 1, cuda.device_array(1)
+
+    @cuda.jit(["(f8[:],)", "(f4[:],)"])
+    def listed(out):
+        out[0] = value
+
+    value = 2
+    listed.forall(1, 1)(out)
+    assert out[0] == 2
+    listed[1, 1](out)
+    assert out[0] == 1
+
+
 def check_later_launches_skip_numba():
     out, asked = cuda.device_array(4), []
     stored = fill[1, 4]

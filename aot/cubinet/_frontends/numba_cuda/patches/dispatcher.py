@@ -14,12 +14,14 @@ from typing import Any
 from numba.core import bytecode as cpu_bytecode
 from numba.cuda import decorators
 from numba.cuda.core import bytecode, targetconfig, typeinfer
+from numba.cuda.core.compiler_lock import global_compiler_lock
 from numba.cuda.descriptor import cuda_target
 from numba.cuda.dispatcher import CUDADispatcher
 from numba.cuda.typing.templates import AbstractTemplate
 
 from cubinet_runtime.jit import content, content_captures, serving_deferral
 
+from ...._support.patches import replaced
 from ...sandbox.stubs import Stub, explain
 from . import extension_values
 
@@ -81,6 +83,13 @@ class LiveDispatcher(DeferredDispatcher):
 
     def compile(self, sig: Any) -> Any:
         return CUDADispatcher.compile(self, sig)
+
+    def specialize(self, *args: Any) -> Any:
+        """Numba compiles the copy with the values of now, also if the decorator has frozen some."""
+        if not self.declared:
+            return CUDADispatcher.specialize(self, *args)
+        with global_compiler_lock, replaced(self, "frozen", []):
+            return CUDADispatcher.specialize(self, *args)
 
     def recompile(self) -> None:
         self.declared, self.frozen = [], []
