@@ -101,3 +101,66 @@ def test_numpys_own_members_are_no_recorded_values():
     kind = np.float32
     kernel = cuda.jit(lambda x: x.fill(kind(np.bool_(x[0]) * np.pi)))
     assert recorded_values.of(kernel) == {"kind": "float32"}
+
+
+CALLS_F = "\nk = cuda.jit(lambda x: x.fill(f()))"
+READS_G = "\nk = cuda.jit(lambda x: x.fill(G))"
+# In each, `$` stands for the text of the recording, or for that of the build.
+OTHER_VALUES = {
+    "default": ("f = cuda.jit(lambda a=$: a)" + CALLS_F, "1", "2"),
+    "dict": ("G = {'a': $}" + READS_G, "1", "2"),
+    "set": ("G = {$}" + READS_G, "1", "2"),
+    "slice": ("G = slice($)" + READS_G, "1", "2"),
+    "libdevice": ("from numba.cuda.libdevice import $ as f" + CALLS_F, "floor", "ceil"),
+    "namesake": ("$\nk = cuda.jit(lambda x: x.fill(exp(1)))", "from math import exp", "exp = abs"),
+    "closures": (
+        "a, b = ((lambda n: cuda.jit(lambda: n))(n) for n in ($))\nf = cuda.jit(lambda: a() - b())"
+        + CALLS_F, "1, 2", "2, 1",
+    ),
+    "nested callee": ("N = $\nG = ((cuda.jit(lambda: N),),)" + READS_G, "1", "2"),
+    "overload": ("G = $\ndef f(): pass\noverload(f)(lambda: lambda: G)" + CALLS_F, "1", "2"),
+    "intrinsic": ("G = $\nf = intrinsic(lambda context: G)" + CALLS_F, "1", "2"),
+}  # fmt: skip
+
+
+def kernel_of(text):
+    patches.restore_row_stack()
+    names = {"__name__": "sample"}
+    imports = "from numba import cuda\nfrom numba.cuda.extending import intrinsic, overload\n"
+    exec(imports + text, names)
+    return names["k"]
+
+
+@pytest.mark.parametrize("case", OTHER_VALUES)
+def test_every_kind_of_value_is_recorded(case):
+    text, *fillings = OTHER_VALUES[case]
+    seen, same, other = (kernel_of(text.replace("$", fillings[i])) for i in (0, 0, 1))
+    from cubinet._frontends.numba_cuda import recorded_values
+
+    recorded_values.check(same, recorded_values.of(seen))
+    with pytest.raises(BuildError, match="would freeze other captured values"):
+        recorded_values.check(other, recorded_values.of(seen))
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "f = cuda.jit(lambda: 1, fastmath=$)",
+        "from cubinet_runtime.jit import content\nf = cuda.jit(lambda: 1, device=True)\n"
+        "content.declare(f, (), cuda.types.int8 if $ else cuda.types.int64)",
+    ],
+)
+def test_a_trial_compares_the_decorators_of_helpers(text):
+    kernels = [kernel_of(text.replace("$", on) + CALLS_F) for on in ("True", "True", "False")]
+    from cubinet._frontends.numba_cuda import recorded_values
+
+    seen, same, other = map(recorded_values.code_of, kernels)
+    assert seen == same != other
+
+
+def test_the_state_of_python_itself_is_no_recorded_value():
+    text = "import re, sys\ndef f(): return re.compile(sys.argv[0])\n"
+    kernel = kernel_of(text + "overload(f)(lambda: lambda: 1)" + CALLS_F)
+    from cubinet._frontends.numba_cuda import recorded_values
+
+    assert recorded_values.of(kernel) == {"f": "<string>:f"}

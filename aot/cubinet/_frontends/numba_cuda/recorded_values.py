@@ -1,11 +1,13 @@
 """The values that a kernel freezes, as text that `cubinet record` stores and a build compares.
 
-The text stays in pyproject.toml, so it is the same under every Python, under Numba's simulator,
-and after an edit of the kernel's code. That is what sets it apart from a kernel's content key.
+The text stays in pyproject.toml, so it is the same under every Python and after an edit of the
+kernel's code. That is what sets it apart from a kernel's content key. Numba's simulator gives the
+same text, for fewer names.
 """
 
 import enum
 import hashlib
+import inspect
 import os
 import sys
 from collections.abc import Iterator, Mapping
@@ -15,8 +17,9 @@ from typing import Any
 import numpy as np
 from numba.cuda import types
 
-from cubinet_runtime.jit import content_captures
-from cubinet_runtime.jit.content_toolchain import from_toolchain
+from cubinet_runtime.jit import content_captures, hook
+from cubinet_runtime.jit.content_extensions import extensions
+from cubinet_runtime.jit.content_toolchain import from_toolchain, is_standard, name_of
 
 from ..._support.cache import digest
 from ..._support.errors import BuildError
@@ -26,27 +29,24 @@ _OPTIONS = ("fastmath", "max_registers", "launch_bounds")
 
 def of(kernel: Any) -> dict[str, str]:
     """By name, with the function in front where a callee names it."""
-    found: dict[str, set[str]] = {}
-    for function, captures in _reach(kernel):
-        for capture in captures:
-            if not _is_toolchain(capture.holder) and (text := _text(capture.value)):
-                own = function is kernel.py_func
-                label = capture.label if own else f"{function.__name__}: {capture.label}"
-                found.setdefault(label, set()).add(text)
-    return {label: " and ".join(sorted(texts)) for label, texts in sorted(found.items())}
-
-
-def worth_storing(values: Mapping[str, str]) -> dict[str, str]:
-    """Without the like of `sqrt = "sqrt"`."""
-    return {k: text for k, text in values.items() if not f" {k}".endswith((f" {text}", f".{text}"))}
+    found: dict[str, list[str]] = {}
+    for label, value in _values(kernel):
+        if text := _text(value) or _name_in_numba(value):
+            found.setdefault(label, []).append(text)
+    # The closures of one factory share their labels, and their order says which has which value.
+    return {
+        label: " and ".join(texts if len({*texts}) > 1 else texts[:1])
+        for label, texts in sorted(found.items())
+    }
 
 
 def code_of(kernel: Any) -> dict[str, str]:
     """What else tells two kernels apart. Only the keys that two of these share can be compared."""
-    functions = [(_code(f.__code__), _text(f.__defaults__)) for f, _ in _reach(kernel)]
+    holders = [holder for holder, _ in _reach(kernel, extended=False)]
+    functions = [_code(function.__code__) for function in map(_function, holders) if function]
     found = {f"code under {sys.implementation.cache_tag}": _digest(functions)}
-    if options := vars(kernel).get("targetoptions"):  # the simulator forgets them
-        found["options"] = repr([options.get(name) or None for name in _OPTIONS])
+    if not hook.simulating():  # the simulator forgets them
+        found["options"] = repr([*map(_options, holders)])
     return found
 
 
@@ -66,23 +66,49 @@ def check(kernel: Any, recorded: Mapping[str, str]) -> None:
         )
 
 
-def _reach(kernel: Any) -> Iterator[tuple[FunctionType, list[content_captures.Capture]]]:
-    """The kernel's function and its callees, each with what it captures when it is compiled."""
-    queue = [(kernel, content_captures.frozen_of(kernel))]
-    seen = {kernel.py_func}
-    for holder, frozen in queue:
+def _values(kernel: Any) -> Iterator[tuple[str, Any]]:
+    for holder, captures in _reach(kernel, extended=not hook.simulating()):
         function = _function(holder)
         assert function is not None
-        captures = content_captures.direct(
-            function, {(id(c.holder), c.name): c.value for c in frozen}
-        )
-        yield function, captures
-        for capture in captures:
-            for value in capture.value if isinstance(capture.value, tuple) else [capture.value]:
-                callee = _function(value)
-                if callee and callee not in seen and not from_toolchain(callee):
-                    seen.add(callee)
-                    queue.append((value, content_captures.frozen_of(value) or frozen))
+        front = "" if holder is kernel else f"{function.__name__}: "
+        yield from ((front + c.label, c.value) for c in captures if not _is_toolchain(c.holder))
+        for name, parameter in inspect.signature(function).parameters.items():
+            if parameter.default is not parameter.empty:
+                yield f"{front}the default of {name}", parameter.default
+
+
+def _reach(kernel: Any, *, extended: bool) -> Iterator[tuple[Any, list[content_captures.Capture]]]:
+    """The kernel and its callees, each with what it captures when it is compiled.
+
+    With `extended`, also the overloads and intrinsics that they name, which the simulator does not
+    run. Those may keep books, so their lists, sets and dicts are left out.
+    """
+    queue = [(kernel, content_captures.frozen_of(kernel), False)]
+    seen = {kernel.py_func}
+    known = extensions() if extended else []
+    for holder, frozen, in_extension in queue:
+        function = _function(holder)
+        assert function is not None
+        captures = content_captures.direct(function, {c.place: c.value for c in frozen})
+        if in_extension:
+            captures = [c for c in captures if not isinstance(c.value, list | set | dict)]
+        yield holder, captures
+        for capture in sorted(captures, key=lambda capture: capture.label):
+            for value in content_captures.members_of(capture.value):
+                own = [each for each in known if callable(value) and each.subject is value]
+                typers = [f for each in own for f in each.functions]
+                for other, extends in [(value, in_extension), *((f, True) for f in typers)]:
+                    callee = _function(other)
+                    if callee and callee not in seen and content_captures.is_authors(callee):
+                        seen.add(callee)
+                        queue.append((other, content_captures.frozen_of(other) or frozen, extends))
+
+
+def _options(holder: Any) -> object:
+    """A device function's signatures count too, since they convert its arguments."""
+    options = vars(holder).get("targetoptions", {})
+    declared = vars(holder).get("declared", []) if options.get("device") else []
+    return [options.get(name) or None for name in _OPTIONS], str(declared)
 
 
 def _function(value: Any) -> FunctionType | None:
@@ -93,7 +119,14 @@ def _function(value: Any) -> FunctionType | None:
 def _is_toolchain(holder: Any) -> bool:
     name = holder.get("__name__") if isinstance(holder, dict) else None
     module = sys.modules.get(name) if isinstance(name, str) else None
-    return module is not None and vars(module) is holder and from_toolchain(module)
+    own = module is not None and vars(module) is holder and from_toolchain(module)
+    return own or is_standard(holder)
+
+
+def _name_in_numba(value: Any) -> str | None:
+    """Of a function such as libdevice's. The simulator has others, so it leaves them out."""
+    name = None if hook.simulating() else name_of(_function(value) or value)
+    return name.rpartition(".")[2] if name and name.startswith("numba.") else None
 
 
 def _text(value: Any) -> str | None:
@@ -115,6 +148,12 @@ def _text(value: Any) -> str | None:
         return _digest(value)
     if isinstance(value, tuple | list):
         return _digest(getattr(value, "_fields", ()), [*map(_text, value)])
+    if isinstance(value, dict):
+        return _digest("dict", [*map(_text, value.items())])
+    if isinstance(value, set | frozenset):
+        return _digest("set", sorted(str(_text(item)) for item in value))
+    if isinstance(value, slice | range):
+        return _digest(type(value).__name__, _text((value.start, value.stop, value.step)))
     if isinstance(value, enum.EnumType):
         members: Mapping[str, enum.Enum] = value.__members__
         return _digest([(name, _text(member)) for name, member in members.items()])

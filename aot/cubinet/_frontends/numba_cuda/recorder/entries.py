@@ -50,7 +50,7 @@ class Recorder:
         use = log.use_of(kernel, arguments, self._locations)
         use.sighting = uuid.uuid4().hex
         with log.noting_problems(use):
-            use.values = recorded_values.worth_storing(recorded_values.of(kernel))
+            use.values = recorded_values.of(kernel)
             use.code = recorded_values.code_of(kernel)
         if declared or arguments is None:
             log.write(replace(use, problem=_ENDED))
