@@ -55,6 +55,11 @@ def test_links_lead_somewhere(page):
     assert [target for target in targets if not (page.parent / target).exists()] == []
 
 
+@pytest.mark.parametrize("page", PAGES, ids=name)
+def test_a_page_starts_with_its_title(page):
+    assert page.read_text().startswith("# ")
+
+
 def test_the_readme_rounds_the_figures_of_the_pages_that_it_links():
     rows = re.findall(r"^\| \[.*?\]\((\S*performance/\S*?md).*?\|(.*)", PAGES[0].read_text(), re.M)
     assert rows
