@@ -15,7 +15,7 @@ from contextlib import contextmanager, suppress
 from types import CellType, CodeType, FunctionType, ModuleType
 from typing import Any, NamedTuple
 
-from .content_toolchain import from_toolchain, is_standard
+from .content_toolchain import from_toolchain, is_standard, is_stock_module
 
 # Values to use in place of the current ones, by `Capture.place`.
 Overrides = dict[tuple[int, str], Any]
@@ -53,6 +53,10 @@ def python_function(value: object) -> FunctionType | None:
 
 
 def is_authors(function: FunctionType) -> bool:
+    """Code from `exec` is, even in a copy of the names of `math` or NumPy."""
+    file = function.__code__.co_filename
+    if file.startswith("<") and not file.startswith("<frozen "):
+        return not is_stock_module(function.__globals__)
     return not from_toolchain(function) and not is_standard(function.__globals__)
 
 

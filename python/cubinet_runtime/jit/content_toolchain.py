@@ -39,6 +39,14 @@ def is_standard(members: object) -> bool:
     return file.startswith(os.path.dirname(os.__file__))
 
 
+def is_stock_module(members: object) -> bool:
+    """Whether these are the very globals of a module of the toolchain or the standard library."""
+    name = members.get("__name__") if type(members) is dict else None
+    module = sys.modules.get(name) if type(name) is str else None
+    own = getattr(module, "__dict__", None) is members
+    return own and (from_toolchain(module) or is_standard(members))
+
+
 def name_of(value: object) -> str | None:
     """The name under which the toolchain holds a function or class, if it does."""
     if not callable(value) or not from_toolchain(value):

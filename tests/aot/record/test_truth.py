@@ -117,6 +117,13 @@ OTHER_VALUES = {
         "a, b = ((lambda n: cuda.jit(lambda: n))(n) for n in ($))\nf = cuda.jit(lambda: a() - b())"
         + CALLS_F, "1, 2", "2, 1",
     ),
+    **{
+        f"copy of {name}": (
+            f"import {name}\nf = cuda.jit(eval('lambda: G', dict(vars({name}), G=$)))" + CALLS_F,
+            "1", "2",
+        )
+        for name in ("math", "numpy")
+    },
     "nested callee": ("N = $\nG = ((cuda.jit(lambda: N),),)" + READS_G, "1", "2"),
     "overload": ("G = $\ndef f(): pass\noverload(f)(lambda: lambda: G)" + CALLS_F, "1", "2"),
     "intrinsic": ("G = $\nf = intrinsic(lambda context: G)" + CALLS_F, "1", "2"),

@@ -78,6 +78,11 @@ CHANGES = {
         "G = (np.full(1, $),)\nf = cuda.jit(lambda: G[0][0])\ncontent.declare(f, (), None)\n"
         "G[0][0] = 3\n" + CALLS_F, "1", "2",
     ),
+    "value in a copy of a module's names": (
+        "names = dict(vars(math), G=$); g = cuda.jit(eval('lambda: G', names))\n"
+        "f = cuda.jit(lambda: g()); content.declare(f, (), None, live=False)\n"
+        "names['G'] = 3\n" + CALLS_F, "1", "2",
+    ),
     "value at an inlining": (
         "G = 0\nf = cuda.jit(lambda: G, inline='always')\ncontent.declare(f, (), None)\nG = $\n"
         + CALLS_F, "1", "2",

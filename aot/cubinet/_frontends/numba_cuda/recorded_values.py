@@ -19,7 +19,7 @@ from numba.cuda import types
 
 from cubinet_runtime.jit import content_captures, hook
 from cubinet_runtime.jit.content_extensions import extensions
-from cubinet_runtime.jit.content_toolchain import from_toolchain, is_standard, name_of
+from cubinet_runtime.jit.content_toolchain import from_toolchain, is_stock_module, name_of
 
 from ..._support.cache import digest
 from ..._support.errors import BuildError
@@ -71,7 +71,7 @@ def _values(kernel: Any) -> Iterator[tuple[str, Any]]:
         function = _function(holder)
         assert function is not None
         front = "" if holder is kernel else f"{function.__name__}: "
-        yield from ((front + c.label, c.value) for c in captures if not _is_toolchain(c.holder))
+        yield from ((front + c.label, c.value) for c in captures if not is_stock_module(c.holder))
         for name, parameter in inspect.signature(function).parameters.items():
             if parameter.default is not parameter.empty:
                 yield f"{front}the default of {name}", parameter.default
@@ -114,13 +114,6 @@ def _options(holder: Any) -> object:
 def _function(value: Any) -> FunctionType | None:
     simulated = type(value).__name__ == "FakeCUDAKernel"
     return value.py_func if simulated else content_captures.python_function(value)
-
-
-def _is_toolchain(holder: Any) -> bool:
-    name = holder.get("__name__") if isinstance(holder, dict) else None
-    module = sys.modules.get(name) if isinstance(name, str) else None
-    own = module is not None and vars(module) is holder and from_toolchain(module)
-    return own or is_standard(holder)
 
 
 def _name_in_numba(value: Any) -> str | None:
