@@ -34,7 +34,12 @@ class Capture(NamedTuple):
 
     def rebind(self, value: Any) -> None:
         if isinstance(self.holder, CellType):
-            self.holder.cell_contents = value
+            if value is _ABSENT:
+                del self.holder.cell_contents
+            else:
+                self.holder.cell_contents = value
+        elif value is _ABSENT:
+            self.holder.pop(self.name, None)
         else:
             self.holder[self.name] = value
 
@@ -68,9 +73,11 @@ def direct(function: FunctionType, overrides: Overrides | None = None) -> list[C
     for is_global, name, attributes in _references(function.__code__):
         holder: Any = cells.get(name)
         if is_global:
-            known = name in function.__globals__ or (id(function.__globals__), name) in overrides
-            holder = function.__globals__ if known else vars(builtins)
+            holder = function.__globals__
         label, value = name, _read(holder, name, overrides)
+        if value is _ABSENT and is_global:
+            holder = vars(builtins)
+            value = _read(holder, name, overrides)
         if value is _ABSENT:
             continue
         for attribute in attributes:
@@ -126,16 +133,24 @@ def freeze(function: FunctionType) -> list[Capture]:
     """All that `function` reaches, with copies of the values that could change in place."""
     return [
         capture._replace(value=_copy(capture.value))
-        for capture in transitive(function) + _modules_on_the_way(function)
-        if not (callable(capture.value) and from_toolchain(capture.value))
-        or python_function(capture.value)
+        for capture in transitive(function) + _names_on_the_way(function)
+        if not (_is_stock(capture.value) and is_stock_module(capture.holder))
     ]
+
+
+def matters(frozen: list[Capture], overrides: Overrides) -> bool:
+    """Whether it holds more than the toolchain's types and functions, each still in its place."""
+    return any(
+        not (capture.value is _ABSENT or _is_stock(capture.value))
+        or _read(capture.holder, capture.name, overrides) is not capture.value
+        for capture in frozen
+    )
 
 
 @contextmanager
 def restored(frozen: list[Capture]) -> Iterator[None]:
     """Put the values of `freeze` back for a while."""
-    now = [capture.current() for capture in frozen]
+    now = [_read(capture.holder, capture.name, {}) for capture in frozen]
     for capture in frozen:
         capture.rebind(capture.value)
     try:
@@ -169,6 +184,10 @@ def imports(code: CodeType) -> bool:
 _ABSENT: Any = object()
 
 
+def _is_stock(value: Any) -> bool:
+    return callable(value) and from_toolchain(value) and not python_function(value)
+
+
 def _read(holder: Any, name: str, overrides: Overrides) -> Any:
     if (id(holder), name) in overrides:
         return overrides[id(holder), name]
@@ -188,17 +207,21 @@ def _member(module: Any, name: str) -> Any:
     return getattr(module, name, _ABSENT)
 
 
-def _modules_on_the_way(function: FunctionType) -> list[Capture]:
-    """`config` of `config.N`, which could be bound to another module later."""
+def _names_on_the_way(function: FunctionType) -> list[Capture]:
+    """Those that could be bound later: `config` of `config.N`, and a global that hides `max`."""
     callees = (python_function(m) for c in transitive(function) for m in members_of(c.value))
     found = []
     for each in {function: None} | dict.fromkeys(filter(None, callees)):
+        if not is_authors(each):
+            continue
         cells = dict(zip(each.__code__.co_freevars, each.__closure__ or (), strict=True))
         for is_global, first, attributes in _references(each.__code__):
             holder: Any = each.__globals__ if is_global else cells.get(first)
+            if is_global and first not in holder and first in vars(builtins):
+                found.append(Capture(first, holder, first, _ABSENT, each.__name__))
             for name in [first, *attributes][:-1]:
                 module = _read(holder, name, {})
-                if not issubclass(type(module), ModuleType) or not is_authors(each):
+                if not issubclass(type(module), ModuleType):
                     break
                 found.append(Capture(name, holder, name, module, each.__name__))
                 holder = vars(module)

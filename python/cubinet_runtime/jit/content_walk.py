@@ -193,7 +193,7 @@ class Walk:
     def _dispatcher(self, dispatcher: Any) -> object:
         """A helper is another function under the frozen values of another caller."""
         overrides, frozen = self._user.overrides, captures.frozen_of(dispatcher)
-        if not frozen or dispatcher is self._user.target:
+        if not frozen or dispatcher is self._user.target or not captures.matters(frozen, overrides):
             return self._node(dispatcher)
         own = {capture.place: capture.value for capture in frozen}
         node = self._node(dispatcher, self._layers.setdefault(id(dispatcher), own))

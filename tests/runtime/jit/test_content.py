@@ -83,6 +83,14 @@ CHANGES = {
         "f = cuda.jit(lambda: g()); content.declare(f, (), None, live=False)\n"
         "names['G'] = 3\n" + CALLS_F, "1", "2",
     ),
+    "type at a decorator": (
+        "G = $\nf = cuda.jit(lambda: G(1))\ncontent.declare(f, (), None)\nG = np.int8\n" + CALLS_F,
+        "types.float32", "np.float64",
+    ),
+    "function at a decorator": (
+        "def make(g):\n    f = cuda.jit(lambda: g(1)); content.declare(f, (), None)\n"
+        "    g = math.exp\n    return f\nf = make(math.$)\n" + CALLS_F, "sin", "cos",
+    ),
     "value at an inlining": (
         "G = 0\nf = cuda.jit(lambda: G, inline='always')\ncontent.declare(f, (), None)\nG = $\n"
         + CALLS_F, "1", "2",
@@ -120,6 +128,10 @@ SAME = {
     "value after a decorator": (
         "m = module(G=(np.ones(1),))\nf = cuda.jit(lambda: m.G[0][0])\n"
         "content.declare(f, (), None)\nm.G[0][0] = $; m = module(G=$)\n" + CALLS_F, "1", "2",
+    ),
+    "builtin that is hidden after a decorator": (
+        "f = cuda.jit(lambda: max(1, 2))\ncontent.declare(f, (), None)\n$\n" + CALLS_F,
+        "", "max = min",
     ),
     "unused extension": ("register_jitable(lambda: $)\nG = 1\n" + USES_G, "1", "2"),
 }  # fmt: skip
@@ -251,6 +263,16 @@ def test_freezing_leaves_the_standard_library_alone(define):
     """)["k"]
     frozen = content_captures.freeze(kernel.py_func)
     assert {each.label for each in frozen} == {"f", "G", "logging", "logging.warning", "sys"}
+
+
+def test_restoring_leaves_the_names_as_it_found_them(define):
+    names = define("G = 1\nk = cuda.jit(lambda x: x.fill(max(G, min(1, 2))))")
+    frozen = content_captures.freeze(names["k"].py_func)
+    names["max"] = names.pop("G")
+    before = dict(names)
+    with content_captures.restored(frozen):
+        assert names["G"] == 1 and "max" not in names
+    assert names == before
 
 
 def test_a_helper_keeps_the_values_of_its_first_call(define):

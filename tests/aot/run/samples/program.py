@@ -62,6 +62,23 @@ def check_forall_takes_values_anew_for_a_list_of_signatures():
     assert out[0] == 1
 
 
+def check_a_signature_freezes_types_functions_and_builtins():
+    helpers, out = [], cuda.device_array(3)
+    for convert in np.float32, np.float64:
+        helpers += [cuda.jit("f8(f8)", device=True)(lambda a: convert(a))]  # noqa: B023
+    narrow, wide = helpers
+    names = {}
+    largest = cuda.jit("f8(f8)", device=True)(eval("lambda a: max(a, 1)", names))
+    names["max"] = min
+
+    @cuda.jit
+    def apply(out):
+        out[0], out[1], out[2] = narrow(0.1), wide(0.1), largest(0.1)
+
+    apply[1, 1](out)
+    assert out.copy_to_host().tolist() == [float(np.float32(0.1)), 0.1, 1]
+
+
 def check_later_launches_skip_numba():
     out, asked = cuda.device_array(4), []
     stored = fill[1, 4]
