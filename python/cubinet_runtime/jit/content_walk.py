@@ -25,6 +25,8 @@ _READERS = (
 )
 # Attributes that hold nothing which a description lacks.
 _OF_NUMBA = ("py_func", "targetoptions", "locals", "typingctx", "targetctx", "_defn")
+# Numba and cubinet keep their books in these, and an author's names may happen to be the same.
+_BOOKS = ("doc", "_cache", "_compiler", "_name", "_type", "declared", "frozen", "home", "_pending")
 _OF_A_NAMED_TUPLE = ("_fields", "_field_defaults", "_make", "_replace", "_asdict")
 _OF_AN_ENUM = ("_name_", "_value_", "_member_names_", "_member_map_")
 _SHORT = 44
@@ -288,6 +290,8 @@ def _hidden_attributes(target: Any) -> set[str]:
         bases = (base for base in target.__mro__ if base.__module__ not in ("enum", "builtins"))
         holders = [*bases, *members.values()]
         described |= {*getattr(target, "_fields", ()), *members}
+    else:
+        described.update(_BOOKS)
     names = {name for holder in holders for name in getattr(holder, "__dict__", ())}
     return {name for name in names - described if not name.startswith("__")}
 

@@ -218,6 +218,17 @@ def test_what_cannot_be_compared_is_named(define, case):
         content.describe(define(text)["k"])
 
 
+def test_an_extension_may_use_the_names_of_a_dispatchers_own_attributes(define):
+    kernel = define("""
+        _cache, doc = {}, 1
+        g = register_jitable(lambda particle: particle.frozen and len(_cache) + doc)
+        f = cuda.jit(lambda particle: g(particle))
+        content.declare(f, (), None)
+        k = cuda.jit(lambda x: f(x[0]))
+    """)["k"]
+    assert "1" in content.describe(kernel).parts.values()
+
+
 def test_code_from_a_file_has_one_digest_on_every_python(define):
     """CI runs this on two Pythons."""
     kernel = define("""
