@@ -177,6 +177,15 @@ def names_in(code: CodeType) -> frozenset[str]:
     return frozenset(names.union(*map(names_in, _inner(code))))
 
 
+def assigned_in(code: CodeType) -> Iterator[str]:
+    """The globals, cells and attributes that `code` sets."""
+    for each in dis.get_instructions(code):
+        if each.opname in ("STORE_GLOBAL", "STORE_DEREF", "STORE_ATTR"):
+            yield each.argval
+        elif isinstance(each.argval, CodeType):
+            yield from assigned_in(each.argval)
+
+
 def imports(code: CodeType) -> bool:
     return dis.opmap["IMPORT_NAME"] in code.co_code[::2] or any(map(imports, _inner(code)))
 

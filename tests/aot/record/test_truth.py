@@ -126,6 +126,7 @@ OTHER_VALUES = {
     },
     "nested callee": ("N = $\nG = ((cuda.jit(lambda: N),),)" + READS_G, "1", "2"),
     "overload": ("G = $\ndef f(): pass\noverload(f)(lambda: lambda: G)" + CALLS_F, "1", "2"),
+    "register_jitable": ("G = {'a': $}\nf = register_jitable(lambda: G['a'])" + CALLS_F, "1", "2"),
     "intrinsic": ("G = $\nf = intrinsic(lambda context: G)" + CALLS_F, "1", "2"),
 }  # fmt: skip
 
@@ -133,7 +134,8 @@ OTHER_VALUES = {
 def kernel_of(text):
     patches.restore_row_stack()
     names = {"__name__": "sample"}
-    imports = "from numba import cuda\nfrom numba.cuda.extending import intrinsic, overload\n"
+    imports = "from numba import cuda\n"
+    imports += "from numba.cuda.extending import intrinsic, overload, register_jitable\n"
     exec(imports + text, names)
     return names["k"]
 
@@ -171,3 +173,32 @@ def test_the_state_of_python_itself_is_no_recorded_value():
     from cubinet._frontends.numba_cuda import recorded_values
 
     assert recorded_values.of(kernel) == {"f": "<string>:f"}
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "seen = {}\ndef f(): seen[1] = 1\noverload(f)(lambda: lambda: 1)\nwork = f",
+        "count = 0\ndef work():\n    global count\n    count += 1\nf = intrinsic(lambda c: work())",
+        "def work(seen={}): seen[1] = 1\nf = intrinsic(lambda c: work())",
+    ],
+)
+def test_the_books_of_an_extension_are_no_recorded_values(text):
+    kernel = kernel_of(text + CALLS_F)
+    from cubinet._frontends.numba_cuda import recorded_values
+
+    before = recorded_values.of(kernel)
+    kernel.py_func.__globals__["work"]()
+    assert recorded_values.of(kernel) == before
+
+
+def test_a_trial_ignores_the_order_of_a_set_of_flags():
+    """It has another hash seed than the recording. Numbers that collide stand in for that."""
+    text = "from numba import njit\nf = njit(lambda: 1, fastmath=$)" + CALLS_F
+    kernels = [
+        kernel_of(text.replace("$", flags)) for flags in ("set([0, 8])", "set([8, 0])", "{0}")
+    ]
+    from cubinet._frontends.numba_cuda import recorded_values
+
+    seen, same, other = map(recorded_values.code_of, kernels)
+    assert seen == same != other

@@ -25,6 +25,7 @@ from ..._support.cache import digest
 from ..._support.errors import BuildError
 
 _OPTIONS = ("fastmath", "max_registers", "launch_bounds")
+_BOOKS = (list, set, dict)  # in which Python code may keep what it has seen
 
 
 def of(kernel: Any) -> dict[str, str]:
@@ -42,7 +43,7 @@ def of(kernel: Any) -> dict[str, str]:
 
 def code_of(kernel: Any) -> dict[str, str]:
     """What else tells two kernels apart. Only the keys that two of these share can be compared."""
-    holders = [holder for holder, _ in _reach(kernel, extended=False)]
+    holders = [holder for holder, *_ in _reach(kernel, extended=False)]
     functions = [_code(function.__code__) for function in map(_function, holders) if function]
     found = {f"code under {sys.implementation.cache_tag}": _digest(functions)}
     if not hook.simulating():  # the simulator forgets them
@@ -67,21 +68,33 @@ def check(kernel: Any, recorded: Mapping[str, str]) -> None:
 
 
 def _values(kernel: Any) -> Iterator[tuple[str, Any]]:
-    for holder, captures in _reach(kernel, extended=not hook.simulating()):
+    reached = [*_reach(kernel, extended=not hook.simulating())]
+    assigned = {
+        name
+        for holder, _, in_python in reached
+        if in_python and (function := _function(holder))
+        for name in content_captures.assigned_in(function.__code__)
+    }
+    for holder, captures, in_python in reached:
         function = _function(holder)
         assert function is not None
         front = "" if holder is kernel else f"{function.__name__}: "
-        yield from ((front + c.label, c.value) for c in captures if not is_stock_module(c.holder))
+        for capture in captures:
+            if not is_stock_module(capture.holder) and not (in_python and capture.name in assigned):
+                yield front + capture.label, capture.value
         for name, parameter in inspect.signature(function).parameters.items():
-            if parameter.default is not parameter.empty:
+            is_book = in_python and isinstance(parameter.default, _BOOKS)
+            if parameter.default is not parameter.empty and not is_book:
                 yield f"{front}the default of {name}", parameter.default
 
 
-def _reach(kernel: Any, *, extended: bool) -> Iterator[tuple[Any, list[content_captures.Capture]]]:
-    """The kernel and its callees, each with what it captures when it is compiled.
+def _reach(
+    kernel: Any, *, extended: bool
+) -> Iterator[tuple[Any, list[content_captures.Capture], bool]]:
+    """The kernel and its callees, each with what it captures, and whether it runs as Python.
 
     With `extended`, also the overloads and intrinsics that they name, which the simulator does not
-    run. Those may keep books, so their lists, sets and dicts are left out.
+    run. Those may keep books, as may the Python body of an overloaded function.
     """
     queue = [(kernel, content_captures.frozen_of(kernel), False)]
     seen = {kernel.py_func}
@@ -91,13 +104,18 @@ def _reach(kernel: Any, *, extended: bool) -> Iterator[tuple[Any, list[content_c
         assert function is not None
         captures = content_captures.direct(function, {c.place: c.value for c in frozen})
         if in_extension:
-            captures = [c for c in captures if not isinstance(c.value, list | set | dict)]
-        yield holder, captures
+            captures = [c for c in captures if not isinstance(c.value, _BOOKS)]
+        yield holder, captures, in_extension
         for capture in sorted(captures, key=lambda capture: capture.label):
             for value in content_captures.members_of(capture.value):
                 own = [each for each in known if callable(value) and each.subject is value]
                 typers = [f for each in own for f in each.functions]
-                for other, extends in [(value, in_extension), *((f, True) for f in typers)]:
+                # `register_jitable` compiles the function itself, and `overload` another.
+                replaced = any(f is not value for f in typers)
+                for other, extends in [
+                    (value, in_extension or replaced),
+                    *((f, True) for f in typers),
+                ]:
                     callee = _function(other)
                     if callee and callee not in seen and content_captures.is_authors(callee):
                         seen.add(callee)
@@ -108,7 +126,7 @@ def _options(holder: Any) -> object:
     """A device function's signatures count too, since they convert its arguments."""
     options = vars(holder).get("targetoptions", {})
     declared = vars(holder).get("declared", []) if options.get("device") else []
-    return [options.get(name) or None for name in _OPTIONS], str(declared)
+    return [_text(options.get(name) or None) for name in _OPTIONS], str(declared)
 
 
 def _function(value: Any) -> FunctionType | None:

@@ -3,9 +3,7 @@
 The JIT runs the extension at the kernel's decorator, so these are frozen there as well.
 """
 
-import dis
-from collections.abc import Iterator
-from types import CodeType, FunctionType
+from types import FunctionType
 from typing import Any
 
 from cubinet_runtime.jit import content, content_captures
@@ -21,7 +19,7 @@ def freeze(dispatcher: Any) -> list[content_captures.Capture]:
         return []
     targets = (node.target for node in content.walked(dispatcher).nodes)
     functions = [each for each in targets if type(each) is FunctionType]
-    assigned = {name for each in functions for name in _assigned(each.__code__)}
+    assigned = {name for each in functions for name in content_captures.assigned_in(each.__code__)}
     found = {
         capture.place: capture
         for function in functions
@@ -30,11 +28,3 @@ def freeze(dispatcher: Any) -> list[content_captures.Capture]:
     }
     taken = {capture.place for capture in dispatcher.frozen}
     return [capture for place, capture in found.items() if place not in taken]
-
-
-def _assigned(code: CodeType) -> Iterator[str]:
-    for each in dis.get_instructions(code):
-        if each.opname in ("STORE_GLOBAL", "STORE_DEREF", "STORE_ATTR"):
-            yield each.argval
-        elif isinstance(each.argval, CodeType):
-            yield from _assigned(each.argval)
