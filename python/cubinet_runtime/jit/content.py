@@ -24,7 +24,6 @@ if TYPE_CHECKING:
 
 _NOTE = "_cubinet_compiled_with"
 _COPY_FOR_CUDA = "_CUDATypingContext__dispatcher"  # where Numba keeps that of an `@njit` function
-_notes: dict[object, dict[str, Any]] = {}  # for plain functions, whose attributes are content
 
 
 class OpaqueError(Exception):
@@ -118,11 +117,13 @@ def walked(dispatcher: Any, extra: object = None, *, portable: bool = False) -> 
 def _note_helpers(walk: Walk) -> list[Any]:
     """Returns those whose values are not the ones that were noted first."""
     changed = []
+    # The attributes of a plain function are content. Its notes are where every wheel finds them.
+    notes = vars(sys.modules["numba.cuda.dispatcher"]).setdefault("_cubinet_notes", {})
     for node in walk.nodes:
         if not node.called or captures.python_function(node.target) is None:
             continue
         plain = type(node.target) is FunctionType
-        members = _notes.setdefault(node.target, {}) if plain else vars(node.target)
+        members = notes.setdefault(node.target, {}) if plain else vars(node.target)
         if members.get("declared"):
             continue
         values = _own_values(node)

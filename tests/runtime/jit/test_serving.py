@@ -207,6 +207,21 @@ def test_several_wheels_serve_at_once_and_source_matches_across_pythons(run):
     """)
 
 
+def test_a_wheel_knows_the_values_that_an_overload_had_for_another(run):
+    said = run("""
+        from numba import cuda
+        from numba.cuda.extending import register_jitable
+        from one.compiled._runtime.jit import content as first
+        from two.compiled._runtime.jit import content as second
+        G = 1
+        helper = register_jitable(lambda: G)
+        first.describe(cuda.jit(lambda x: x.fill(helper())))
+        G = 2
+        print(refusal(second.describe, cuda.jit(lambda x: x.fill(-helper()))))
+    """)
+    assert said.startswith("ChangedError")
+
+
 @pytest.mark.parametrize("early", ["", "from numba import cuda"])
 def test_two_wheels_start_whenever_their_folders_are_added(run, sites, tmp_path, early):
     shutil.copytree(sites[1], tmp_path, dirs_exist_ok=True)
