@@ -131,9 +131,10 @@ def transitive(function: FunctionType) -> list[Capture]:
 
 def freeze(function: FunctionType) -> list[Capture]:
     """All that `function` reaches, with copies of the values that could change in place."""
+    reached = transitive(function)
     return [
         capture._replace(value=_copy(capture.value))
-        for capture in transitive(function) + _names_on_the_way(function)
+        for capture in reached + _names_on_the_way(function, reached)
         if not (_is_stock(capture.value) and is_stock_module(capture.holder))
     ]
 
@@ -216,9 +217,9 @@ def _member(module: Any, name: str) -> Any:
     return getattr(module, name, _ABSENT)
 
 
-def _names_on_the_way(function: FunctionType) -> list[Capture]:
+def _names_on_the_way(function: FunctionType, reached: list[Capture]) -> list[Capture]:
     """Those that could be bound later: `config` of `config.N`, and a global that hides `max`."""
-    callees = (python_function(m) for c in transitive(function) for m in members_of(c.value))
+    callees = (python_function(m) for c in reached for m in members_of(c.value))
     found = []
     for each in {function: None} | dict.fromkeys(filter(None, callees)):
         if not is_authors(each):
