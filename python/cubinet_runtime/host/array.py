@@ -37,18 +37,23 @@ class DeviceNDArray(Region):
     def _allocate(
         cls, context: Context | None, layout: Layout, type_: ElementType, stream: object
     ) -> DeviceNDArray:
-        """On the CPU it starts as zeros, but a checked kernel may not count on that."""
+        """`layout` is a new one at address 0, which the array takes for its own.
+
+        On the CPU it starts as zeros, but a checked kernel may not count on that.
+        """
+        assert not layout.address
         low, high = layout._bounds or layout.bounds()
         if context is None:
             block = Block(None, high - low)
             if _native.checked:
                 unwritten.track(block)
-            return cls(layout.at(block.address + layout.address - low), type_, HOST, block, stream)
+            layout.address, layout._bounds = block.address - low, None
+            return cls(layout, type_, HOST, block, stream)
         if high == low:
-            return cls(layout.at(0), type_, context.device, None, stream)
+            return cls(layout, type_, context.device, None, stream)
         lease = Lease(context, high - low, stream, streams.handle_of(stream) if stream else 0)
-        placed = layout.at(lease.address + layout.address - low)
-        return cls(placed, type_, context.device, lease, stream)
+        layout.address, layout._bounds = lease.address - low, None
+        return cls(layout, type_, context.device, lease, stream)
 
     @property
     def shape(self) -> tuple[int, ...]:

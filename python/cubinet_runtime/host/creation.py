@@ -14,11 +14,9 @@ if TYPE_CHECKING:
     from collections.abc import Mapping
     from typing import Any
 
-# What recent arguments came to. Working that out takes longer than allocating does.
-_forms: dict[tuple[object, ...], tuple[Layout, ElementType]] = {}
+# What dtypes came to. Working that out takes longer than allocating does.
 _types: dict[object, ElementType] = {}
-_MAX_FORMS = 1024
-_INT = frozenset([int])
+_MAX_TYPES = 1024
 
 
 def device_array(
@@ -89,31 +87,18 @@ def from_cuda_array_interface(
 
 
 def _form(shape: Any, dtype: object, strides: object, order: str) -> tuple[Layout, ElementType]:
-    extents = shape if type(shape) is tuple else (shape,)
     try:
-        # 2.0 equals 2, and is no extent.
-        if strides is None and (type(shape) is int or _INT.issuperset(map(type, extents))):
-            return _forms.get((extents, dtype, order)) or _new_form(extents, dtype, order)
-    except TypeError:
-        pass  # the general way says what is wrong, or takes a dtype that has no hash
-    type_ = ElementType(dtype)
-    return requested(shape, strides, type_.size, order), type_
-
-
-def _new_form(extents: tuple[int, ...], dtype: object, order: str) -> tuple[Layout, ElementType]:
-    type_ = _types.get(dtype)
-    layout = type_ and order == "C" and Layout.rows(extents, type_.size)
-    if not (type_ and layout):
+        type_ = _types[dtype]
+    except KeyError:
         type_ = ElementType(dtype)
-        layout = requested(extents, None, type_.size, order)
-        if type_.is_record:  # equal records may still differ in their alignment
-            return layout, type_
-        _types[dtype] = type_
-    if len(_forms) >= _MAX_FORMS:
-        _forms.clear()
-        _types.clear()
-    form = _forms[extents, dtype, order] = layout, type_
-    return form
+        # Equal records may still differ in their alignment.
+        if not type_.is_record and len(_types) < _MAX_TYPES:
+            _types[dtype] = type_
+    except TypeError:  # a dtype that has no hash
+        type_ = ElementType(dtype)
+    if strides is None and order == "C" and (layout := Layout.rows(shape, type_.size)):
+        return layout, type_
+    return requested(shape, strides, type_.size, order), type_
 
 
 def _form_of_packed(given: Any) -> tuple[Layout, ElementType] | None:
@@ -122,5 +107,6 @@ def _form_of_packed(given: Any) -> tuple[Layout, ElementType] | None:
     if numpy and type(given) is numpy.ndarray and given.flags.c_contiguous:
         return _form(given.shape, given.dtype, None, "C")
     if type(given) is DeviceNDArray and given._layout.order == "C":
-        return given._layout, given._type
+        layout = Layout.rows(given._layout.shape, given._type.size)
+        return layout and (layout, given._type)
     return None

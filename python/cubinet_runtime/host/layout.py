@@ -14,7 +14,10 @@ MAX_BYTES = 2**63 - 1
 
 
 class Layout:
-    """The address of the first element, and extents and strides in bytes. Never changed."""
+    """The address of the first element, and extents and strides in bytes.
+
+    Only an allocation changes one, to give it its address.
+    """
 
     __slots__ = ("_bounds", "address", "itemsize", "order", "shape", "strides")
 
@@ -53,18 +56,23 @@ class Layout:
         return layout
 
     @staticmethod
-    def rows(shape: tuple[int, ...], itemsize: int) -> Layout | None:
-        """`packed` in C order, at least cost. None if it would be empty or impossible."""
+    def rows(shape: object, itemsize: int) -> Layout | None:
+        """`requested` in C order, at least cost. None unless the extents are plain and positive."""
         strides: tuple[int, ...] = ()
-        step = itemsize
-        for extent in shape[::-1]:
-            if extent < 1:
-                return None
-            strides = (step,) + strides  # noqa: RUF005 (unpacking takes longer)
-            step *= extent
+        if type(shape) is int:
+            shape, strides, step = (shape,), (itemsize,), shape * itemsize
+        elif type(shape) is tuple:
+            step = itemsize
+            for extent in shape[::-1]:
+                if type(extent) is not int or extent < 1:
+                    return None
+                strides = (step,) + strides  # noqa: RUF005 (unpacking takes longer)
+                step *= extent
+        else:
+            return None
         if not 0 < step <= MAX_BYTES:
             return None
-        made = object.__new__(Layout)
+        made = object.__new__(Layout)  # __init__ takes longer
         made.address, made.shape, made.strides = 0, shape, strides
         made.itemsize, made.order, made._bounds = itemsize, "C", (0, step)
         return made
@@ -78,10 +86,7 @@ class Layout:
         return self.packed(self.shape, self.itemsize, axes)
 
     def at(self, address: int) -> Layout:
-        moved = object.__new__(Layout)  # every allocation comes here, and __init__ takes longer
-        moved.address, moved.shape, moved.strides = address, self.shape, self.strides
-        moved.itemsize, moved.order, moved._bounds = self.itemsize, self.order, None
-        return moved
+        return Layout(address, self.shape, self.strides, self.itemsize, self.order)
 
     @property
     def size(self) -> int:

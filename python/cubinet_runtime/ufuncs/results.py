@@ -70,9 +70,8 @@ def _own_maker(shape: tuple[int, ...], dtype: str) -> Callable[[Any], Any]:
     from ..host.array import DeviceNDArray
     from ..host.creation import _form
 
-    layout, type_ = _form(shape, dtype, None, "C")
-
     def make(model: Any) -> Any:
+        layout, type_ = _form(shape, dtype, None, "C")
         with OnDevice(model._device) as context:
             return DeviceNDArray._allocate(context, layout, type_, model._stream_object)
 

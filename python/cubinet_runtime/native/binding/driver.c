@@ -108,6 +108,7 @@ static Py_ssize_t find_declared(PyObject *name, Py_ssize_t count) {
 
 static int word_of(PyObject *object, ParameterKind kind, uint64_t *word, uint64_t *output,
                    Py_buffer *buffer) {
+    buffer->obj = NULL; /* then there is nothing to release */
     if (kind == POINTER && object == Py_Ellipsis) {
         *word = (uintptr_t)output;
     } else if (kind < CONST_POINTER || PyLong_Check(object)) {
@@ -129,12 +130,14 @@ static int word_of(PyObject *object, ParameterKind kind, uint64_t *word, uint64_
 
 static PyObject *results_of(DriverStatus status, PyObject *const *args, const uint64_t *outputs,
                             Py_ssize_t count) {
-    PyObject *results = Py_BuildValue("[I]", status);
-    for (Py_ssize_t i = 0; results && i < count; i++) {
-        if (args[i] != Py_Ellipsis) continue;
-        PyObject *output = PyLong_FromUnsignedLongLong(outputs[i]);
-        if (!output || PyList_Append(results, output) < 0) Py_CLEAR(results);
-        Py_XDECREF(output);
+    uint64_t numbers[1 + MAX_WORDS] = {status};
+    Py_ssize_t length = 1;
+    for (Py_ssize_t i = 0; i < count; i++)
+        if (args[i] == Py_Ellipsis) numbers[length++] = outputs[i];
+    PyObject *results = PyList_New(length);
+    for (Py_ssize_t i = 0; results && i < length; i++) {
+        PyObject *number = PyLong_FromUnsignedLongLong(numbers[i]);
+        if (!number || PyList_SetItem(results, i, number) < 0) Py_CLEAR(results);
     }
     return results;
 }
@@ -150,7 +153,7 @@ PyObject *call_driver(PyObject *Py_UNUSED(module), PyObject *const *args, Py_ssi
         doubt_context();
 
     uint64_t words[MAX_WORDS] = {0}, outputs[MAX_WORDS] = {0};
-    Py_buffer buffers[MAX_WORDS] = {{0}};
+    Py_buffer buffers[MAX_WORDS];
     Py_ssize_t done = 0;
     args++, count--;
     while (done < count &&

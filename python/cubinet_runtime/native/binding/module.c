@@ -11,9 +11,9 @@ static PyTypeObject *kernel_type;
 /* The numbers of element types, which must last as long as the caches that hold them. */
 static PyObject *element_numbers;
 
-static PyObject *enter_from_python(PyObject *Py_UNUSED(module), PyObject *args) {
+static PyObject *enter_from_python(PyObject *Py_UNUSED(module), PyObject *number) {
     int device;
-    if (!PyArg_ParseTuple(args, "i", &device) || open_driver() < 0) return NULL;
+    if (!PyArg_Parse(number, "i", &device) || open_driver() < 0) return NULL;
     Call call; /* of no kernel, so only the driver and the host can fail */
     Launch *launch = &call.launch;
     call.kernel = NULL;
@@ -60,7 +60,7 @@ static PyMethodDef functions[] = {
     {"call", (PyCFunction)(void (*)(void))call_driver, METH_FASTCALL, NULL},
     {"has", driver_has, METH_O, NULL},
     {"describe_status", describe_status, METH_O, NULL},
-    {"enter_device", enter_from_python, METH_VARARGS, NULL},
+    {"enter_device", enter_from_python, METH_O, NULL},
     {"device_setting", device_setting, METH_NOARGS, NULL},
     {"shape_block", shape_from_python, METH_VARARGS, NULL},
     {"copy_elements", copy_elements, METH_VARARGS, NULL},
