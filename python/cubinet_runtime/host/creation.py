@@ -108,5 +108,5 @@ def _form_of_packed(given: Any) -> tuple[Layout, ElementType] | None:
         return _form(given.shape, given.dtype, None, "C")
     if type(given) is DeviceNDArray and given._layout.order == "C":
         layout = Layout.rows(given._layout.shape, given._type.size)
-        return layout and (layout, given._type)
+        return (layout, given._type) if layout else None
     return None

@@ -56,9 +56,10 @@ class Layout:
         return layout
 
     @staticmethod
-    def rows(shape: object, itemsize: int) -> Layout | None:
+    def rows(shape: Any, itemsize: int) -> Layout | None:
         """`requested` in C order, at least cost. None unless the extents are plain and positive."""
         strides: tuple[int, ...] = ()
+        step: int
         if type(shape) is int:
             shape, strides, step = (shape,), (itemsize,), shape * itemsize
         elif type(shape) is tuple:

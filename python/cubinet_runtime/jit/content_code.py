@@ -5,6 +5,7 @@ import functools
 import hashlib
 import json
 import linecache
+import re
 import warnings
 from collections.abc import Callable, Iterator
 from importlib.util import MAGIC_NUMBER
@@ -12,6 +13,7 @@ from types import CodeType, FunctionType
 from typing import Any
 
 _KINDS_OF_FUNCTION = 0x2AC  # the flags for *args, **kwargs, generators and coroutines
+_STATEMENT = re.compile(r"^(?=[\w@\"'])(?!(?:elif|else|except|finally)\b)", re.MULTILINE)
 _Definition = ast.FunctionDef | ast.Lambda
 
 
@@ -29,6 +31,11 @@ def of_source(function: FunctionType) -> str:
     code = function.__code__
     text = "".join(linecache.getlines(code.co_filename, function.__globals__))
     text = text or function.__globals__.get("__cubinet_source__", "")  # see dispatchers.py
+    found = _in_text(code, _excerpt(text, code.co_firstlineno)) or _in_text(code, text)
+    return found or of_bytecode(code)
+
+
+def _in_text(code: CodeType, text: str) -> str | None:
     tree, compiled = _read(text)
     key, running = (code.co_name, code.co_firstlineno), _constant(code)
     for candidate in compiled.get(key, ()):
@@ -38,7 +45,30 @@ def of_source(function: FunctionType) -> str:
                 nodes = [node for node in nodes if _spans(node, candidate)]
             if len(nodes) == 1:
                 return f"source {digest(_function(nodes[0]))}"
-    return of_bytecode(code)
+    return None
+
+
+def _excerpt(text: str, line: int) -> str:
+    """The file's imports and its statement at `line`, on their own lines.
+
+    The rest would take most of the time. Indentation is only a guess at where statements start, but
+    a wrong guess does not compile to the running code.
+    """
+    return "".join(
+        part if line in lines or part.startswith(("import ", "from ")) else "\n" * len(lines)
+        for part, lines in _statements(text)
+    )
+
+
+@functools.lru_cache(maxsize=16)
+def _statements(text: str) -> list[tuple[str, range]]:
+    """The text in parts, each with the numbers of its lines."""
+    found, first, decorators = [], 1, ""
+    for part in _STATEMENT.split(text + "\n"):
+        whole, decorators = decorators + part, decorators + part if part.startswith("@") else ""
+        if not decorators:
+            found.append((whole, range(first, first := first + whole.count("\n"))))
+    return found
 
 
 def _constant(value: Any) -> object:

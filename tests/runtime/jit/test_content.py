@@ -1,8 +1,10 @@
 """A kernel's digest changes with all that decides its code, and with nothing else."""
 
+import ast
 import gc
 import json
 import linecache
+import re
 import sys
 import textwrap
 import types
@@ -243,6 +245,32 @@ def test_code_from_a_file_has_one_digest_on_every_python(define):
     described = content.describe(kernel)
     assert "bytecode" not in json.dumps(described.parts)
     assert described.digest == "7dd40b912d53a6c16a167e5374927b7e"
+
+
+KERNEL = "@cuda.jit\ndef k(x):\n    x[0] = cmath.exp(1 + 2).real\n"
+SURROUNDINGS = {
+    "other statements": "import cmath\nA = [\n1,\n]\n@njit\ndef g(): pass\n$def h(): pass",
+    "import in a block": "try:\n    import cmath\nexcept ImportError:\n    pass\n$",
+    "text that looks like code": "import cmath\n'''\nfrom here on\n@ home\n'''\n$",
+    "line at the margin": "import cmath\n" + KERNEL.replace("+ ", "+\n"),
+    "other branch": "import cmath\nif 0:\n    pass\nelse:\n" + textwrap.indent(KERNEL, "    "),
+}
+
+
+@pytest.mark.parametrize("case", SURROUNDINGS)
+def test_the_rest_of_a_file_does_not_change_a_digest(define, case):
+    texts = "import cmath\n" + KERNEL, SURROUNDINGS[case].replace("$", KERNEL)
+    alone, among = (content.describe(define(text)["k"]) for text in texts)
+    assert "bytecode" not in json.dumps(alone.parts) and among == alone
+
+
+def test_other_functions_of_a_file_are_not_parsed(define, monkeypatch):
+    text = SURROUNDINGS["other statements"].replace("$", KERNEL.replace("real", "imag"))
+    kernel, parse, parsed = define(text)["k"], ast.parse, []
+    monkeypatch.setattr(ast, "parse", lambda text: parsed.append(text) or parse(text))
+    content.describe(kernel)
+    monkeypatch.undo()
+    assert [re.findall(r"def (\w+)", text) for text in parsed] == [["k"]]
 
 
 @pytest.mark.parametrize("edit", ["x[0] = 2", "x[0] = ", None])
