@@ -53,7 +53,10 @@ def describe(dispatcher: Any, *, portable: bool = True, live: bool = True) -> Co
         live: The program is running, where Numba compiles a helper once and keeps it. So note each
             helper's values, and refuse one whose values have changed since. A build starts afresh.
     """
-    walk = walked(dispatcher, portable=portable)
+    return content_of(walked(dispatcher, portable=portable), live=live)
+
+
+def content_of(walk: Walk, *, live: bool = True) -> Content:
     if live and (changed := _note_helpers(walk)):
         raise ChangedError(changed)
     if walk.unknown:
@@ -91,14 +94,29 @@ def serves(dispatcher: Any, types: Sequence[Any], *, live: bool = True) -> "Serv
     }
 
 
-def declare(dispatcher: Any, types: Sequence[Any], returns: Any, *, live: bool = True) -> None:
-    """Call this where the JIT compiles a signature that is given to the decorator."""
-    members = vars(dispatcher)
+def declare(
+    dispatcher: Any, types: Sequence[Any], returns: Any, *, live: bool = True
+) -> Walk | None:
+    """Call this where the JIT compiles a signature that is given to the decorator.
+
+    In a running program, the first signature gives the function's walk.
+    """
+    members, walk = vars(dispatcher), None
     if not members.get("declared"):
         members.update(declared=[], frozen=captures.freeze(dispatcher.py_func))
         if live:
-            _note_helpers(walked(dispatcher))
+            walk = walked(dispatcher)
+            _note_helpers(walk)
+            members["_cubinet_values"] = walk.frozen()  # for `settle`
     members["declared"].append((types, returns))
+    return walk
+
+
+def notes_on(helper: Any) -> dict[str, Any]:
+    """A plain function's attributes are content. Its notes are where every wheel finds them."""
+    numba = vars(sys.modules["numba.cuda.dispatcher"])
+    notes: dict[Any, dict[str, Any]] = numba.setdefault("_cubinet_notes", {})
+    return notes.setdefault(helper, {}) if type(helper) is FunctionType else vars(helper)
 
 
 def walked(dispatcher: Any, extra: object = None, *, portable: bool = False) -> Walk:
@@ -117,13 +135,8 @@ def walked(dispatcher: Any, extra: object = None, *, portable: bool = False) -> 
 def _note_helpers(walk: Walk) -> list[Any]:
     """Returns those whose values are not the ones that were noted first."""
     changed = []
-    # The attributes of a plain function are content. Its notes are where every wheel finds them.
-    notes = vars(sys.modules["numba.cuda.dispatcher"]).setdefault("_cubinet_notes", {})
-    for node in walk.nodes:
-        if not node.called or captures.python_function(node.target) is None:
-            continue
-        plain = type(node.target) is FunctionType
-        members = notes.setdefault(node.target, {}) if plain else vars(node.target)
+    for node in walk.helpers():
+        members = notes_on(node.target)
         if members.get("declared"):
             continue
         values = _own_values(node)

@@ -10,7 +10,7 @@ import dis
 import functools
 import importlib
 import sys
-from collections.abc import Iterator, MutableMapping
+from collections.abc import Iterable, Iterator, MutableMapping
 from contextlib import contextmanager, suppress
 from types import CellType, CodeType, FunctionType, ModuleType
 from typing import Any, NamedTuple
@@ -65,6 +65,10 @@ def is_authors(function: FunctionType) -> bool:
     return not from_toolchain(function) and not is_standard(function.__globals__)
 
 
+def is_standard_table(capture: Capture) -> bool:
+    return type(capture.value) in (list, set, dict) and is_standard(capture.holder)
+
+
 def direct(function: FunctionType, overrides: Overrides | None = None) -> list[Capture]:
     """What `function` itself names. An attribute of a module counts, not the module."""
     overrides = overrides or {}
@@ -106,7 +110,7 @@ def transitive(function: FunctionType) -> list[Capture]:
 
     def take(capture: Capture) -> None:
         taken.add(capture.place)
-        if type(capture.value) in (list, set, dict) and is_standard(capture.holder):
+        if is_standard_table(capture):
             return
         found.append(capture)
         for member in members_of(capture.value):
@@ -132,9 +136,15 @@ def transitive(function: FunctionType) -> list[Capture]:
 def freeze(function: FunctionType) -> list[Capture]:
     """All that `function` reaches, with copies of the values that could change in place."""
     reached = transitive(function)
+    callees = (python_function(m) for c in reached for m in members_of(c.value))
+    return copies(reached, {function: None} | dict.fromkeys(filter(None, callees)))
+
+
+def copies(reached: list[Capture], functions: Iterable[FunctionType]) -> list[Capture]:
+    """As `freeze`, for whoever knows already what these functions name."""
     return [
         capture._replace(value=_copy(capture.value))
-        for capture in reached + _names_on_the_way(function, reached)
+        for capture in reached + _names_on_the_way(functions)
         if not (_is_stock(capture.value) and is_stock_module(capture.holder))
     ]
 
@@ -159,11 +169,6 @@ def restored(frozen: list[Capture]) -> Iterator[None]:
     finally:
         for capture, value in zip(frozen, now, strict=True):
             capture.rebind(value)
-
-
-def dispatchers_among(captures: list[Capture]) -> list[Any]:
-    members = (member for capture in captures for member in members_of(capture.value))
-    return [m for m in members if type(m) is not FunctionType and python_function(m)]
 
 
 def frozen_of(dispatcher: object) -> list[Capture]:
@@ -217,13 +222,10 @@ def _member(module: Any, name: str) -> Any:
     return getattr(module, name, _ABSENT)
 
 
-def _names_on_the_way(function: FunctionType, reached: list[Capture]) -> list[Capture]:
+def _names_on_the_way(functions: Iterable[FunctionType]) -> list[Capture]:
     """Those that could be bound later: `config` of `config.N`, and a global that hides `max`."""
-    callees = (python_function(m) for c in reached for m in members_of(c.value))
     found = []
-    for each in {function: None} | dict.fromkeys(filter(None, callees)):
-        if not is_authors(each):
-            continue
+    for each in filter(is_authors, functions):
         cells = dict(zip(each.__code__.co_freevars, each.__closure__ or (), strict=True))
         for is_global, first, attributes in _references(each.__code__):
             holder: Any = each.__globals__ if is_global else cells.get(first)

@@ -40,6 +40,7 @@ class Node:
         self.target = target
         self.overrides = overrides
         self.parts: dict[str, object] = {}
+        self.reached: list[captures.Capture] = []  # what its code names
         self.called = False  # by another node, or by itself
 
 
@@ -135,6 +136,23 @@ class Walk:
             for node in self.nodes
             for label, described in node.parts.items()
         }
+
+    def helpers(self) -> list[Node]:
+        return [n for n in self.nodes if n.called and captures.python_function(n.target)]
+
+    def frozen(self) -> list[captures.Capture]:
+        """The values that compiling the first node would take now, through extensions too.
+
+        A helper with values of its own has taken those at its decorator.
+        """
+        first, functions, reached = self.nodes[0], [], list[captures.Capture]()
+        for node in self.nodes:
+            function = captures.python_function(node.target)
+            if function and node.overrides is first.overrides and captures.is_authors(function):
+                functions.append(function)
+                reached += (c for c in node.reached if c.place not in first.overrides)
+        reached = [capture for capture in reached if not captures.is_standard_table(capture)]
+        return captures.copies(reached, functions) + captures.frozen_of(first.target)
 
     def _refuse_hidden_attributes(self) -> None:
         """A kernel sees only the members of an enum or a named tuple. An extension sees all."""
@@ -232,7 +250,7 @@ class Walk:
                 self._read_in_python |= captures.names_in(code)
                 if vars(function):
                     values["the attributes"] = vars(function)
-            reached = captures.direct(function, node.overrides)
+            reached = node.reached = captures.direct(function, node.overrides)
             values |= {repr(c.label): c.value for c in sorted(reached, key=lambda c: c.label)}
         elif issubclass(type(target), type):
             values["the definition"] = self._definition(target)

@@ -51,7 +51,8 @@ class Wheel:
 
         name = self._module.name
         try:
-            digest = content.describe(dispatcher, portable=False).digest
+            walk = content.walked(dispatcher)
+            digest = content.content_of(walk).digest
             types = list(map(content.spell, argtypes))
             found = self._find("bytecode", digest, types)
             namesakes = [] if found else [*self._with("name", dispatcher.py_func.__code__.co_name)]
@@ -71,7 +72,7 @@ class Wheel:
         if objection := serving_misses.no_image(self._module, found[1]):
             self._reason = f"{name} has it, but {objection}"
             return None
-        serving_deferral.skip(dispatcher, argtypes)
+        serving_deferral.skip(walk, argtypes)
         return self._kernel(*found)
 
     def why_not(self, dispatcher: Any, argtypes: tuple[Any, ...]) -> str:

@@ -6,11 +6,16 @@ was skipped is kept with its values, and is made up for before a miss that could
 
 import functools
 import sys
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
+from contextlib import suppress
 from types import SimpleNamespace
 from typing import Any
 
 from ..images import jit_refused
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from .content_walk import Walk
 
 _SKIPPED = "_cubinet_skipped"  # of a helper: the skipped compilations that would have reached it
 
@@ -49,9 +54,8 @@ def attach() -> None:
             return compile_device(self, args, return_type)
         from . import content
 
-        content.declare(self, args, return_type)
-        if not self.overloads:
-            _remember(self.frozen, functools.partial(settle, self))
+        if walk := content.declare(self, args, return_type):
+            _remember(walk, functools.partial(settle, self))
         self._cubinet_deferred = True
         return self.overloads.setdefault(args, Deferred(self, args, return_type))
 
@@ -81,35 +85,50 @@ def attach() -> None:
     vars(sys.modules["numba.cuda.device_init"])["nvvm"] = SimpleNamespace(is_available=lambda: True)
 
 
-def skip(dispatcher: Any, types: tuple[Any, ...]) -> None:
+def skip(walk: "Walk", types: tuple[Any, ...]) -> None:
     """Note that the JIT would have compiled this kernel now, and with it its helpers."""
     from . import content_captures
 
-    function = dispatcher.py_func
-    frozen = content_captures.freeze(function)
+    if not walk.helpers():
+        return
+    dispatcher, frozen = walk.nodes[0].target, walk.frozen()
+    function, options = dispatcher.py_func, dispatcher.targetoptions
+
+    def compile_helpers() -> None:
+        """With the kernel's own options, since Numba keeps an overload for each set of them."""
+        with content_captures.restored(frozen):
+            sys.modules["numba.cuda.dispatcher"]._Kernel(function, types, **options)
+
+    _remember(walk, compile_helpers)
+
+
+def catch_up(helpers: list[Any]) -> None:
+    """Compile these changed helpers as the JIT would have by now, since it is about to use them."""
+    from . import content
+
+    if not jit_refused():
+        for helper in helpers:
+            for replay in content.notes_on(helper).pop(_SKIPPED, ()):
+                replay()
+
+
+def _remember(walk: "Walk", compile_: Callable[[], None]) -> None:
+    from . import content
+
+    queues = [content.notes_on(node.target).setdefault(_SKIPPED, []) for node in walk.helpers()]
+    lengths = list(map(len, queues))
 
     @functools.cache
-    def compile_helpers() -> None:
-        numba = sys.modules["numba.cuda.dispatcher"]
-        capability = numba.get_current_device().compute_capability
-        with content_captures.restored(frozen):
-            numba.compile_cuda(function, numba.types.void, types, cc=capability)
-
-    _remember(frozen, compile_helpers)
-
-
-def catch_up(helpers: Iterable[Any]) -> None:
-    """Compile these helpers as the JIT would have done by now, since it is about to use them."""
-    for helper in () if jit_refused() else helpers:
-        for compile_ in vars(helper).pop(_SKIPPED, ()):
+    def replay() -> None:
+        """After those that came to any of its helpers first."""
+        for queue, length in zip(queues, lengths, strict=True):
+            for earlier in queue[:length]:
+                earlier()
+        with suppress(Exception):  # a wheel serves code that Numba cannot compile, too
             compile_()
 
-
-def _remember(frozen: list[Any], compile_: Callable[[], None]) -> None:
-    from . import content_captures
-
-    for helper in content_captures.dispatchers_among(frozen):
-        vars(helper).setdefault(_SKIPPED, []).append(compile_)
+    for queue in queues:
+        queue.append(replay)
 
 
 def settle(dispatcher: Any) -> None:
@@ -121,7 +140,8 @@ def settle(dispatcher: Any) -> None:
     numba = sys.modules["numba.cuda.dispatcher"]
     recursion = sys.modules["numba.cuda.core.typeinfer"].register_dispatcher(dispatcher)
     before = dispatcher.overloads, dispatcher._can_compile
-    with numba.global_compiler_lock, recursion, content_captures.restored(dispatcher.frozen):
+    values = content_captures.restored(dispatcher._cubinet_values)
+    with numba.global_compiler_lock, recursion, values:
         dispatcher.overloads, dispatcher._can_compile = type(before[0])(), True
         dispatcher._cubinet_deferred = False
         try:

@@ -188,6 +188,66 @@ def test_a_miss_warns_once_and_gets_helpers_as_the_jit_would_have_left_them(run)
     assert "later" in first and "the values that scaled uses have changed" in first
 
 
+# A wheel that has every kernel, and a JIT that needs no GPU. `frozen` gives a miss's constants.
+ANY_KERNEL = """
+import re, one.compiled
+from cubinet._frontends.numba_cuda.patches import compiling_for
+from numba import cuda
+from numba.cuda import codegen, dispatcher
+from numba.cuda.extending import intrinsic, overload, register_jitable
+from one.compiled._runtime.jit import serving
+codegen.CUDACodeLibrary._ensure_cc = lambda self, cc: (9, 0)
+dispatcher._Kernel.bind = lambda self: None
+entry = one.compiled.lazy._entry
+serving.Wheel._find = lambda *_: (entry, entry["signatures"][0])
+def frozen(function, signature="(i8[::1],)"):
+    with compiling_for((9, 0)):
+        kernel = cuda.jit(function).compile(signature)
+        if isinstance(kernel, dispatcher._Kernel):
+            return sorted(set(map(int, re.findall(r", (\\d{4});", kernel.inspect_asm((9, 0))))))
+    return "served"
+G = 1111
+"""
+HELPERS = {
+    "jitable": "f = register_jitable(lambda a: G)",
+    "overload": "def f(a): pass\noverload(f)(lambda a: lambda a: G)",
+    "behind an overload": (
+        "g = cuda.jit(lambda: G)\ndef f(a): pass\noverload(f)(lambda a: lambda a: g())"
+    ),
+    "intrinsic at a signature": (
+        "code = lambda context, *_: context.get_constant(cuda.types.int64, G)\n"
+        "g = intrinsic(lambda _: (cuda.types.int64(), code))\n"
+        "f = cuda.jit('i8(i8)', device=True)(lambda a: g())"
+    ),
+}
+
+
+@pytest.mark.parametrize("helper", HELPERS)
+def test_a_miss_gets_the_old_values_through_an_extension_too(run, helper):
+    script = """
+def use(x): x[0] = f(x[0])
+print(frozen(use))
+G = 2222
+print(frozen(use))
+"""
+    assert run(ANY_KERNEL + HELPERS[helper] + script, CUBINET_NO_JIT="0") == "served\n[1111]\n"
+
+
+def test_skipped_compilations_are_made_up_for_in_their_order(run):
+    script = """
+H = 3333
+f, g = cuda.jit(lambda: G), cuda.jit(lambda: H)
+def only_f(x): x[0] = f()
+def only_g(x): x[0] = g()
+frozen(only_f)
+G = 2222
+both = cuda.jit("i8()", device=True)(lambda: f() + g())
+H = 4444
+print(frozen(only_g), frozen(only_f))
+"""
+    assert run(ANY_KERNEL + script, CUBINET_NO_JIT="0") == "[3333] [1111]\n"
+
+
 def test_another_value_is_another_kernel(run):
     script = "import one_source as lib; print(refusal(lib.lazy[1, 1], x))"
     assert "'SCALE' of scaled is 3.0, and was 2.0" in run(script, SAMPLE_SCALE="3")
