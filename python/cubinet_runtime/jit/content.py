@@ -106,7 +106,7 @@ def declare(
         members.update(declared=[], frozen=captures.freeze(dispatcher.py_func))
         if live:
             walk = walked(dispatcher)
-            _note_helpers(walk)
+            note_as_mixed(_note_helpers(walk))
             members["_cubinet_values"] = walk.frozen()  # for `settle`
     members["declared"].append((types, returns))
     return walk
@@ -117,6 +117,12 @@ def notes_on(helper: Any) -> dict[str, Any]:
     numba = vars(sys.modules["numba.cuda.dispatcher"])
     notes: dict[Any, dict[str, Any]] = numba.setdefault("_cubinet_notes", {})
     return notes.setdefault(helper, {}) if type(helper) is FunctionType else vars(helper)
+
+
+def note_as_mixed(helpers: list[Any]) -> None:
+    """Numba may compile these for new types with changed values, which a change back leaves."""
+    for helper in helpers:
+        notes_on(helper)[_NOTE] = "mixed"
 
 
 def walked(dispatcher: Any, extra: object = None, *, portable: bool = False) -> Walk:

@@ -107,6 +107,7 @@ def catch_up(helpers: list[Any]) -> None:
     from . import content
 
     if not jit_refused():
+        content.note_as_mixed(helpers)
         for helper in helpers:
             for replay in content.notes_on(helper).pop(_SKIPPED, ()):
                 replay()

@@ -248,6 +248,22 @@ print(frozen(only_g), frozen(only_f))
     assert run(ANY_KERNEL + script, CUBINET_NO_JIT="0") == "[3333] [1111]\n"
 
 
+@pytest.mark.parametrize(
+    "meanwhile", ["frozen(use, '(i4[::1],)')", "cuda.jit('i8(i4)', device=True)(lambda a: f(a))"]
+)
+def test_a_helper_keeps_a_changed_value_after_it_is_changed_back(run, meanwhile):
+    script = f"""
+f = cuda.jit(lambda a: G)
+def use(x): x[0] = f(x[0])
+frozen(use)
+G = 2222
+{meanwhile}
+G = 1111
+print(frozen(use, "(i4[::1],)"))
+"""
+    assert run(ANY_KERNEL + script, CUBINET_NO_JIT="0") == "[2222]\n"
+
+
 def test_another_value_is_another_kernel(run):
     script = "import one_source as lib; print(refusal(lib.lazy[1, 1], x))"
     assert "'SCALE' of scaled is 3.0, and was 2.0" in run(script, SAMPLE_SCALE="3")
