@@ -160,15 +160,23 @@ def matters(frozen: list[Capture], overrides: Overrides) -> bool:
 
 @contextmanager
 def restored(frozen: list[Capture]) -> Iterator[None]:
-    """Put the values of `freeze` back for a while."""
-    now = [_read(capture.holder, capture.name, {}) for capture in frozen]
-    for capture in frozen:
+    """Put the values of `freeze` back for a while.
+
+    Other threads and imports go on meanwhile. So what has not changed stays in its place, and
+    what they assign is kept.
+    """
+    changed = []
+    for capture in {capture.place: capture for capture in frozen}.values():
+        if not _is_copy(capture.value, now := _read(capture.holder, capture.name, {})):
+            changed.append((capture, now))
+    for capture, _ in changed:
         capture.rebind(capture.value)
     try:
         yield
     finally:
-        for capture, value in zip(frozen, now, strict=True):
-            capture.rebind(value)
+        for capture, now in changed:
+            if _read(capture.holder, capture.name, {}) is capture.value:
+                capture.rebind(now)
 
 
 def frozen_of(dispatcher: object) -> list[Capture]:
@@ -259,6 +267,21 @@ def _copy(value: Any, within: tuple[int, ...] = ()) -> Any:
         items = value.items() if kind is dict else value
         return kind(_copy(item, (*within, id(value))) for item in items)
     return value
+
+
+def _is_copy(copy: Any, value: Any) -> bool:
+    """Whether `value` is still as it was when `_copy` made `copy`."""
+    kind, numpy = type(copy), sys.modules["numpy"]
+    if copy is value or kind is not type(value):
+        return copy is value
+    if issubclass(kind, numpy.ndarray | numpy.void):
+        alike = (copy.dtype, copy.shape, copy.strides) == (value.dtype, value.shape, value.strides)
+        return alike and copy.tobytes() == value.tobytes()
+    if kind is dict:
+        return _is_copy([*copy.items()], [*value.items()])
+    if kind is list or issubclass(kind, tuple):
+        return len(copy) == len(value) and all(map(_is_copy, copy, value))
+    return kind is set and {*map(id, copy)} == {*map(id, value)}
 
 
 def _inner(code: CodeType) -> list[CodeType]:

@@ -314,6 +314,21 @@ def test_restoring_leaves_the_names_as_it_found_them(define):
     assert names == before
 
 
+def test_restoring_loses_nothing_that_is_written_meanwhile(define):
+    names = define("""
+        G, H, TABLES, BOOK, OLD = 1, 1, (np.zeros(2),), {"a": [1]}, np.zeros(1)
+        k = cuda.jit(lambda x: x.fill(max(G, H, TABLES[0][0], BOOK, OLD[0])))
+    """)
+    frozen = content_captures.freeze(names["k"].py_func)
+    names["H"] = names["OLD"][0] = 2
+    with content_captures.restored(frozen):
+        assert names["OLD"][0] == 0
+        names.update(G=3, H=3, max=min)
+        names["TABLES"][0][1] = names["BOOK"]["b"] = 3
+    assert [names["G"], names["H"], names["TABLES"][0][1], names["BOOK"]["b"]] == [3] * 4
+    assert names["max"] is min and names["OLD"][0] == 2
+
+
 def test_a_helper_keeps_the_values_of_its_first_call(define):
     kernel = define("G = 1\nf = cuda.jit(lambda: G)\n" + CALLS_F)["k"]
     before = content.describe(kernel)
