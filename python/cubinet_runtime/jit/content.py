@@ -107,7 +107,9 @@ def declare(
         if live:
             walk = walked(dispatcher)
             note_as_mixed(_note_helpers(walk))
-            members["_cubinet_values"] = walk.frozen()  # for `settle`
+            # For `settle`. Only an extension leads to values that are not frozen yet.
+            extended = any(type(node.target) is FunctionType for node in walk.nodes)
+            members["_cubinet_values"] = walk.frozen() if extended else members["frozen"]
     members["declared"].append((types, returns))
     return walk
 
