@@ -157,6 +157,9 @@ def _note_helpers(walk: Walk) -> list[Any]:
 
 
 def _own_values(node: Node) -> str:
-    """A digest that is the same in every walk of this process."""
-    values = [item for item in node.parts.items() if item[0].startswith("'")]
+    """A digest that is the same in every walk of this process. What it inlines is its own."""
+    nodes = [node]
+    for each in nodes:
+        nodes += [other for other in each.inlined if other not in nodes]
+    values = [item for each in nodes for item in each.parts.items() if item[0].startswith("'")]
     return content_code.digest(values, lambda other: id(other.target))

@@ -41,6 +41,7 @@ class Node:
         self.overrides = overrides
         self.parts: dict[str, object] = {}
         self.reached: list[captures.Capture] = []  # what its code names
+        self.inlined: list[Node] = []  # helpers with signatures, whose values it takes anew
         self.called = False  # by another node, or by itself
 
 
@@ -217,8 +218,10 @@ class Walk:
             return self._node(dispatcher)
         own = {capture.place: capture.value for capture in frozen}
         node = self._node(dispatcher, self._layers.setdefault(id(dispatcher), own))
-        inlined = self._user.target and dispatcher.targetoptions.get("inline", "never") != "never"
-        return [node, self._node(dispatcher, overrides)] if inlined else node
+        if not self._user.target or dispatcher.targetoptions.get("inline", "never") == "never":
+            return node
+        self._user.inlined.append(self._node(dispatcher, overrides))
+        return [node, self._user.inlined[-1]]
 
     def _node(self, target: Any, overrides: captures.Overrides | None = None) -> Node:
         overrides = self._user.overrides if overrides is None else overrides

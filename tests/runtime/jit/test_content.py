@@ -338,6 +338,22 @@ def test_a_helper_keeps_the_values_of_its_first_call(define):
     assert content.describe(kernel, live=False) != before
 
 
+def test_a_helper_keeps_the_values_that_it_has_inlined_and_a_kernel_takes_them_anew(define):
+    names = define("""
+        G = 1
+        h = cuda.jit(lambda: G, inline="always"); content.declare(h, (), None)
+        g = cuda.jit(lambda: h(), inline="always"); content.declare(g, (), None)
+        f = cuda.jit(lambda: g())
+        k, inlines = cuda.jit(lambda x: x.fill(f())), cuda.jit(lambda x: x.fill(g()))
+    """)
+    content.describe(names["k"])
+    before = content.describe(names["inlines"])
+    names["G"] = 2
+    with pytest.raises(content.ChangedError):
+        content.describe(names["k"])
+    assert content.describe(names["inlines"]) != before
+
+
 @pytest.mark.isolated
 def test_an_extension_of_numbas_own_types_counts_where_it_could_be_used(define):
     names = define("@cuda.jit\ndef k(x): x[0] = x.answer()\n@cuda.jit\ndef other(x): x[0] = 1")
