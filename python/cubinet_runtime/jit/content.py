@@ -106,7 +106,8 @@ def declare(
         members.update(declared=[], frozen=captures.freeze(dispatcher.py_func))
         if live:
             walk = walked(dispatcher)
-            note_as_mixed(_note_helpers(walk))
+            members["_cubinet_changed"] = _note_helpers(walk)
+            note_as_mixed(members["_cubinet_changed"])
             # For `settle`. Only an extension leads to values that are not frozen yet.
             extended = any(type(node.target) is FunctionType for node in walk.nodes)
             members["_cubinet_values"] = walk.frozen() if extended else members["frozen"]

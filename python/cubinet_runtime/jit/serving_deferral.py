@@ -33,6 +33,7 @@ class Deferred:
     def __getattr__(self, name: str) -> Any:
         if name.startswith("__"):
             raise AttributeError(name)
+        catch_up(self._dispatcher._cubinet_changed)
         settle(self._dispatcher)
         return getattr(self._dispatcher.overloads[self._types], name)
 

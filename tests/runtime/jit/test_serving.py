@@ -248,6 +248,19 @@ print(frozen(only_g), frozen(only_f))
     assert run(ANY_KERNEL + script, CUBINET_NO_JIT="0") == "[3333] [1111]\n"
 
 
+def test_a_signature_that_is_asked_for_its_result_comes_after_what_was_skipped(run):
+    script = """
+f = cuda.jit(lambda: G)
+def use(x): x[0] = f()
+frozen(use)
+G = 2222
+with compiling_for((9, 0)):  # as @vectorize does
+    cuda.jit("()", device=True)(lambda: f()).overloads[()].signature
+print(frozen(use))
+"""
+    assert run(ANY_KERNEL + script, CUBINET_NO_JIT="0") == "[1111]\n"
+
+
 @pytest.mark.parametrize(
     "meanwhile", ["frozen(use, '(i4[::1],)')", "cuda.jit('i8(i4)', device=True)(lambda a: f(a))"]
 )
