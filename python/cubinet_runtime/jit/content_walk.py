@@ -56,6 +56,7 @@ class Walk:
         self._seen: dict[tuple[int, int], Node] = {}
         self._names: dict[str, int] = {}
         self._layers: dict[int, captures.Overrides] = {}
+        self._alone: dict[tuple[int, int], dict[str, str]] = {}  # a node's parts under a layer
         self._attributes: set[str] = set()
         self._read_in_python: set[str] = set()  # the attributes that extensions name
         self._open: set[int] = set()
@@ -110,10 +111,7 @@ class Walk:
     def finish(self) -> None:
         added: set[int] = set()
         while True:
-            while self._finished < len(self.nodes):
-                self._user = self.nodes[self._finished]
-                self._finished += 1
-                self._describe(self._user)
+            self._describe_new_nodes()
             # Extensions of Numba's own types and functions count as far as the code could use them.
             usable = [
                 each
@@ -154,6 +152,12 @@ class Walk:
                 reached += (c for c in node.reached if c.place not in first.overrides)
         reached = [capture for capture in reached if not captures.is_standard_table(capture)]
         return captures.copies(reached, functions) + captures.frozen_of(first.target)
+
+    def _describe_new_nodes(self) -> None:
+        while self._finished < len(self.nodes):
+            self._user = self.nodes[self._finished]
+            self._finished += 1
+            self._describe(self._user)
 
     def _refuse_hidden_attributes(self) -> None:
         """A kernel sees only the members of an enum or a named tuple. An extension sees all."""
@@ -227,6 +231,8 @@ class Walk:
         overrides = self._user.overrides if overrides is None else overrides
         function = captures.python_function(target)
         key = id(target), id(overrides) if function and overrides else 0
+        if not function and key in self._seen and self._differs(self._seen[key], overrides):
+            key = id(target), id(overrides)
         if key not in self._seen:
             name = function.__code__.co_name if function else getattr(target, "__name__", "object")
             count = self._names[name] = self._names.get(name, 0) + 1
@@ -234,6 +240,21 @@ class Walk:
             self.nodes.append(self._seen[key])
         self._seen[key].called |= self._user.target is not None
         return self._seen[key]
+
+    def _differs(self, node: Node, overrides: captures.Overrides) -> bool:
+        """Whether the extensions of an object, such as an intrinsic, read other values here."""
+        if node.overrides is overrides or all(
+            e.subject is not node.target for e in self._extensions
+        ):
+            return False
+        for layer in node.overrides, overrides:
+            if (id(node), id(layer)) not in self._alone:
+                walk = Walk()
+                walk._extensions = self._extensions
+                walk._node(node.target, layer)
+                walk._describe_new_nodes()
+                self._alone[id(node), id(layer)] = walk.parts()
+        return self._alone[id(node), id(overrides)] != self._alone[id(node), id(node.overrides)]
 
     def _describe(self, node: Node) -> None:
         target, function = node.target, captures.python_function(node.target)

@@ -354,6 +354,21 @@ def test_a_helper_keeps_the_values_that_it_has_inlined_and_a_kernel_takes_them_a
     assert content.describe(names["inlines"]) != before
 
 
+def test_an_intrinsic_counts_with_the_values_of_each_caller(define):
+    text = """
+        G = 0
+        i = intrinsic(lambda _: G)
+        h = cuda.jit(lambda: G + i()); content.declare(h, (), None, live=False)
+        G = $
+        z = cuda.jit(lambda: i())
+        k = cuda.jit(lambda x: x.fill(h() + z()))
+    """
+    same, one, two = (
+        content.describe(define(text.replace("$", value))["k"], live=False) for value in "012"
+    )
+    assert one.digest != two.digest and len(same.parts) < len(one.parts)
+
+
 @pytest.mark.isolated
 def test_an_extension_of_numbas_own_types_counts_where_it_could_be_used(define):
     names = define("@cuda.jit\ndef k(x): x[0] = x.answer()\n@cuda.jit\ndef other(x): x[0] = 1")
