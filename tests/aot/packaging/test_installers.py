@@ -60,8 +60,9 @@ def pack(name, distribution, wheelhouse):
 
 def test_an_isolated_build_from_a_wheelhouse_with_the_tool_from_git(wheel, pip, tmp_path):
     repository, wheelhouse = tmp_path / "repository", tmp_path / "wheelhouse"
+    caches = shutil.ignore_patterns("__pycache__")  # whose files come and go as other tests run
     for name in ("aot", "python", "build-tools"):
-        shutil.copytree(native.ROOT / name, repository / name)
+        shutil.copytree(native.ROOT / name, repository / name, ignore=caches)
     for name in ("pyproject.toml", "README.md", "LICENSE", ".gitignore"):
         shutil.copy(native.ROOT / name, repository)
     author = "-c", "user.name=test", "-c", "user.email=test@example.invalid"
