@@ -7,6 +7,8 @@ import time
 import numba.cuda  # noqa: F401  (`cubinet run` starts here, and imports `watching`)
 import pytest
 
+from cubinet._run import launcher
+
 from . import exceptions, journal, watching
 
 # Each compiles dozens of kernels. Started late, one would run on alone long after the rest.
@@ -51,6 +53,12 @@ def pytest_collection_modifyitems(config, items):
 def initialize_from_pytest_config(request):
     """numba-cuda's tests need this from a conftest.py that its wheel lacks."""
     request.cls._dump_failed_filechecks = False
+
+
+def pytest_runtest_setup(item):
+    unchecked = os.environ["CUBINET_DEVICE"] == "cpu" and not launcher.is_checked()
+    if unchecked and (group := exceptions.find("out_of_bounds", name_of(item))):
+        raise IndexError(group["reason"])
 
 
 def pytest_runtest_logreport(report):

@@ -17,9 +17,9 @@ from support import native
 SUITE = Path(distribution("numba-cuda").locate_file("numba_cuda/numba/cuda/tests/cudapy"))
 
 
-def test_one_of_numbas_modules_launches_through_cubinet_on_the_cpu(tmp_path):
+def run_one_on_cpu(tmp_path, *selection):
     pytest.importorskip("filecheck")
-    command = [sys.executable, "-m", "conformance", "test_boolean", "--cpu", "--jobs=1"]
+    command = [sys.executable, "-m", "conformance", *selection, "--cpu", "--jobs=1"]
     done = subprocess.run(
         [*command, f"--journal={tmp_path / 'journal'}"],
         cwd=Path(__file__).parents[1],
@@ -27,10 +27,21 @@ def test_one_of_numbas_modules_launches_through_cubinet_on_the_cpu(tmp_path):
         capture_output=True,
         text=True,
     )
-    assert done.returncode == 0, done.stdout + done.stderr
     (result,) = journal.read(tmp_path / "journal").values()
+    return done, result
+
+
+def test_one_of_numbas_modules_launches_through_cubinet_on_the_cpu(tmp_path):
+    done, result = run_one_on_cpu(tmp_path, "test_boolean")
+    assert done.returncode == 0, done.stdout + done.stderr
     assert (result.outcome, result.compiled) == ("passed", 1)
     assert result.variants
+
+
+def test_a_test_that_would_damage_the_heap_fails_without_a_launch(tmp_path):
+    _, result = run_one_on_cpu(tmp_path, "test_localmem", "-k", "struct_model_type_arr")
+    assert (result.outcome, result.compiled) == ("failed", 0)
+    assert "ten elements" in result.detail
 
 
 def test_only_a_listed_refusal_may_fail():
@@ -60,9 +71,8 @@ def test_with_no_gpu_a_few_tests_may_raise_but_none_may_be_wrong():
 
 
 def test_every_exception_has_a_reason_and_names_a_test_that_exists():
-    for group in (
-        g for kind in ("excluded", "refused", "gpu_only") for g in exceptions.GROUPS[kind]
-    ):
+    kinds = "excluded", "refused", "gpu_only", "out_of_bounds"
+    for group in (g for kind in kinds for g in exceptions.GROUPS[kind]):
         assert group["reason"]
         for file, *_, pattern in (test.split("::") for test in group["tests"]):
             names = re.findall(r"def (test\w+)", (SUITE / file).read_text())
