@@ -63,11 +63,13 @@ def _excerpt(text: str, line: int) -> str:
 @functools.lru_cache(maxsize=16)
 def _statements(text: str) -> list[tuple[str, range]]:
     """The text in parts, each with the numbers of its lines."""
-    found, first, decorators = [], 1, ""
+    found, first, statement = [], 1, ""
     for part in _STATEMENT.split(text + "\n"):
-        whole, decorators = decorators + part, decorators + part if part.startswith("@") else ""
-        if not decorators:
-            found.append((whole, range(first, first := first + whole.count("\n"))))
+        statement += part
+        if not part.startswith("@"):  # a decorator belongs to what follows
+            end = first + statement.count("\n")
+            found.append((statement, range(first, end)))
+            first, statement = end, ""
     return found
 
 
